@@ -1,0 +1,2 @@
+// Package cluster reads what a cluster holds, from its API server or from files.
+package cluster

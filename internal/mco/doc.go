@@ -1,0 +1,2 @@
+// Package mco is a model of the Machine Config Operator.
+package mco

@@ -1,0 +1,80 @@
+package plan
+
+import "encoding/json"
+
+// Desired is what a user asks for, as read from HCL or from plain manifests.
+// Nothing in it depends on a cluster.
+type Desired struct {
+	// Name is the configuration's name, which owns the objects: what carries it
+	// in the cluster and is missing here is deleted. It is empty for plain
+	// manifests, which own nothing.
+	Name    string
+	Objects []Object
+	// Delete lists objects to remove outright. A Ref with no namespace stands
+	// for the only object of that kind and name.
+	Delete []Ref
+	// Forget lists addresses, or objects as Kind/name, to give up and leave in place.
+	Forget []string
+	// Adopt allows taking over an object that exists with other content.
+	Adopt bool
+	Guard Guard
+	// Sensitive lists strings that no report, log or message may show.
+	Sensitive []string
+	Outputs   []Output
+	// Findings were raised while reading the input, and go into the plan.
+	Findings []Finding
+}
+
+// Object is one desired object, or a piece of one.
+type Object struct {
+	Ref  Ref
+	JSON json.RawMessage // with apiVersion, kind and metadata
+	Form Form
+	// Origin is the block or document. Parts refine it where lines are known.
+	Origin Origin
+	Parts  []DeclaredPart
+	// Pools are the pools that the block names. Each must exist or be declared.
+	Pools          []string
+	PreventDestroy bool
+}
+
+// DeclaredPart ties a part of an object to its line.
+type DeclaredPart struct {
+	Part   Part
+	Source Source
+	// Sensitive is set when a sensitive value went into the part.
+	Sensitive bool
+}
+
+// Form says how an Object relates to what ends up in the cluster.
+type Form string
+
+const (
+	// Whole is an object that the configuration owns entirely.
+	Whole Form = "whole"
+	// Keys holds single keys of an object that others share: a node's labels, a
+	// built-in pool's fields, entries of the node disruption policy. Several
+	// Objects may hold keys of one Ref.
+	Keys Form = "keys"
+	// Fragment holds kubelet settings for each of Pools. All fragments for a
+	// pool become one KubeletConfig, so its Ref has no name and it has no selector.
+	Fragment Form = "fragment"
+	// Literal is a plain manifest, applied as client-side `oc apply` would.
+	Literal Form = "literal"
+)
+
+// Guard holds the limits that a plan must keep. They count what the plan causes
+// or releases, not what goes on without it.
+type Guard struct {
+	MaxReboots     *int     // nil for no limit
+	ProtectedPools []string // no node of these may drain or reboot
+	Allow          []string // finding codes whose errors are accepted
+	Source         Source
+}
+
+// Output is a value that a configuration publishes.
+type Output struct {
+	Name      string
+	Value     json.RawMessage // nil when Sensitive
+	Sensitive bool
+}

@@ -1,0 +1,139 @@
+package plan
+
+import (
+	"slices"
+	"time"
+)
+
+// Plan is what would come of making a cluster match a Desired.
+type Plan struct {
+	Name     string // the configuration's; empty for plain manifests
+	Cluster  Cluster
+	Changes  []Change
+	Pools    []Pool // by name; pools that the plan deletes are left out
+	Nodes    []Node // every node, by name
+	Findings []Finding
+	Outputs  []Output
+	// Estimate is how long the rollout takes if a node that reboots takes
+	// NodeTime. It is zero when no node moves.
+	Estimate time.Duration
+	NodeTime time.Duration
+}
+
+// Cluster identifies the cluster that a plan is for.
+type Cluster struct {
+	ID      string // ClusterVersion's clusterID; empty if unknown
+	Name    string // the infrastructure name; empty if unknown
+	Release string // such as 4.20.35
+}
+
+// Pool is the outcome for one MachineConfigPool.
+type Pool struct {
+	Name           string
+	RenderedBefore string // empty for a pool that has not rendered yet
+	// Rendered is the name that the operator will give the result. It is nil if
+	// that cannot be known, and empty for a pool that will not render at all.
+	Rendered *string
+	// Digest identifies the content of the result. It is empty if that cannot be known.
+	Digest string
+	// Changed compares the result with the pool's present one, by content.
+	Changed   bool
+	Certainty Certainty
+	Paused    bool     // once the plan is applied
+	Sources   []string // the MachineConfigs merged into it
+	// MaxUnavailable is how many nodes may update at once.
+	MaxUnavailable  int
+	KernelArguments KernelArguments
+	// Waves holds the nodes that update, in the order that they are taken.
+	Waves [][]string
+	// Diffs are the differences between the two rendered configs, safe to show.
+	Diffs []Diff
+}
+
+// KernelArguments are a pool's arguments before and after the plan.
+type KernelArguments struct {
+	Before  []string
+	After   []string
+	Unknown bool // After cannot be known
+}
+
+// Certainty says how far a pool's prediction can be trusted.
+type Certainty string
+
+// The degrees of certainty.
+const (
+	Exact   Certainty = "exact"   // the model reproduces the pool's present rendered config
+	Likely  Certainty = "likely"  // it does not, so it compares its own before and after
+	Unknown Certainty = "unknown" // something cannot be known, and counts as a reboot
+)
+
+// Node is the outcome for one node.
+type Node struct {
+	Name       string
+	Zone       string
+	PoolBefore string // empty for no pool
+	Pool       string
+	// Action is the step from the config that the node runs to its pool's final
+	// one, or the step it is already taking if that is worse.
+	Action NodeAction
+	Drain  bool
+	// Services are sorted: "reload crio.service", "restart x.service", "daemon-reload".
+	Services []string
+	// Immediate lists what takes effect on writing, which no pause holds back.
+	Immediate []string
+	Deferred  bool // its pool stays paused: the action happens at release
+	Pending   bool // it had an update due before this plan
+	// Caused is set when the plan causes, changes or releases the action. An
+	// update that goes on the same without the plan is not caused by it.
+	Caused  bool
+	Reasons []Reason
+	// LabelsGained and LabelsLost are sorted, as key=value.
+	LabelsGained []string
+	LabelsLost   []string
+}
+
+// NodeAction is what a node goes through.
+type NodeAction string
+
+// The actions, from the mildest to the worst.
+const (
+	Unchanged NodeAction = "unchanged"
+	Live      NodeAction = "live"    // updated in place, with its pods running
+	Drain     NodeAction = "drain"   // drained and updated, but not rebooted
+	Reboot    NodeAction = "reboot"  // drained, except on a single-node cluster, and rebooted
+	Blocked   NodeAction = "blocked" // the node's daemon would refuse the update
+)
+
+var mildestFirst = []NodeAction{Unchanged, Live, Drain, Reboot, Blocked}
+
+// WorseThan reports whether a costs more than other.
+func (a NodeAction) WorseThan(other NodeAction) bool {
+	return slices.Index(mildestFirst, a) > slices.Index(mildestFirst, other)
+}
+
+// Reason is one difference that a node has to act on.
+type Reason struct {
+	Part Part
+	// Action is what this difference alone would cost.
+	Action NodeAction
+	// Config is the MachineConfig that supplies, or supplied, the part.
+	Config string
+	Origin Origin // zero when the input does not declare it
+	Detail string
+}
+
+// Stopped reports whether a finding keeps the plan from being applied.
+func (p *Plan) Stopped() bool {
+	return slices.ContainsFunc(p.Findings, func(f Finding) bool { return f.Severity == Error })
+}
+
+// Count returns the number of nodes with the action.
+func (p *Plan) Count(action NodeAction) int {
+	count := 0
+	for i := range p.Nodes {
+		if p.Nodes[i].Action == action {
+			count++
+		}
+	}
+	return count
+}
