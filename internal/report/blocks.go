@@ -1,0 +1,168 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/plan"
+)
+
+// block is the changes that come from one HCL block or one manifest. People
+// think in what they wrote, and one block can make an object for each pool.
+type block struct {
+	Action  plan.ChangeAction
+	Title   string
+	Entries []entry
+}
+
+// entry is one part that changes, in one or more of a block's objects.
+type entry struct {
+	What    string
+	Source  string
+	Lines   []line
+	objects []string
+}
+
+func blocksOf(p *plan.Plan) []block {
+	var titles []string
+	byTitle := map[string][]plan.Change{}
+	for _, change := range p.Changes {
+		title := cmp.Or(change.Origin.Address, change.Ref.String())
+		if byTitle[title] == nil {
+			titles = append(titles, title)
+		}
+		byTitle[title] = append(byTitle[title], change)
+	}
+	slices.Sort(titles)
+	return each(titles, func(title string) block {
+		changes := byTitle[title]
+		return block{Action: actionOf(changes), Title: Clean(title), Entries: entriesOf(changes, p.Name != "")}
+	})
+}
+
+// actionOf is what happens to the objects that the block owns. Keys on shared
+// ones, such as a pool's node labels, count only if there is nothing else.
+func actionOf(changes []plan.Change) plan.ChangeAction {
+	own := slices.DeleteFunc(slices.Clone(changes), func(c plan.Change) bool { return c.Write.Shared })
+	if len(own) == 0 {
+		own = changes
+	}
+	if slices.ContainsFunc(own, func(c plan.Change) bool { return c.Action != own[0].Action }) {
+		return plan.Update
+	}
+	return own[0].Action
+}
+
+func entriesOf(changes []plan.Change, fromHCL bool) []entry {
+	var entries []entry
+	index := map[string]int{}
+	for _, change := range changes {
+		for _, e := range changeEntries(change, fromHCL) {
+			key := fmt.Sprint(e.What, e.Lines)
+			if _, seen := index[key]; !seen {
+				index[key] = len(entries)
+				entries = append(entries, e)
+			}
+			entries[index[key]].objects = append(entries[index[key]].objects, Clean(change.Ref.Name))
+		}
+	}
+	for i := range entries {
+		e := &entries[i]
+		switch {
+		case strings.HasSuffix(e.What, " "):
+			e.What += some(e.objects, 4)
+		case len(e.objects) < len(changes):
+			e.What += " in " + some(e.objects, 3)
+		}
+	}
+	return entries
+}
+
+// changeEntries gives an entry for each file, unit and the like, and one for all
+// fields together. That one's What ends in a space: the objects' names follow.
+func changeEntries(change plan.Change, fromHCL bool) []entry {
+	var entries []entry
+	fields := entry{What: change.Ref.Kind + " ", Source: Clean(change.Origin.Source.String())}
+	for _, diff := range change.Diffs {
+		switch {
+		case diff.Part.Kind != plan.PartField:
+			source := cmp.Or(diff.Source, change.Origin.Source)
+			what := partName(diff.Part)
+			if diff.Action == plan.Delete && change.Action != plan.Delete {
+				what += " (removed)"
+			}
+			entries = append(entries, entry{What: what, Source: Clean(source.String()), Lines: linesOf(diff)})
+		case !fromHCL || change.Action == plan.Update || !isPlumbing(diff.Part.Name):
+			fields.Lines = append(fields.Lines, linesOf(diff)...)
+		}
+	}
+	if change.Drift {
+		fields.Lines = slices.Insert(fields.Lines, 0, line{remark, "drift: someone edited it in the cluster, and this puts it back"})
+	}
+	if change.Note != "" {
+		fields.Lines = slices.Insert(fields.Lines, 0, line{remark, Clean(change.Note)})
+	}
+	if len(fields.Lines) > 0 || len(entries) == 0 {
+		entries = slices.Insert(entries, 0, fields)
+	}
+	return entries
+}
+
+// isPlumbing reports whether a field only ties an object to its pools. HCL
+// writes those by itself, so they are no news in an object that comes or goes.
+func isPlumbing(field string) bool {
+	return slices.ContainsFunc([]string{
+		"metadata.labels." + kube.PoolLabelPrefix,
+		"spec.machineConfigPoolSelector.matchLabels." + kube.PoolLabelPrefix,
+		"spec.nodeSelector.matchLabels." + kube.NodeRolePrefix,
+		"spec.machineConfigSelector",
+		"spec.recommend",
+	}, func(prefix string) bool { return strings.HasPrefix(field, prefix) })
+}
+
+// tally is the line that counts blocks: "2 to add, 1 to change, 0 to destroy".
+func tally(blocks []block) string {
+	counts := map[plan.ChangeAction]int{}
+	for _, b := range blocks {
+		counts[b.Action]++
+	}
+	text := fmt.Sprintf("%d to add, %d to change, %d to destroy", counts[plan.Create], counts[plan.Update], counts[plan.Delete])
+	for _, action := range []plan.ChangeAction{plan.Adopt, plan.Forget} {
+		if counts[action] > 0 {
+			text += fmt.Sprintf(", %d to %s", counts[action], action)
+		}
+	}
+	return text
+}
+
+// renderedOf lists what reaches the nodes without standing in any change: what
+// operators generate, such as kubelet.conf or a tuning profile's arguments.
+func renderedOf(p *plan.Plan) []entry {
+	declared := map[plan.Part]bool{}
+	for _, change := range p.Changes {
+		for _, diff := range change.Diffs {
+			declared[diff.Part] = true
+		}
+	}
+	var entries []entry
+	for _, pool := range p.Pools {
+		for _, diff := range pool.Diffs {
+			if declared[diff.Part] && diff.Part.Kind != plan.PartKernelArguments {
+				continue
+			}
+			e := entry{What: partName(diff.Part), Lines: linesOf(diff)}
+			at := slices.IndexFunc(entries, func(other entry) bool { return other.What == e.What && slices.Equal(other.Lines, e.Lines) })
+			if at < 0 {
+				at, entries = len(entries), append(entries, e)
+			}
+			entries[at].objects = append(entries[at].objects, Clean(pool.Name))
+		}
+	}
+	for i := range entries {
+		entries[i].What += " on " + some(entries[i].objects, 4)
+	}
+	return entries
+}

@@ -1,0 +1,233 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/plan"
+)
+
+const noPool = "(no pool)"
+
+// impact is a row of the table: the nodes of a pool that fare alike.
+type impact struct {
+	Pool    string
+	Nodes   []string
+	Action  plan.NodeAction
+	What    string
+	Because string
+}
+
+func impactsOf(p *plan.Plan) []impact {
+	pools := map[string]plan.Pool{}
+	for _, pool := range p.Pools {
+		pools[pool.Name] = pool
+	}
+	var rows []impact
+	index := map[[3]string]int{}
+	for _, node := range p.Nodes {
+		row := impact{
+			Pool: Clean(cmp.Or(node.Pool, noPool)), Action: node.Action,
+			What: whatHappens(node, pools[node.Pool]), Because: because(node),
+		}
+		key := [3]string{row.Pool, row.What, row.Because}
+		if _, seen := index[key]; !seen {
+			index[key] = len(rows)
+			rows = append(rows, row)
+		}
+		rows[index[key]].Nodes = append(rows[index[key]].Nodes, Clean(node.Name))
+	}
+	for _, pool := range p.Pools {
+		if pool.Changed && !slices.ContainsFunc(rows, func(row impact) bool { return row.Pool == pool.Name }) {
+			rows = append(rows, impact{Pool: Clean(pool.Name), Action: plan.Unchanged, What: "a new config, but no nodes"})
+		}
+	}
+	slices.SortStableFunc(rows, func(a, b impact) int { return cmp.Compare(a.Pool, b.Pool) })
+	return rows
+}
+
+func whatHappens(node plan.Node, pool plan.Pool) string {
+	services := Clean(strings.Join(node.Services, ", "))
+	pace := fmt.Sprintf(", %d at a time", max(pool.MaxUnavailable, 1))
+	var what string
+	switch node.Action {
+	case plan.Unchanged:
+		what = "none"
+	case plan.Live:
+		what = cmp.Or(services, "update live")
+	case plan.Drain:
+		what = strings.TrimSuffix("DRAIN, "+services, ", ") + pace
+	case plan.Reboot:
+		what = "REBOOT" + pace
+		if !node.Drain {
+			what = "REBOOT, with no drain"
+		}
+	case plan.Blocked:
+		what = "BLOCKED"
+	}
+	var remarks []string
+	if node.Action != plan.Unchanged && node.Deferred {
+		remarks = append(remarks, "once released")
+	} else if node.Action != plan.Unchanged && node.Pending && !node.Caused {
+		remarks = append(remarks, "already due")
+	}
+	switch pool.Certainty {
+	case plan.Likely:
+		remarks = append(remarks, "likely")
+	case plan.Unknown:
+		remarks = append(remarks, "assumed")
+	}
+	if len(remarks) > 0 {
+		what += " (" + strings.Join(remarks, ", ") + ")"
+	}
+	return what
+}
+
+// decisive returns the reasons that cost as much as the node's action. The others ride along.
+func decisive(node plan.Node) []plan.Reason {
+	reasons := slices.DeleteFunc(slices.Clone(node.Reasons), func(r plan.Reason) bool { return node.Action.WorseThan(r.Action) })
+	if len(reasons) == 0 {
+		return node.Reasons
+	}
+	return reasons
+}
+
+func because(node plan.Node) string {
+	return some(each(decisive(node), func(reason plan.Reason) string {
+		if source := reason.Origin.Source.String(); source != "" {
+			return partName(reason.Part) + " (" + Clean(source) + ")"
+		}
+		return partName(reason.Part)
+	}), 2)
+}
+
+// immediateOf lists what takes effect on writing, with its nodes.
+func immediateOf(p *plan.Plan) []string {
+	var order []string
+	nodes := map[string][]string{}
+	for _, node := range p.Nodes {
+		for _, what := range node.Immediate {
+			if nodes[what] == nil {
+				order = append(order, what)
+			}
+			nodes[what] = append(nodes[what], node.Name)
+		}
+	}
+	return each(order, func(what string) string { return Clean(what + " on " + some(nodes[what], 4)) })
+}
+
+// inRolloutOrder returns the pools as apply takes them: the control plane last.
+func inRolloutOrder(pools []plan.Pool) []plan.Pool {
+	ordered := slices.DeleteFunc(slices.Clone(pools), func(pool plan.Pool) bool { return pool.Name == kube.MasterPool })
+	if at := slices.IndexFunc(pools, func(pool plan.Pool) bool { return pool.Name == kube.MasterPool }); at >= 0 {
+		ordered = append(ordered, pools[at])
+	}
+	return ordered
+}
+
+// rebootOrder names the nodes that reboot, wave by wave, as far as a line has room.
+func rebootOrder(p *plan.Plan) string {
+	const room = 80
+	left := map[string]bool{}
+	var inNoWave [][]string
+	for _, node := range p.Nodes {
+		if node.Action == plan.Reboot {
+			left[node.Name] = true
+			inNoWave = append(inNoWave, []string{node.Name})
+		}
+	}
+	var waves [][]string
+	for _, pool := range inRolloutOrder(p.Pools) {
+		waves = append(waves, pool.Waves...)
+	}
+	text := ""
+	for _, wave := range append(waves, inNoWave...) {
+		joint := ", then "
+		for _, name := range wave {
+			if !left[name] {
+				continue
+			}
+			if text == "" {
+				joint = ""
+			} else if len(text)+len(name) > room {
+				return fmt.Sprintf("%s and %d more", text, len(left))
+			}
+			text, joint = text+joint+Clean(name), " with "
+			delete(left, name)
+		}
+	}
+	return text
+}
+
+// verdict is the closing line, without its label: who reboots.
+func verdict(p *plan.Plan) string {
+	text := fmt.Sprintf("%d reboot", p.Count(plan.Reboot))
+	if order := rebootOrder(p); order != "" {
+		text += " (" + strings.Join(append([]string{order}, rebootRemarks(p)...), "; ") + ")"
+	}
+	text += fmt.Sprintf(", %d drain only, %d update live, %d untouched", p.Count(plan.Drain), p.Count(plan.Live), p.Count(plan.Unchanged))
+	if blocked := p.Count(plan.Blocked); blocked > 0 {
+		text += fmt.Sprintf(", %d BLOCKED", blocked)
+	}
+	return text
+}
+
+func rebootRemarks(p *plan.Plan) []string {
+	deferred, due := 0, 0
+	for _, node := range p.Nodes {
+		if node.Action == plan.Reboot && node.Deferred {
+			deferred++
+		} else if node.Action == plan.Reboot && !node.Caused {
+			due++
+		}
+	}
+	var remarks []string
+	if deferred > 0 {
+		remarks = append(remarks, fmt.Sprintf("%d only once released", deferred))
+	}
+	if due > 0 {
+		remarks = append(remarks, fmt.Sprintf("%d with or without this plan", due))
+	}
+	return remarks
+}
+
+func estimate(p *plan.Plan) string {
+	if p.Estimate == 0 || p.Count(plan.Reboot)+p.Count(plan.Drain) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("about %s, at %s for a reboot", roughly(p.Estimate), roughly(p.NodeTime))
+}
+
+func countFindings(p *plan.Plan, severity plan.Severity) int {
+	total := 0
+	for _, finding := range p.Findings {
+		if finding.Severity == severity {
+			total++
+		}
+	}
+	return total
+}
+
+// headline is the verdict in a few words.
+func headline(p *plan.Plan) string {
+	var text string
+	switch reboots, drains := p.Count(plan.Reboot), p.Count(plan.Drain); {
+	case reboots == 1:
+		text = "1 node reboots"
+	case reboots > 1:
+		text = fmt.Sprintf("%d nodes reboot", reboots)
+	case drains > 0:
+		text = "No node reboots; " + count(drains, "node") + " to drain"
+	case len(p.Changes) == 0 && p.Count(plan.Unchanged) == len(p.Nodes):
+		text = "No changes"
+	default:
+		text = "No node reboots"
+	}
+	if p.Stopped() {
+		text = "Stopped by " + count(countFindings(p, plan.Error), "error") + ". " + text
+	}
+	return text
+}

@@ -1,0 +1,167 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"github.com/poolform/poolform/plan"
+)
+
+const (
+	// commentLimit keeps a report inside GitHub's 65,536 characters, with room
+	// for what a pipeline puts around it. It counts bytes, which is stricter.
+	commentLimit = 60_000
+	// longestInline bounds one name or sentence, so that none can crowd out the rest.
+	longestInline = 2_000
+	markdownLines = 200
+)
+
+// Markdown prints a plan as a comment on a pull request: the verdict first, the
+// differences folded. What does not fit is left out, and counted at the end.
+func Markdown(w io.Writer, p *plan.Plan) error {
+	out := &comment{}
+	blocks := blocksOf(p)
+	out.write("### poolform: %s\n\n", inline(headline(p)))
+	out.write("**Nodes:** %s.\\\n**Plan:** %s.", inline(verdict(p)), tally(blocks))
+	if time := estimate(p); time != "" {
+		out.write("\\\n**Time:** %s.", time)
+	}
+	out.write("\n\n| Pool | Nodes | Impact | Because |\n|---|--:|---|---|\n")
+	for _, row := range impactsOf(p) {
+		what := inline(row.What)
+		if row.Action.WorseThan(plan.Live) {
+			what = "**" + what + "**"
+		}
+		// Half the room at most: errors must not be crowded out by a long table.
+		out.offerWithin(commentLimit/2, "table row", fmt.Sprintf("| %s | %d | %s | %s |\n", inline(row.Pool), len(row.Nodes), what, inline(row.Because)))
+	}
+	out.write("\n")
+	for _, severity := range []plan.Severity{plan.Error, plan.Warning, plan.Info} {
+		for _, finding := range p.Findings {
+			if finding.Severity == severity {
+				out.offer("finding", markdownFinding(finding))
+			}
+		}
+	}
+	for _, text := range immediateOf(p) {
+		out.offer("note", "At once, whatever is paused: "+inline(text)+"\n\n")
+	}
+	for _, b := range blocks {
+		out.offer("change", folded(string(b.Action)+" "+b.Title, b.Entries))
+	}
+	if rendered := renderedOf(p); len(rendered) > 0 {
+		out.offer("change", folded("what the operators make of it", rendered))
+	}
+	return out.writeTo(w)
+}
+
+// comment gathers Markdown up to the limit.
+type comment struct {
+	text strings.Builder
+	cut  []omission
+}
+
+type omission struct {
+	noun  string
+	count int
+}
+
+func (c *comment) write(format string, values ...any) { fmt.Fprintf(&c.text, format, values...) }
+
+func (c *comment) offer(noun, piece string) { c.offerWithin(commentLimit, noun, piece) }
+
+func (c *comment) offerWithin(limit int, noun, piece string) {
+	const roomToSaySo = 300
+	if c.text.Len()+len(piece) <= limit-roomToSaySo {
+		c.text.WriteString(piece)
+		return
+	}
+	if len(c.cut) == 0 || c.cut[len(c.cut)-1].noun != noun {
+		c.cut = append(c.cut, omission{noun: noun})
+	}
+	c.cut[len(c.cut)-1].count++
+}
+
+func (c *comment) writeTo(w io.Writer) error {
+	if len(c.cut) > 0 {
+		cut := each(c.cut, func(o omission) string { return count(o.count, o.noun) })
+		c.write("\n**Cut to fit a comment:** %s. `-o text` and `-o html` have everything.\n", strings.Join(cut, ", "))
+	}
+	_, err := io.WriteString(w, strings.TrimRight(c.text.String(), "\n")+"\n")
+	return err
+}
+
+func markdownFinding(f plan.Finding) string {
+	text := "**" + inline(findingLabel(f)) + "** " + inline(Clean(f.Summary))
+	if source := f.Source.String(); source != "" {
+		text += " (" + inline(Clean(source)) + ")"
+	}
+	details := cleanLines(f.Detail)
+	if len(f.Nodes) > 0 {
+		details = append(details, Clean("Nodes: "+some(f.Nodes, 8)))
+	}
+	if f.Fix != "" {
+		details = append(details, cleanLines("Fix: "+f.Fix)...)
+	}
+	for _, detail := range details {
+		if detail = strings.TrimSpace(detail); detail != "" {
+			text += "\\\n" + inline(detail)
+		}
+	}
+	text += "\n\n"
+	if f.Snippet != "" {
+		text += fenced("hcl", cleanLines(f.Snippet))
+	}
+	return text
+}
+
+func folded(title string, entries []entry) string {
+	var lines []string
+	for _, e := range entries {
+		lines = append(lines, "@@ "+strings.TrimSpace(e.What+"  "+e.Source)+" @@")
+		lines = append(lines, each(atMost(e.Lines, markdownLines, " cut"), line.String)...)
+	}
+	// Inside <summary> Markdown is not read, and inside <code> nobody is mentioned.
+	escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&quot;")
+	return "<details><summary><code>" + escape.Replace(shortened(title)) + "</code></summary>\n\n" + fenced("diff", lines) + "</details>\n\n"
+}
+
+var backticks = regexp.MustCompile("`{3,}")
+
+// fenced puts clean lines in a code block that none of them can close.
+func fenced(language string, lines []string) string {
+	body := strings.Join(each(lines, shortened), "\n")
+	fence := "```"
+	for _, run := range backticks.FindAllString(body, -1) {
+		if len(run) >= len(fence) {
+			fence = run + "`"
+		}
+	}
+	return fence + language + "\n" + body + "\n" + fence + "\n\n"
+}
+
+var (
+	// markup is what Markdown could act on anywhere, or at the start of a line.
+	markup = regexp.MustCompile("[\\\\`*_{}\\[\\]<>#|~&$!:]|^[-+=/]")
+	// references are what a forge turns into a mention or a link after it has read the Markdown.
+	references = regexp.MustCompile(`(?i)@|\\#|\\!|\bwww|^\d+`)
+)
+
+// inline makes a clean line safe inside a paragraph or a table.
+func inline(text string) string {
+	return references.ReplaceAllStringFunc(markup.ReplaceAllString(shortened(text), `\$0`), func(start string) string {
+		if start[0] >= '0' && start[0] <= '9' && !strings.HasPrefix(text[len(start):], ".") && !strings.HasPrefix(text[len(start):], ")") {
+			return start // a number, but not one that opens a list
+		}
+		return start + "&#8203;"
+	})
+}
+
+func shortened(text string) string {
+	if len(text) <= longestInline {
+		return text
+	}
+	return strings.ToValidUTF8(text[:longestInline], "") + " (cut)"
+}

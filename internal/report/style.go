@@ -1,0 +1,122 @@
+package report
+
+import (
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/poolform/poolform/plan"
+)
+
+// Style says how text is printed.
+type Style struct {
+	Color bool
+	// Full shows long differences whole.
+	Full bool
+}
+
+// ink is an SGR parameter.
+type ink string
+
+const (
+	plain   ink = ""
+	bold    ink = "1"
+	dim     ink = "2"
+	red     ink = "31"
+	green   ink = "32"
+	yellow  ink = "33"
+	cyan    ink = "36"
+	boldRed ink = "1;31"
+)
+
+var (
+	signInks     = map[sign]ink{added: green, removed: red, changed: yellow, remark: dim}
+	actionInks   = map[plan.NodeAction]ink{plan.Unchanged: dim, plan.Live: green, plan.Drain: yellow, plan.Reboot: boldRed, plan.Blocked: boldRed}
+	severityInks = map[plan.Severity]ink{plan.Error: boldRed, plan.Warning: yellow, plan.Info: cyan}
+)
+
+// page gathers text for a terminal or a log. All that it is given must be clean.
+type page struct {
+	Style
+	text strings.Builder
+}
+
+func (p *page) paint(with ink, text string) string {
+	if !p.Color || with == plain || text == "" {
+		return text
+	}
+	return "\x1b[" + string(with) + "m" + text + "\x1b[0m"
+}
+
+func (p *page) line(parts ...string) {
+	p.text.WriteString(strings.TrimRight(strings.Join(parts, ""), " "))
+	p.text.WriteByte('\n')
+}
+
+// gap ends a section with one empty line.
+func (p *page) gap() {
+	if text := p.text.String(); text != "" && !strings.HasSuffix(text, "\n\n") {
+		p.line()
+	}
+}
+
+func (p *page) writeTo(w io.Writer) error {
+	_, err := io.WriteString(w, p.text.String())
+	return err
+}
+
+type cell struct {
+	text string
+	ink  ink
+}
+
+// widestAligned keeps one long cell from pushing a whole column off the screen.
+const widestAligned = 60
+
+// aligned pads cells into columns and returns a line for each row.
+func (p *page) aligned(rows [][]cell) []string {
+	var widths []int
+	for _, row := range rows {
+		for i, c := range row {
+			if i == len(widths) {
+				widths = append(widths, 0)
+			}
+			if width := utf8.RuneCountInString(c.text); width <= widestAligned {
+				widths[i] = max(widths[i], width)
+			}
+		}
+	}
+	return each(rows, func(row []cell) string {
+		var text strings.Builder
+		for i, c := range row {
+			text.WriteString(p.paint(c.ink, c.text))
+			text.WriteString(strings.Repeat(" ", max(widths[i]-utf8.RuneCountInString(c.text), 0)+2))
+		}
+		return strings.TrimRight(text.String(), " ")
+	})
+}
+
+func (p *page) table(headings []string, rows [][]cell) {
+	head := each(headings, func(heading string) cell { return cell{heading, bold} })
+	for _, text := range p.aligned(append([][]cell{head}, rows...)) {
+		p.line("  ", text)
+	}
+	p.gap()
+}
+
+const textWidth = 100
+
+// paragraph prints foreign text, folded between words.
+func (p *page) paragraph(indent, text string) {
+	for _, rest := range cleanLines(text) {
+		for len(indent)+len(rest) > textWidth {
+			at := strings.LastIndexByte(rest[:textWidth-len(indent)], ' ')
+			if at <= 0 || strings.TrimSpace(rest[:at]) == "" {
+				break
+			}
+			p.line(indent, rest[:at])
+			rest = Clean(rest[at+1:])
+		}
+		p.line(indent, rest)
+	}
+}

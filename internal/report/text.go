@@ -1,0 +1,149 @@
+package report
+
+import (
+	"io"
+	"strconv"
+
+	"github.com/poolform/poolform/plan"
+)
+
+// usualLines is how much of one difference is shown unless all is asked for.
+const usualLines = 60
+
+// Text prints a plan for a person. Its last line says who reboots.
+func Text(w io.Writer, p *plan.Plan, style Style) error {
+	out := &page{Style: style}
+	blocks := blocksOf(p)
+	out.blocks(blocks)
+	if rendered := renderedOf(p); len(rendered) > 0 {
+		out.line("  ", out.paint(bold, "What the operators make of it:"))
+		for _, e := range rendered {
+			out.line("    ", e.What)
+			out.diffLines(e.Lines)
+		}
+		out.gap()
+	}
+	out.impacts(p)
+	out.findings(p.Findings)
+	out.outputs(p.Outputs)
+
+	if p.Stopped() {
+		out.line(out.paint(boldRed, "Stopped:"), " ", count(countFindings(p, plan.Error), "error"), " above. This plan cannot be applied.")
+	}
+	if len(blocks) == 0 {
+		out.line(out.paint(bold, "Plan:"), " no changes.")
+	} else {
+		out.line(out.paint(bold, "Plan:"), " ", tally(blocks), ".")
+	}
+	if time := estimate(p); time != "" {
+		out.line(out.paint(bold, "Time:"), " ", time, ".")
+	}
+	out.line(out.paint(bold, "Nodes:"), " ", verdict(p), ".")
+	return out.writeTo(w)
+}
+
+func (p *page) blocks(blocks []block) {
+	var rows [][]cell
+	var lines [][]line
+	for _, b := range blocks {
+		title := cell{string(signOf(b.Action)) + " " + b.Title, signInks[signOf(b.Action)]}
+		for _, e := range b.Entries {
+			rows, lines = append(rows, []cell{title, {e.What, plain}, {e.Source, dim}}), append(lines, e.Lines)
+			title = cell{}
+		}
+	}
+	for i, text := range p.aligned(rows) {
+		p.line("  ", text)
+		p.diffLines(lines[i])
+	}
+	p.gap()
+}
+
+func (p *page) diffLines(lines []line) {
+	if !p.Full {
+		lines = atMost(lines, usualLines, " (--full shows them)")
+	}
+	for _, l := range lines {
+		p.line("      ", p.paint(signInks[l.Sign], l.String()))
+	}
+}
+
+func (p *page) impacts(of *plan.Plan) {
+	p.table([]string{"POOL", "NODES", "IMPACT", "BECAUSE"}, each(impactsOf(of), func(row impact) []cell {
+		return []cell{{row.Pool, plain}, {strconv.Itoa(len(row.Nodes)), plain}, {row.What, actionInks[row.Action]}, {row.Because, plain}}
+	}))
+	if immediate := immediateOf(of); len(immediate) > 0 {
+		p.line("  ", p.paint(bold, "At once, with no reboot and whatever is paused:"))
+		for _, text := range immediate {
+			p.line("    ", text)
+		}
+		p.gap()
+	}
+}
+
+// Findings prints findings on their own.
+func Findings(w io.Writer, findings []plan.Finding, style Style) error {
+	out := &page{Style: style}
+	out.findings(findings)
+	return out.writeTo(w)
+}
+
+func (p *page) findings(findings []plan.Finding) {
+	for _, f := range findings {
+		p.line(p.paint(severityInks[f.Severity], findingLabel(f)+":"), " ", p.paint(bold, Clean(f.Summary)))
+		if source := f.Source.String(); source != "" {
+			p.line("  ", p.paint(dim, "at "+Clean(source)))
+		}
+		p.paragraph("  ", f.Detail)
+		if len(f.Nodes) > 0 {
+			p.paragraph("  ", "Nodes: "+some(f.Nodes, 8))
+		}
+		if f.Fix != "" {
+			p.paragraph("  ", "Fix: "+f.Fix)
+		}
+		for _, text := range cleanLines(f.Snippet) {
+			p.line("      ", text)
+		}
+		p.gap()
+	}
+}
+
+// findingLabel gives "warning [static-pod]".
+func findingLabel(f plan.Finding) string {
+	if f.Allowed {
+		return string(f.Severity) + " [" + Clean(f.Code) + ", allowed]"
+	}
+	return string(f.Severity) + " [" + Clean(f.Code) + "]"
+}
+
+func (p *page) outputs(outputs []plan.Output) {
+	if len(outputs) == 0 {
+		return
+	}
+	p.line(p.paint(bold, "Outputs:"))
+	for _, output := range outputs {
+		value := "(sensitive)"
+		if !output.Sensitive {
+			value = Clean(string(output.Value))
+		}
+		p.line("  ", Clean(output.Name), " = ", value)
+	}
+	p.gap()
+}
+
+// Mistakes prints faults of the input.
+func Mistakes(w io.Writer, mistakes plan.Mistakes, style Style) error {
+	out := &page{Style: style}
+	for _, mistake := range mistakes {
+		out.gap()
+		out.line(out.paint(boldRed, "Error:"), " ", out.paint(bold, Clean(mistake.Summary)))
+		if source := mistake.Source.String(); source != "" {
+			out.line("  at ", Clean(source))
+		}
+		for _, text := range cleanLines(mistake.Snippet) {
+			out.line("  | ", text)
+		}
+		out.paragraph("  ", mistake.Detail)
+	}
+	return out.writeTo(w)
+}
