@@ -21,11 +21,16 @@ type impact struct {
 	Because string
 }
 
-func impactsOf(p *plan.Plan) []impact {
+func poolsByName(p *plan.Plan) map[string]plan.Pool {
 	pools := map[string]plan.Pool{}
 	for _, pool := range p.Pools {
 		pools[pool.Name] = pool
 	}
+	return pools
+}
+
+func impactsOf(p *plan.Plan) []impact {
+	pools := poolsByName(p)
 	var rows []impact
 	index := map[[3]string]int{}
 	for _, node := range p.Nodes {
