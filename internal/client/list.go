@@ -1,0 +1,126 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"strconv"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolform/poolform/internal/kube"
+)
+
+const (
+	pageSize     = 500
+	metadataOnly = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+)
+
+// Selection chooses objects of one kind.
+type Selection struct {
+	Kind      *kube.KindInfo
+	Namespace string // empty for all
+	Labels    string // a label selector
+	Fields    string // a field selector
+	// MetadataOnly leaves everything but metadata on the server.
+	MetadataOnly bool
+	// Optional lets a Mirror go on without a kind that is not served or is forbidden.
+	Optional bool
+}
+
+// Access is what a state knows about the kind once it holds the selection.
+func (s Selection) Access() kube.Access {
+	if s.Namespace != "" || s.Labels != "" || s.Fields != "" {
+		return kube.Partial
+	}
+	return kube.Listed
+}
+
+func (s Selection) request() Request {
+	query := url.Values{}
+	if s.Labels != "" {
+		query.Set("labelSelector", s.Labels)
+	}
+	if s.Fields != "" {
+		query.Set("fieldSelector", s.Fields)
+	}
+	return Request{Path: Path(s.Kind, s.Namespace), Query: query}
+}
+
+// Denied says what a failed list tells about its kind: NotServed or Forbidden.
+// It reports false for any other failure.
+func Denied(err error) (kube.Access, bool) {
+	switch {
+	case apierrors.IsNotFound(err):
+		return kube.NotServed, true
+	case apierrors.IsForbidden(err):
+		return kube.Forbidden, true
+	}
+	return kube.Unread, false
+}
+
+// List is a selection's objects at one moment.
+type List struct {
+	Objects         []*kube.Object
+	ResourceVersion string
+}
+
+// List reads a selection, page by page. Each object's JSON has its kind.
+func (c *Client) List(ctx context.Context, selection Selection) (List, error) {
+	request := selection.request()
+	request.Query.Set("limit", strconv.Itoa(pageSize))
+	if selection.MetadataOnly {
+		request.Accept = metadataOnly
+	}
+	var list List
+	for {
+		body, err := c.Do(ctx, request)
+		if expired(err) && request.Query.Has("continue") {
+			// The pages no longer make one moment. Ask for all at once, as client-go's pager does.
+			request.Query.Del("continue")
+			request.Query.Del("limit")
+			list.Objects = nil
+			continue
+		}
+		if err != nil {
+			return List{}, err
+		}
+		objects, page, err := decodePage(selection.Kind, body)
+		if err != nil {
+			return List{}, fmt.Errorf("reading %s: %w", selection.Kind.Resource, err)
+		}
+		list.Objects = append(list.Objects, objects...)
+		if page.Continue == "" {
+			list.ResourceVersion = page.ResourceVersion
+			return list, nil
+		}
+		request.Query.Set("continue", page.Continue)
+	}
+}
+
+func expired(err error) bool { return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) }
+
+func decodePage(kind *kube.KindInfo, body []byte) ([]*kube.Object, metav1.ListMeta, error) {
+	var page struct {
+		Metadata metav1.ListMeta   `json:"metadata"`
+		Items    []json.RawMessage `json:"items"`
+	}
+	if err := json.Unmarshal(body, &page); err != nil {
+		return nil, page.Metadata, err
+	}
+	objects := make([]*kube.Object, len(page.Items))
+	for i, item := range page.Items {
+		if kind.Group == "" || kind.Group == "apps" || kind.Group == "policy" || kind.Group == "coordination.k8s.io" {
+			if len(item) > 2 {
+				item = append(fmt.Appendf(nil, `{"apiVersion":%q,"kind":%q,`, kind.APIVersion(), kind.Name), item[1:]...)
+			}
+		}
+		var err error
+		if objects[i], err = kind.Parse(item); err != nil {
+			return nil, page.Metadata, err
+		}
+	}
+	return objects, page.Metadata, nil
+}
