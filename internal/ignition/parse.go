@@ -9,13 +9,9 @@ import (
 	"strings"
 
 	cjson "github.com/clarketm/json"
-	"github.com/coreos/ign-converter/translate/v23tov30"
-	v2 "github.com/coreos/ignition/config/v2_2"
-	v2translate "github.com/coreos/ignition/config/v2_3"
 	ignerrors "github.com/coreos/ignition/v2/config/shared/errors"
-	"github.com/coreos/ignition/v2/config/v3_4"
+	"github.com/coreos/ignition/v2/config/util"
 	"github.com/coreos/ignition/v2/config/v3_5"
-	"github.com/coreos/ignition/v2/config/v3_5/translate"
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 	"github.com/coreos/vcontext/report"
 )
@@ -55,33 +51,37 @@ func Parse(raw []byte, highest Version) (Config, error) {
 func Encode(config Config) ([]byte, error) { return cjson.Marshal(config) }
 
 func parseV3(raw []byte, highest Version) (Config, error) {
-	if highest == V34 {
-		config, problems, err := v3_4.ParseCompatibleVersion(raw)
-		if err != nil {
-			return Config{}, explain(err, problems)
-		}
-		return translate.Translate(config), nil
+	version, problems, err := util.GetConfigVersion(raw)
+	if err != nil {
+		return Config{}, explain(err, problems)
+	}
+	if version.Major != 3 || version.String() > string(highest) {
+		return Config{}, ignerrors.ErrUnknownVersion
 	}
 	config, problems, err := v3_5.ParseCompatibleVersion(raw)
-	return config, explain(err, problems)
+	if err != nil {
+		return Config{}, explain(err, problems)
+	}
+	if version.Minor < 4 {
+		clearSpecialBits(&config)
+	}
+	return config, nil
 }
 
-func parseV2(raw []byte, highest Version) (Config, error) {
-	old, problems, err := v2.Parse(raw)
-	if err != nil {
-		if problems.IsFatal() {
-			return Config{}, fmt.Errorf("%w: %s", err, strings.TrimSpace(problems.String()))
+// clearSpecialBits drops setuid, setgid and sticky bits, as the operator's
+// Ignition library does when it lifts a config to 3.4. Later libraries keep them.
+func clearSpecialBits(config *Config) {
+	const special = 0o7000
+	for _, file := range config.Storage.Files {
+		if file.Mode != nil {
+			*file.Mode &^= special
 		}
-		return Config{}, fmt.Errorf("%w: this release reads Ignition 2.2 and 3.0 to %s", err, highest)
 	}
-	converted, err := v23tov30.Translate(v2translate.Translate(old), map[string]string{"root": "/"})
-	if err != nil {
-		return Config{}, fmt.Errorf("converting from Ignition 2: %w", err)
+	for _, directory := range config.Storage.Directories {
+		if directory.Mode != nil {
+			*directory.Mode &^= special
+		}
 	}
-	if raw, err = cjson.Marshal(converted); err != nil {
-		return Config{}, err
-	}
-	return parseV3(raw, highest)
 }
 
 func explain(err error, problems report.Report) error {

@@ -24,6 +24,7 @@ type Release struct {
 	ResetsCompression     bool // a plain file laid over a gzip one does not inherit the compression
 	SourcesInMergeOrder   bool // else spec.configuration.source is by name
 	TemplatesSetOSImage   bool // generated configs count towards osImageURL
+	ChecksBareExtensions  bool // extensions are validated also in a MachineConfig with no Ignition config
 	PoolSelectorAdmission bool // an admission policy limits custom pools' selectors
 
 	// Disruption.
@@ -58,37 +59,39 @@ var releases = []struct {
 		r.Ignition = ignition.V34
 		r.Extensions = []string{"ipsec", "kerberos", "kernel-devel", "sandboxed-containers", "usbguard", "wasm"}
 		r.TemplatesSetOSImage = true
+		r.ChecksBareExtensions = true
 		r.DrainOverrideConfigMap = true
 		r.KubeletMinor = 29
 	}},
 	{17, func(r *Release) {
+		r.SourcesInMergeOrder = true
 		r.Policies = true
 		r.KubeletMinor, r.KubeletYAML = 30, true
 	}},
 	{18, func(r *Release) {
 		r.Extensions = append(r.Extensions, "sysstat")
-		r.SourcesInMergeOrder = true
+		r.ChecksBareExtensions = false
 		r.PoolSelectorAdmission = true
 		r.PolicyForCrioPolicies = true
 		r.KubeletMinor = 31
 	}},
 	{19, func(r *Release) {
 		r.Ignition = ignition.V35
+		r.Extensions = append(r.Extensions, "two-node-ha")
 		r.KubeletMinor = 32
 	}},
 	{20, func(r *Release) {
-		r.Extensions = append(r.Extensions, "two-node-ha")
 		r.ResetsCompression = true
 		r.DrainOverrideConfigMap = false
 		r.KubeletMinor, r.KubeletInFirstRender = 33, true
 		r.LayerStoreAuthHelper = true
 	}},
 	{21, func(r *Release) {
+		r.TemplatesSetOSImage = false
 		r.KubeletMinor = 34
 	}},
 	{22, func(r *Release) {
 		r.Extensions = slices.DeleteFunc(r.Extensions, func(name string) bool { return name == "wasm" })
-		r.TemplatesSetOSImage = false
 		r.PolicyForCredentials = true
 		r.KubeletMinor = 35
 		r.AutoSizingByDefault, r.SystemReservedEnforced = true, true

@@ -1,0 +1,68 @@
+package mco
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/poolform/poolform/internal/kube"
+)
+
+// Member says which pool manages a node.
+type Member struct {
+	Pool    string   // empty for none
+	Matches []string // every pool whose selector fits, by name
+}
+
+// Membership returns the pool of every node, by node name. Upstream: GetPoolsForNode.
+func Membership(state *kube.State) map[string]Member {
+	pools := kube.Pools.List(state)
+	selectors := make([]labels.Selector, len(pools))
+	for i, pool := range pools {
+		selectors[i] = compile(pool.Spec.NodeSelector)
+	}
+	nodes := kube.Nodes.List(state)
+	members := make(map[string]Member, len(nodes))
+	for _, node := range nodes {
+		var matches []string
+		for i, pool := range pools {
+			if node.Labels[corev1.LabelOSStable] != "windows" && selectors[i].Matches(labels.Set(node.Labels)) {
+				matches = append(matches, pool.Name)
+			}
+		}
+		members[node.Name] = Member{Pool: primary(matches), Matches: matches}
+	}
+	return members
+}
+
+func primary(matches []string) string {
+	custom := slices.DeleteFunc(slices.Clone(matches), func(name string) bool { return !Custom(name) })
+	switch {
+	case len(matches) == 0 || len(custom) > 1:
+		return ""
+	case slices.Contains(matches, kube.MasterPool):
+		return kube.MasterPool
+	case len(custom) == 1:
+		return custom[0]
+	default:
+		return kube.WorkerPool
+	}
+}
+
+// Custom reports whether a pool is neither master nor worker.
+func Custom(pool string) bool { return pool != kube.MasterPool && pool != kube.WorkerPool }
+
+// Selects reports whether a selector fits the labels. One that is nil, empty or invalid selects nothing.
+func Selects(selector *metav1.LabelSelector, set map[string]string) bool {
+	return compile(selector).Matches(labels.Set(set))
+}
+
+func compile(selector *metav1.LabelSelector) labels.Selector {
+	compiled, err := metav1.LabelSelectorAsSelector(selector)
+	if err != nil || compiled.Empty() {
+		return labels.Nothing()
+	}
+	return compiled
+}

@@ -1,0 +1,196 @@
+package mco
+
+import (
+	"cmp"
+	"slices"
+
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/poolform/poolform/internal/kube"
+)
+
+// The states of a node's daemon.
+const (
+	StateDone           = "Done"
+	StateWorking        = "Working"
+	StateDegraded       = "Degraded"
+	StateUnreconcilable = "Unreconcilable"
+)
+
+const (
+	currentImageAnnotation = "machineconfiguration.openshift.io/currentImage"
+	desiredImageAnnotation = "machineconfiguration.openshift.io/desiredImage"
+)
+
+// CurrentConfig names the rendered config that a node runs.
+func CurrentConfig(node *corev1.Node) string { return node.Annotations[kube.CurrentConfigAnnotation] }
+
+// DesiredConfig names the rendered config that a node was last told to run.
+func DesiredConfig(node *corev1.Node) string { return node.Annotations[kube.DesiredConfigAnnotation] }
+
+// Layered reports whether a node runs, or is to run, an image built on the cluster.
+func Layered(node *corev1.Node) bool {
+	return node.Annotations[currentImageAnnotation] != "" || node.Annotations[desiredImageAnnotation] != ""
+}
+
+// Ready reports whether a node is healthy and not cordoned. Upstream: CheckNodeReady.
+func Ready(node *corev1.Node) bool {
+	for _, condition := range node.Status.Conditions {
+		switch condition.Type {
+		case corev1.NodeReady:
+			if condition.Status != corev1.ConditionTrue {
+				return false
+			}
+		case corev1.NodeDiskPressure, corev1.NodeNetworkUnavailable:
+			if condition.Status != corev1.ConditionFalse {
+				return false
+			}
+		}
+	}
+	return !node.Spec.Unschedulable
+}
+
+// Done reports whether a node runs the config that it was told to. Upstream: IsNodeDone.
+func Done(node *corev1.Node) bool {
+	return CurrentConfig(node) != "" && CurrentConfig(node) == DesiredConfig(node) &&
+		node.Annotations[currentImageAnnotation] == node.Annotations[desiredImageAnnotation] &&
+		node.Annotations[kube.StateAnnotation] == StateDone
+}
+
+// Degraded reports whether a node's daemon has given up, in an update or outside one.
+func Degraded(node *corev1.Node) bool {
+	state := node.Annotations[kube.StateAnnotation]
+	return state == StateDegraded || state == StateUnreconcilable
+}
+
+// Failing reports whether a node's daemon has given up on an update. Upstream: IsNodeMCDFailing.
+func Failing(node *corev1.Node) bool {
+	return CurrentConfig(node) != DesiredConfig(node) && Degraded(node)
+}
+
+// InFlight reports whether a node is updating, which no pause stops. One that has failed is not.
+func InFlight(node *corev1.Node) bool {
+	return DesiredConfig(node) != "" && !Degraded(node) &&
+		(CurrentConfig(node) != DesiredConfig(node) || node.Annotations[kube.StateAnnotation] == StateWorking)
+}
+
+// Unavailable reports whether a node counts against maxUnavailable. Upstream: IsUnavailableForUpdate.
+func Unavailable(node *corev1.Node) bool { return !Ready(node) || !Done(node) && !Failing(node) }
+
+// MaxUnavailable returns how many of a pool's nodes may update at once. It is 0
+// for a value that the controller cannot use: the pool then never moves. Upstream: maxUnavailable.
+func MaxUnavailable(pool *mcfgv1.MachineConfigPool, nodes int) int {
+	if pool.Spec.MaxUnavailable == nil {
+		return 1
+	}
+	limit, err := intstr.GetScaledValueFromIntOrPercent(pool.Spec.MaxUnavailable, nodes, false)
+	if err != nil || limit < 0 {
+		return 0
+	}
+	return max(limit, 1)
+}
+
+// OperatorNode names the node that runs the operator's own pod, if the state
+// says. Upstream: getOperatorNodeName.
+func OperatorNode(state *kube.State) string {
+	var hosts []string
+	for _, pod := range kube.Pods.List(state) {
+		if pod.Namespace == kube.MCONamespace && pod.Labels["k8s-app"] == "machine-config-operator" {
+			hosts = append(hosts, pod.Spec.NodeName)
+		}
+	}
+	if len(hosts) != 1 {
+		return ""
+	}
+	return hosts[0]
+}
+
+// Pick returns the nodes that the node controller would take now, given all of the pool's nodes.
+func Pick(pool *mcfgv1.MachineConfigPool, nodes []*corev1.Node) []*corev1.Node {
+	return PickAround(pool, nodes, "")
+}
+
+// PickAround is Pick where the operator's node is known: in the master pool it
+// goes last. Upstream: getAllCandidateMachines, filterControlPlaneCandidateNodes.
+func PickAround(pool *mcfgv1.MachineConfigPool, nodes []*corev1.Node, operatorNode string) []*corev1.Node {
+	target := pool.Spec.Configuration.Name
+	if pool.Spec.Paused || target == "" {
+		return nil
+	}
+	capacity := MaxUnavailable(pool, len(nodes))
+	var candidates []*corev1.Node
+	for _, node := range nodes {
+		if Unavailable(node) {
+			capacity--
+		}
+		switch {
+		case DesiredConfig(node) != target && Ready(node):
+			candidates = append(candidates, node)
+		case DesiredConfig(node) == target && Failing(node):
+			capacity--
+		}
+	}
+	if pool.Name == kube.MasterPool && len(candidates) > 1 {
+		candidates = slices.DeleteFunc(candidates, func(node *corev1.Node) bool { return node.Name == operatorNode })
+	}
+	slices.SortFunc(candidates, turn)
+	return candidates[:max(0, min(capacity, len(candidates)))]
+}
+
+// turn orders candidates by zone, those without one last, then oldest first.
+// Upstream leaves ties to chance; here the name decides. Upstream: sortNodeList.
+func turn(a, b *corev1.Node) int {
+	zoneA, zonedA := a.Labels[corev1.LabelTopologyZone]
+	zoneB, zonedB := b.Labels[corev1.LabelTopologyZone]
+	if zonedA != zonedB {
+		if zonedA {
+			return -1
+		}
+		return 1
+	}
+	return cmp.Or(cmp.Compare(zoneA, zoneB), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+}
+
+// Waves groups the nodes that are due in the order that they update, if each
+// takes equally long. Those that were already taken come first. Unavailable
+// nodes narrow the waves, and come last: nothing takes them until they are ready.
+func Waves(pool *mcfgv1.MachineConfigPool, nodes []*corev1.Node, due func(*corev1.Node) bool, operatorNode string) [][]string {
+	width := MaxUnavailable(pool, len(nodes))
+	var taken, candidates, last, unready []*corev1.Node
+	for _, node := range slices.SortedFunc(slices.Values(nodes), turn) {
+		switch {
+		case !due(node):
+			if Unavailable(node) {
+				width--
+			}
+		case InFlight(node) || Failing(node):
+			taken = append(taken, node)
+		case !Ready(node):
+			width--
+			unready = append(unready, node)
+		case pool.Name == kube.MasterPool && node.Name == operatorNode:
+			last = append(last, node)
+		default:
+			candidates = append(candidates, node)
+		}
+	}
+	width = max(width, 1)
+	queue := slices.Concat(taken, candidates)
+	first := min(max(width, len(taken)), len(queue))
+	var waves [][]string
+	for _, wave := range slices.Concat(
+		[][]*corev1.Node{queue[:first]}, slices.Collect(slices.Chunk(queue[first:], width)),
+		[][]*corev1.Node{last}, slices.Collect(slices.Chunk(unready, width)),
+	) {
+		var names []string
+		for _, node := range wave {
+			names = append(names, node.Name)
+		}
+		if len(names) > 0 {
+			waves = append(waves, names)
+		}
+	}
+	return waves
+}
