@@ -1,0 +1,26 @@
+package executor
+
+import (
+	"fmt"
+	"strings"
+)
+
+// mostListed keeps a message readable on a cluster of thousands of nodes.
+const mostListed = 12
+
+// listed joins names for a sentence.
+func listed(names []string) string {
+	if len(names) > mostListed {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:mostListed], ", "), len(names)-mostListed)
+	}
+	return strings.Join(names, ", ")
+}
+
+// indented sets lines below a heading that ends in a colon.
+func indented(lines []string) string {
+	const most = 5 * mostListed
+	if len(lines) > most {
+		lines = append(lines[:most:most], fmt.Sprintf("and %d more lines", len(lines)-most))
+	}
+	return "\n  " + strings.Join(lines, "\n  ")
+}
