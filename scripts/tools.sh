@@ -1,0 +1,92 @@
+#!/bin/sh
+# Puts the programs that tests, linting and benchmarks need into .tools/bin.
+# What is there already is left alone.
+#
+#   scripts/tools.sh servers|lint|pipelines|bench ...
+set -eu
+cd "$(dirname "$0")/.."
+tools=$PWD/.tools
+mkdir -p "$tools/bin"
+
+present() {
+	for program in "$@"; do
+		[ -x "$tools/bin/$program" ] || return 1
+	done
+}
+
+has_micromamba() { command -v micromamba >/dev/null 2>&1; }
+
+# from_conda GROUP "PROGRAM..." PACKAGE...
+from_conda() {
+	group=$1 programs=$2
+	shift 2
+	rm -rf "$tools/conda/$group"
+	micromamba create --yes --quiet --prefix "$tools/conda/$group" --channel conda-forge "$@"
+	for program in $programs; do
+		ln -sf "../conda/$group/bin/$program" "$tools/bin/$program"
+	done
+}
+
+from_go() { GOBIN=$tools/bin go install "$1"; }
+
+servers() {
+	# The sandbox installs OpenShift's own CRDs, which come with the Go module.
+	go mod download github.com/openshift/api
+	api=$(go list -m -f '{{.Dir}}' github.com/openshift/api)
+	for group in config/v1 machineconfiguration/v1 operator/v1 operator/v1alpha1; do
+		rm -rf "$tools/crds/$group"
+		mkdir -p "$tools/crds/$group"
+		cp "$api/$group"/zz_generated.crd-manifests/*.yaml "$tools/crds/$group/"
+	done
+
+	if [ -n "${KUBEBUILDER_ASSETS:-}" ] || present kube-apiserver etcd; then
+		return
+	elif has_micromamba; then
+		from_conda servers "kube-apiserver etcd" kubernetes-server=1.34.3 etcd
+	else
+		from_go sigs.k8s.io/controller-runtime/tools/setup-envtest@v0.25.3
+		assets=$("$tools/bin/setup-envtest" use 1.34.x --bin-dir "$tools/envtest" --print path)
+		ln -sf "$assets/kube-apiserver" "$assets/etcd" "$tools/bin/"
+	fi
+}
+
+lint() {
+	if present golangci-lint; then
+		return
+	elif has_micromamba; then
+		from_conda lint golangci-lint golangci-lint=2.12.2
+	else
+		from_go github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+	fi
+}
+
+pipelines() {
+	if present actionlint kustomize; then
+		return
+	elif has_micromamba; then
+		from_conda pipelines "actionlint kustomize" actionlint=1.7.12 kustomize=5.8.1
+	else
+		from_go github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
+		from_go sigs.k8s.io/kustomize/kustomize/v5@v5.8.1
+	fi
+}
+
+bench() {
+	if present oc tofu jq; then
+		return
+	elif has_micromamba; then
+		from_conda bench "oc tofu jq" openshift-cli opentofu jq
+	else
+		echo "micromamba is not installed, so the benchmarks will look for oc, tofu and jq on PATH." >&2
+	fi
+}
+
+for wanted in "$@"; do
+	case $wanted in
+	servers | lint | pipelines | bench) "$wanted" ;;
+	*)
+		echo "usage: $0 servers|lint|pipelines|bench ..." >&2
+		exit 1
+		;;
+	esac
+done
