@@ -20,7 +20,7 @@ const (
 	added   sign = "+"
 	removed sign = "-"
 	changed sign = "~"
-	context sign = " "
+	kept    sign = " "
 	remark  sign = "#"
 )
 
@@ -101,11 +101,11 @@ func textLines(before, after string) []line {
 	if err != nil {
 		return []line{{remark, "the difference cannot be shown: " + Clean(err.Error())}}
 	}
-	signs := map[udiff.OpKind]sign{udiff.Insert: added, udiff.Delete: removed, udiff.Equal: context}
+	signs := map[udiff.OpKind]sign{udiff.Insert: added, udiff.Delete: removed, udiff.Equal: kept}
 	var lines []line
 	for i, hunk := range unified.Hunks {
 		if i > 0 {
-			lines = append(lines, line{context, "..."})
+			lines = append(lines, line{kept, "..."})
 		}
 		for _, l := range hunk.Lines {
 			lines = append(lines, line{signs[l.Kind], Clean(strings.TrimSuffix(l.Content, "\n"))})
