@@ -30,7 +30,7 @@ func CheckMode(path string, mode *int) error {
 func parseV2(raw []byte, highest Version) (Config, error) {
 	old, problems, err := v2_2.Parse(raw)
 	if errors.Is(err, v2errors.ErrUnknownVersion) {
-		return Config{}, fmt.Errorf("%w: this release reads Ignition 2.2 and 3.0 to %s", err, highest)
+		return Config{}, fmt.Errorf("%w: this release reads Ignition 2.2 and 3.0 to %s", ErrUnknownVersion, highest)
 	}
 	if err != nil {
 		return Config{}, explainV2(err, problems)

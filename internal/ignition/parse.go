@@ -33,6 +33,9 @@ const (
 	Newest         = V35
 )
 
+// ErrUnknownVersion is returned for a version that the release does not read.
+var ErrUnknownVersion = ignerrors.ErrUnknownVersion
+
 // Parse validates a config of any version up to highest and lifts it to that
 // one. No config at all is an empty one. Upstream: ParseAndConvertConfig.
 func Parse(raw []byte, highest Version) (Config, error) {
@@ -40,7 +43,7 @@ func Parse(raw []byte, highest Version) (Config, error) {
 		return Config{Ignition: types.Ignition{Version: string(highest)}}, nil
 	}
 	config, err := parseV3(raw, highest)
-	if errors.Is(err, ignerrors.ErrUnknownVersion) {
+	if errors.Is(err, ErrUnknownVersion) {
 		config, err = parseV2(raw, highest)
 	}
 	config.Ignition.Version = string(highest)
@@ -56,7 +59,7 @@ func parseV3(raw []byte, highest Version) (Config, error) {
 		return Config{}, explain(err, problems)
 	}
 	if version.Major != 3 || version.String() > string(highest) {
-		return Config{}, ignerrors.ErrUnknownVersion
+		return Config{}, ErrUnknownVersion
 	}
 	config, problems, err := v3_5.ParseCompatibleVersion(raw)
 	if err != nil {

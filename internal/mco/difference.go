@@ -1,9 +1,6 @@
 package mco
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
 	"reflect"
 	"slices"
 
@@ -26,27 +23,27 @@ func (m *Model) Differences(from, to *mcfgv1.MachineConfig) []plan.Part {
 	}
 	add(from.Spec.OSImageURL != to.Spec.OSImageURL, plan.PartOSImage)
 	add(kernelType(from) != kernelType(to), plan.PartKernelType)
-	add(!slices.Equal(from.Spec.KernelArguments, to.Spec.KernelArguments), plan.PartKernelArguments)
+	add(!slices.Equal(blindAll(from.Spec.KernelArguments), blindAll(to.Spec.KernelArguments)), plan.PartKernelArguments)
 	add(!slices.Equal(from.Spec.Extensions, to.Spec.Extensions), plan.PartExtensions)
 
 	old, _ := m.Config(from)
 	next, _ := m.Config(to)
-	parts = append(parts, changed(plan.PartFile, old.Storage.Files, next.Storage.Files, func(f ignition.File) string { return f.Path }, sameFile)...)
-	parts = append(parts, changed(plan.PartUnit, old.Systemd.Units, next.Systemd.Units, func(u ignition.Unit) string { return u.Name }, sameUnit)...)
-	if !samePasswd(old, next) {
+	parts = append(parts, changed(plan.PartFile, old.Storage.Files, next.Storage.Files, filePath, blindFile)...)
+	parts = append(parts, changed(plan.PartUnit, old.Systemd.Units, next.Systemd.Units, unitName, blindUnit)...)
+	if !same(old.Passwd, next.Passwd, blindPasswd) {
 		parts = append(parts, plan.Part{Kind: plan.PartUser, Name: ignition.CoreUser})
 	}
 	return parts
 }
 
-func changed[T any](kind plan.PartKind, old, next []T, key func(T) string, same func(a, b T) bool) []plan.Part {
+func changed[T any](kind plan.PartKind, old, next []T, key func(T) string, blind func(T) T) []plan.Part {
 	left := make(map[string]T, len(old))
 	for _, entry := range old {
 		left[key(entry)] = entry
 	}
 	var names []string
 	for _, entry := range next {
-		if before, ok := left[key(entry)]; !ok || !same(before, entry) {
+		if before, ok := left[key(entry)]; !ok || !same(before, entry, blind) {
 			names = append(names, key(entry))
 		}
 		delete(left, key(entry))
@@ -62,36 +59,76 @@ func changed[T any](kind plan.PartKind, old, next []T, key func(T) string, same 
 	return parts
 }
 
-func sameFile(a, b ignition.File) bool     { return reflect.DeepEqual(a, b) }
-func sameUnit(a, b ignition.Unit) bool     { return reflect.DeepEqual(a, b) }
-func samePasswd(a, b ignition.Config) bool { return reflect.DeepEqual(a.Passwd, b.Passwd) }
-
-// Digest identifies the content of a rendered config, order and encodings included.
-func Digest(mc *mcfgv1.MachineConfig) string {
-	config, err := ignition.Parse(mc.Spec.Config.Raw, ignition.Newest)
-	return digest(mc, config, err)
+// same compares two values, either of which may come from a scrubbed snapshot.
+func same[T any](a, b T, blind func(T) T) bool {
+	return reflect.DeepEqual(a, b) || reflect.DeepEqual(blind(a), blind(b))
 }
 
-// Digest is the function of that name, on the model's parsed configs.
-func (m *Model) Digest(mc *mcfgv1.MachineConfig) string {
-	config, err := m.Config(mc)
-	return digest(mc, config, err)
-}
+func filePath(file ignition.File) string { return file.Path }
+func unitName(unit ignition.Unit) string { return unit.Name }
 
-func digest(mc *mcfgv1.MachineConfig, config ignition.Config, unreadable error) string {
-	spec := mc.Spec
-	spec.KernelType = kernelType(mc)
-	spec.KernelArguments = append([]string{}, spec.KernelArguments...)
-	spec.Extensions = append([]string{}, spec.Extensions...)
-	spec.Config.Raw, spec.Config.Object = nil, nil
-	config.Ignition.Version = ""
+// Parts lists all that a MachineConfig holds, in the order of Differences.
+func (m *Model) Parts(mc *mcfgv1.MachineConfig) []plan.Part { return m.Differences(noConfig, mc) }
 
-	hash := sha256.New()
-	// Plain structs always encode, and a hash takes any bytes.
-	_ = json.NewEncoder(hash).Encode(spec)
-	_ = json.NewEncoder(hash).Encode(config)
-	if unreadable != nil {
-		hash.Write(mc.Spec.Config.Raw)
+var noConfig = &mcfgv1.MachineConfig{}
+
+// Project returns onto with the difference between from and to carried over to
+// it. Where the model's render of a pool is not the real one, this keeps the
+// model's error out of the prediction. The result's name is to's.
+func (m *Model) Project(onto, from, to *mcfgv1.MachineConfig) (*mcfgv1.MachineConfig, error) {
+	base, err := m.Config(onto)
+	if err != nil {
+		return nil, err
 	}
-	return hex.EncodeToString(hash.Sum(nil))
+	config, _ := m.Config(to)
+	result := &mcfgv1.MachineConfig{TypeMeta: to.TypeMeta, ObjectMeta: to.ObjectMeta, Spec: onto.Spec}
+	differs := map[plan.Part]bool{}
+	for _, part := range m.Differences(from, to) {
+		differs[part] = true
+		switch part.Kind {
+		case plan.PartOSImage:
+			result.Spec.OSImageURL = to.Spec.OSImageURL
+		case plan.PartKernelType:
+			result.Spec.KernelType = to.Spec.KernelType
+		case plan.PartKernelArguments:
+			result.Spec.KernelArguments = to.Spec.KernelArguments
+		case plan.PartExtensions:
+			result.Spec.Extensions = to.Spec.Extensions
+		case plan.PartUser:
+			base.Passwd = config.Passwd
+		}
+	}
+	base.Storage.Files = carry(base.Storage.Files, config.Storage.Files, plan.PartFile, filePath, differs)
+	base.Systemd.Units = carry(base.Systemd.Units, config.Systemd.Units, plan.PartUnit, unitName, differs)
+
+	// What no node can change is carried too, so that a daemon's refusal shows.
+	old, _ := m.Config(from)
+	follow(&result.Spec.FIPS, from.Spec.FIPS, to.Spec.FIPS)
+	follow(&base.KernelArguments, old.KernelArguments, config.KernelArguments)
+	follow(&base.Storage.Disks, old.Storage.Disks, config.Storage.Disks)
+	follow(&base.Storage.Filesystems, old.Storage.Filesystems, config.Storage.Filesystems)
+	follow(&base.Storage.Raid, old.Storage.Raid, config.Storage.Raid)
+	follow(&base.Storage.Directories, old.Storage.Directories, config.Storage.Directories)
+	follow(&base.Storage.Links, old.Storage.Links, config.Storage.Links)
+
+	result.Spec.Config.Raw, err = ignition.Encode(base)
+	return result, err
+}
+
+func follow[T any](value *T, from, to T) {
+	if !reflect.DeepEqual(from, to) {
+		*value = to
+	}
+}
+
+// carry returns the entries of base that do not differ, and then those of next that do.
+func carry[T any](base, next []T, kind plan.PartKind, key func(T) string, differs map[plan.Part]bool) []T {
+	different := func(entry T) bool { return differs[plan.Part{Kind: kind, Name: key(entry)}] }
+	result := slices.DeleteFunc(slices.Clone(base), different)
+	for _, entry := range next {
+		if different(entry) {
+			result = append(result, entry)
+		}
+	}
+	return result
 }

@@ -37,6 +37,7 @@ type Model struct {
 	policies   *operatorv1.NodeDisruptionPolicyClusterStatus
 	tolerated  []operatorv1.IrreconcilableValidationOverridesStorage
 	parsed     map[*mcfgv1.MachineConfig]parsed
+	digests    map[*mcfgv1.MachineConfig]string
 	merges     map[string][]merge
 	steps      map[stepKey]Step
 }
@@ -54,6 +55,7 @@ func NewModel(state *kube.State) *Model {
 	m := &Model{
 		Release: ReleaseOf(state),
 		parsed:  map[*mcfgv1.MachineConfig]parsed{},
+		digests: map[*mcfgv1.MachineConfig]string{},
 		merges:  map[string][]merge{},
 	}
 	m.load(state)

@@ -15,6 +15,9 @@ import (
 // registryRisk says why a change to registries.conf needs a drain, or nothing
 // if it is safe. Upstream: isSafeContainerRegistryConfChanges.
 func (m *Model) registryRisk(from, to *mcfgv1.MachineConfig) (string, error) {
+	if m.withheld(from, RegistriesFile) || m.withheld(to, RegistriesFile) {
+		return "the snapshot withholds the file, so the change cannot be shown to be safe", nil
+	}
 	old, err := m.registries(from)
 	if err != nil {
 		return "", err

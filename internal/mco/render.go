@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/md5"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -38,6 +39,8 @@ type Rendered struct {
 type RenderError struct {
 	Config  string // the MachineConfig at fault, if one is
 	Message string
+	// Unfamiliar is set for an extension or Ignition version that a release newer than the table may know.
+	Unfamiliar bool
 }
 
 func (e *RenderError) Error() string {
@@ -143,7 +146,8 @@ func (m *Model) merge(sources []*mcfgv1.MachineConfig) (*mcfgv1.MachineConfig, e
 	}
 	for _, source := range sources {
 		if err := m.Validate(source); err != nil {
-			return nil, &RenderError{source.Name, err.Error()}
+			return nil, &RenderError{Config: source.Name, Message: err.Error(), Unfamiliar: m.Release.Minor > NewestRow &&
+				(errors.Is(err, errUnknownExtension) || errors.Is(err, ignition.ErrUnknownVersion))}
 		}
 		spec.FIPS = spec.FIPS || source.Spec.FIPS
 		spec.KernelArguments = append(spec.KernelArguments, source.Spec.KernelArguments...)
@@ -156,7 +160,7 @@ func (m *Model) merge(sources []*mcfgv1.MachineConfig) (*mcfgv1.MachineConfig, e
 			spec.BaseOSExtensionsContainerImage = cmp.Or(source.Spec.BaseOSExtensionsContainerImage, spec.BaseOSExtensionsContainerImage)
 		}
 		if spec.KernelType != defaultKernel && slices.Contains(spec.Extensions, "kernel-devel") {
-			return nil, &RenderError{source.Name, "the extension kernel-devel cannot be installed with the kernel type " + spec.KernelType}
+			return nil, &RenderError{Config: source.Name, Message: "the extension kernel-devel cannot be installed with the kernel type " + spec.KernelType}
 		}
 	}
 	var err error

@@ -16,6 +16,8 @@ import (
 
 const forceFile = "/run/machine-config-daemon-force"
 
+var errUnknownExtension = errors.New("unknown extension")
+
 // Validate returns why the render controller would refuse a source. Upstream: ValidateMachineConfig.
 func (m *Model) Validate(mc *mcfgv1.MachineConfig) error {
 	if kernel := kernelType(mc); kernel != defaultKernel && kernel != realtimeKernel && kernel != largePages {
@@ -39,7 +41,7 @@ func (m *Model) Validate(mc *mcfgv1.MachineConfig) error {
 func (m *Model) checkExtensions(mc *mcfgv1.MachineConfig) error {
 	for _, extension := range mc.Spec.Extensions {
 		if !slices.Contains(m.extensions, extension) {
-			return fmt.Errorf("the extension %q is unknown: 4.%d has %s", extension, m.Release.Row, strings.Join(m.Release.Extensions, ", "))
+			return fmt.Errorf("%w %q: 4.%d has %s", errUnknownExtension, extension, m.Release.Row, strings.Join(m.Release.Extensions, ", "))
 		}
 	}
 	return nil
@@ -74,7 +76,7 @@ func (m *Model) reconcilable(from, to *mcfgv1.MachineConfig) error {
 	if err != nil {
 		return fmt.Errorf("the merged Ignition config is invalid: %w", err)
 	}
-	if err := reconcilableUsers(old.Passwd, next.Passwd); err != nil {
+	if err := reconcilableUsers(blindPasswd(old.Passwd), blindPasswd(next.Passwd)); err != nil {
 		return err
 	}
 	tolerates := func(section operatorv1.IrreconcilableValidationOverridesStorage) bool {
