@@ -137,3 +137,12 @@ func (p *Plan) Count(action NodeAction) int {
 	}
 	return count
 }
+
+// HasChanges reports whether the plan writes anything or moves a node. It also
+// holds while a declared setting is lost, even one that the plan cannot repair:
+// a cluster in that state must never pass for settled.
+func (p *Plan) HasChanges() bool {
+	return len(p.Changes) > 0 ||
+		slices.ContainsFunc(p.Nodes, func(n Node) bool { return n.Caused && n.Action != Unchanged }) ||
+		slices.ContainsFunc(p.Findings, func(f Finding) bool { return f.Code == "setting-lost" })
+}

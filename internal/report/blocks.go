@@ -124,7 +124,12 @@ func isPlumbing(field string) bool {
 }
 
 // tally is the line that counts blocks: "2 to add, 1 to change, 0 to destroy".
-func tally(blocks []block) string {
+func tally(p *plan.Plan, blocks []block) string {
+	if len(blocks) == 0 && p.HasChanges() {
+		return "nothing to write, but not every node has what is declared"
+	} else if len(blocks) == 0 {
+		return "no changes"
+	}
 	counts := map[plan.ChangeAction]int{}
 	for _, b := range blocks {
 		counts[b.Action]++

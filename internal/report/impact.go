@@ -226,7 +226,7 @@ func headline(p *plan.Plan) string {
 		text = fmt.Sprintf("%d nodes reboot", reboots)
 	case drains > 0:
 		text = "No node reboots; " + count(drains, "node") + " to drain"
-	case len(p.Changes) == 0 && p.Count(plan.Unchanged) == len(p.Nodes):
+	case !p.HasChanges() && p.Count(plan.Unchanged) == len(p.Nodes):
 		text = "No changes"
 	default:
 		text = "No node reboots"

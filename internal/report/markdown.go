@@ -24,7 +24,7 @@ func Markdown(w io.Writer, p *plan.Plan) error {
 	out := &comment{}
 	blocks := blocksOf(p)
 	out.write("### poolform: %s\n\n", inline(headline(p)))
-	out.write("**Nodes:** %s.\\\n**Plan:** %s.", inline(verdict(p)), tally(blocks))
+	out.write("**Nodes:** %s.\\\n**Plan:** %s.", inline(verdict(p)), tally(p, blocks))
 	if time := estimate(p); time != "" {
 		out.write("\\\n**Time:** %s.", time)
 	}

@@ -30,11 +30,7 @@ func Text(w io.Writer, p *plan.Plan, style Style) error {
 	if p.Stopped() {
 		out.line(out.paint(boldRed, "Stopped:"), " ", count(countFindings(p, plan.Error), "error"), " above. This plan cannot be applied.")
 	}
-	if len(blocks) == 0 {
-		out.line(out.paint(bold, "Plan:"), " no changes.")
-	} else {
-		out.line(out.paint(bold, "Plan:"), " ", tally(blocks), ".")
-	}
+	out.line(out.paint(bold, "Plan:"), " ", tally(p, blocks), ".")
 	if time := estimate(p); time != "" {
 		out.line(out.paint(bold, "Time:"), " ", time, ".")
 	}
