@@ -1,0 +1,123 @@
+package diff
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolform/poolform/internal/kube"
+)
+
+// noise is what servers, operators and poolform write for their own bookkeeping.
+var noise = []string{
+	"apiVersion", "kind", "status", "spec.configuration",
+	"metadata.name", "metadata.namespace", "metadata.uid", "metadata.resourceVersion", "metadata.generation",
+	"metadata.creationTimestamp", "metadata.managedFields", "metadata.finalizers", "metadata.ownerReferences",
+	"metadata.selfLink",
+	"metadata.annotations." + corev1.LastAppliedConfigAnnotation,
+	"metadata.annotations." + kube.SuffixAnnotation,
+	"metadata.annotations." + kube.GeneratedByAnnotation,
+	"metadata.annotations." + kube.ReleaseAnnotation,
+}
+
+func isNoise(path string) bool {
+	return slices.Contains(noise, path) || isMetadata(path) && strings.Contains(path, "poolform.io/")
+}
+
+func isMetadata(path string) bool { return strings.HasPrefix(path, "metadata.") }
+
+// fieldsOf returns an object's values by dotted path.
+func fieldsOf(o *kube.Object) map[string]string {
+	if o == nil {
+		return map[string]string{}
+	}
+	raw := o.JSON
+	if config := kube.MachineConfigs.Of(o); config != nil {
+		// Spare decoding a rendered config's megabyte twice.
+		bare := *config
+		bare.Spec.Config.Raw = nil
+		raw = kube.MachineConfigs.New(&bare).JSON
+	}
+	return flatten("", raw)
+}
+
+func flatten(prefix string, raw []byte) map[string]string {
+	fields := map[string]string{}
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.UseNumber()
+	var value any
+	if decoder.Decode(&value) == nil {
+		walk(prefix, value, fields)
+	}
+	return fields
+}
+
+func walk(path string, value any, fields map[string]string) {
+	if isNoise(path) {
+		return
+	}
+	switch value := value.(type) {
+	case nil:
+	case map[string]any:
+		for key, member := range value {
+			walk(strings.TrimPrefix(path+"."+key, "."), member, fields)
+		}
+	case []any:
+		walkList(path, value, fields)
+	case string:
+		if strings.Contains(value, "\n") {
+			fields[path] = value
+		} else {
+			fields[path] = strconv.Quote(value)
+		}
+	default:
+		fields[path] = fmt.Sprint(value)
+	}
+}
+
+// walkList follows entries by what identifies them, so that an insertion does
+// not show as a change of every later entry. Other lists are one value.
+func walkList(path string, list []any, fields map[string]string) {
+	if len(list) == 0 {
+		return
+	}
+	for _, key := range []string{"name", "path", "source", "profile", "feature"} {
+		if names := namesBy(key, list); names != nil {
+			for i, entry := range list {
+				at := path + "[" + names[i] + "]"
+				count := len(fields)
+				walk(at, entry, fields)
+				if len(fields) > count+1 {
+					delete(fields, at+"."+key)
+				}
+			}
+			return
+		}
+	}
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if encoder.Encode(list) == nil {
+		fields[path] = strings.TrimSpace(text.String())
+	}
+}
+
+// namesBy returns each entry's value for key, or nil unless all have one of their own.
+func namesBy(key string, list []any) []string {
+	names := make([]string, len(list))
+	seen := map[string]bool{}
+	for i, entry := range list {
+		members, _ := entry.(map[string]any)
+		name, ok := members[key].(string)
+		if !ok || seen[name] {
+			return nil
+		}
+		names[i], seen[name] = name, true
+	}
+	return names
+}

@@ -1,0 +1,168 @@
+package diff
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/secret"
+	"github.com/poolform/poolform/plan"
+)
+
+// Withheld stands where a sensitive value was.
+const Withheld = "(sensitive)"
+
+// shortestValue is the length below which a value is not searched for in text:
+// hiding every "1" would garble a report. Its own part is withheld all the same.
+const shortestValue = 4
+
+// Mask knows what must not be shown, beyond what is secret by its form. The zero value knows nothing.
+type Mask struct {
+	parts    map[plan.Part]bool
+	replacer *strings.Replacer
+}
+
+// NewMask gathers the sensitive values of the input, and the parts that earlier
+// applies marked as sensitive: a value stays secret after its block is gone.
+func NewMask(desired *plan.Desired, states ...*kube.State) Mask {
+	mask := Mask{parts: map[plan.Part]bool{}}
+	var values []string
+	if desired != nil {
+		values = slices.Clone(desired.Sensitive)
+		for _, object := range desired.Objects {
+			for _, declared := range object.Parts {
+				if declared.Sensitive {
+					mask.parts[declared.Part] = true
+				}
+			}
+		}
+	}
+	for _, state := range states {
+		if state == nil {
+			continue
+		}
+		for _, o := range state.All() {
+			for _, part := range markedParts(o) {
+				mask.parts[part] = true
+				values = append(values, valuesOf(o, part)...)
+			}
+		}
+	}
+	mask.replacer = replacerFor(values)
+	return mask
+}
+
+func markedParts(o *kube.Object) []plan.Part {
+	var names []string
+	if mark := o.Meta.GetAnnotations()[kube.SensitiveAnnotation]; mark == "" || json.Unmarshal([]byte(mark), &names) != nil {
+		return nil
+	}
+	parts := make([]plan.Part, len(names))
+	for i, name := range names {
+		kind, name, _ := strings.Cut(name, ":")
+		parts[i] = plan.Part{Kind: plan.PartKind(kind), Name: name}
+	}
+	return parts
+}
+
+// valuesOf returns the live values of a part that operators copy to other
+// places. Files and units keep their names wherever they go.
+func valuesOf(o *kube.Object, part plan.Part) []string {
+	if config := kube.MachineConfigs.Of(o); config != nil && part.Kind == plan.PartKernelArguments {
+		return config.Spec.KernelArguments
+	}
+	if part.Kind != plan.PartField {
+		return nil
+	}
+	var values []string
+	for path, value := range fieldsOf(o) {
+		if within(path, part.Name) {
+			values = append(values, strings.Trim(value, `"`))
+		}
+	}
+	return values
+}
+
+// within reports whether path is the field or lies inside it.
+func within(path, field string) bool {
+	rest, ok := strings.CutPrefix(path, field)
+	return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
+}
+
+func replacerFor(values []string) *strings.Replacer {
+	var forms []string
+	for _, value := range values {
+		quoted, _ := json.Marshal(value) // a string always encodes
+		forms = append(forms, value, strings.TrimSpace(value), string(quoted[1:len(quoted)-1]))
+		for line := range strings.Lines(value) {
+			if line = strings.TrimSpace(line); len(line) >= 4*shortestValue {
+				forms = append(forms, line)
+			}
+		}
+	}
+	forms = slices.DeleteFunc(forms, func(form string) bool { return len(form) < shortestValue })
+	if len(forms) == 0 {
+		return nil
+	}
+	// The longest first, so that a value that starts with another is hidden whole.
+	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
+	var pairs []string
+	for _, form := range slices.Compact(forms) {
+		pairs = append(pairs, form, Withheld)
+	}
+	return strings.NewReplacer(pairs...)
+}
+
+// Text returns text with the sensitive values in it withheld.
+func (m Mask) Text(text string) string {
+	if m.replacer == nil {
+		return text
+	}
+	return m.replacer.Replace(text)
+}
+
+// hides reports whether a part with these contents must be withheld whole.
+func (m Mask) hides(part plan.Part, contents []byte) bool {
+	if len(contents) == 0 {
+		return false
+	}
+	path := ""
+	if part.Kind == plan.PartFile {
+		path = part.Name
+	}
+	return m.marks(part) || secret.IsStandIn(contents) || secret.InFile(path, contents) ||
+		m.Text(string(contents)) != string(contents)
+}
+
+func (m Mask) marks(part plan.Part) bool {
+	if part.Kind != plan.PartField {
+		return m.parts[part]
+	}
+	for marked := range m.parts {
+		if marked.Kind == plan.PartField && (within(part.Name, marked.Name) || within(marked.Name, part.Name)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (m Mask) apply(diff *plan.Diff) {
+	if diff.Secret || m.hides(diff.Part, []byte(diff.Before)) || m.hides(diff.Part, []byte(diff.After)) {
+		diff.Secret, diff.Before, diff.After = true, "", ""
+	}
+	diff.Part.Name = m.Text(diff.Part.Name)
+	for i, note := range diff.Notes {
+		diff.Notes[i] = m.Text(note)
+	}
+}
+
+// HoldsSecrets reports whether a file with the desired objects in it must be kept private.
+func HoldsSecrets(desired *plan.Desired) bool {
+	return len(desired.Sensitive) > 0 || slices.ContainsFunc(desired.Objects, func(object plan.Object) bool {
+		o, err := kube.Parse(object.JSON)
+		return secret.InText(string(object.JSON)) ||
+			err == nil && slices.ContainsFunc(Objects(nil, o, Mask{}), func(diff plan.Diff) bool { return diff.Secret })
+	})
+}
