@@ -1,0 +1,186 @@
+// Package edit carries a change of a JSON object over to another version of that
+// object, so that a write touches only what it means to.
+//
+// Start at [Decode] and [Rebase]. Lists are single values, except those whose
+// entries have a path or a name, which are merged when both sides changed them.
+package edit
+
+import (
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+)
+
+// Object is a decoded API object. Functions never change the ones they are given; methods do.
+type Object map[string]any
+
+// Decode reads an object. No input gives nil.
+func Decode(raw []byte) (Object, error) {
+	if len(raw) == 0 {
+		return nil, nil
+	}
+	var o map[string]any
+	err := kjson.Unmarshal(raw, &o)
+	return o, err
+}
+
+// JSON encodes the object. Nil gives nil.
+func (o Object) JSON() json.RawMessage {
+	if o == nil {
+		return nil
+	}
+	raw, _ := json.Marshal(o) // it holds only what was decoded, strings and booleans
+	return raw
+}
+
+// Get returns the value at a path, or nil.
+func (o Object) Get(path ...string) any {
+	value, _, _ := unstructured.NestedFieldNoCopy(o, path...)
+	return value
+}
+
+// Set puts a value at a path, making the objects on the way.
+func (o Object) Set(value any, path ...string) {
+	at := map[string]any(o)
+	for _, key := range path[:len(path)-1] {
+		next, ok := at[key].(map[string]any)
+		if !ok {
+			next = map[string]any{}
+			at[key] = next
+		}
+		at = next
+	}
+	at[path[len(path)-1]] = value
+}
+
+// Remove takes away the value at a path.
+func (o Object) Remove(path ...string) { unstructured.RemoveNestedField(o, path...) }
+
+// Strip leaves only what a writer decides: no status, and none of the metadata that servers and controllers keep.
+func (o Object) Strip() Object {
+	o.Remove("status")
+	for _, key := range []string{
+		"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp",
+		"deletionGracePeriodSeconds", "managedFields", "selfLink", "finalizers",
+	} {
+		o.Remove("metadata", key)
+	}
+	for _, key := range []string{"labels", "annotations"} {
+		if entries, _ := o.Get("metadata", key).(map[string]any); len(entries) == 0 {
+			o.Remove("metadata", key)
+		}
+	}
+	return o
+}
+
+// Same reports whether two objects are equal.
+func Same(a, b Object) bool { return reflect.DeepEqual(a, b) }
+
+// Rebase returns live with the change from before to after made in it. Where
+// both changed one value, after wins. The result shares values with its inputs.
+func Rebase(before, after, live Object) Object {
+	return rebaseObject(before, after, live)
+}
+
+func rebaseObject(before, after, live map[string]any) map[string]any {
+	result := make(map[string]any, len(live))
+	maps.Copy(result, live)
+	for _, side := range []map[string]any{before, after} {
+		for key := range side {
+			if value := rebase(before[key], after[key], live[key]); value != nil {
+				result[key] = value
+			} else {
+				delete(result, key)
+			}
+		}
+	}
+	return result
+}
+
+func rebase(before, after, live any) any {
+	switch {
+	case reflect.DeepEqual(before, after):
+		return live
+	case reflect.DeepEqual(before, live):
+		return after
+	}
+	switch live := live.(type) {
+	case map[string]any:
+		was, _ := before.(map[string]any)
+		if is, ok := after.(map[string]any); ok || after == nil {
+			if merged := rebaseObject(was, is, live); ok || len(merged) > 0 {
+				return merged
+			}
+		}
+	case []any:
+		was, _ := before.([]any)
+		if is, ok := after.([]any); (ok || after == nil) && keyed(was) && keyed(is) && keyed(live) {
+			if merged := rebaseList(was, is, live); len(merged) > 0 {
+				return merged
+			}
+		}
+	}
+	return after
+}
+
+func keyOf(entry any) string {
+	fields, _ := entry.(map[string]any)
+	if path, ok := fields["path"].(string); ok {
+		return path
+	}
+	name, _ := fields["name"].(string)
+	return name
+}
+
+func keyed(list []any) bool {
+	return !slices.ContainsFunc(list, func(entry any) bool { return keyOf(entry) == "" })
+}
+
+func rebaseList(before, after, live []any) []any {
+	index := func(list []any) map[string]any {
+		entries := make(map[string]any, len(list))
+		for _, entry := range list {
+			entries[keyOf(entry)] = entry
+		}
+		return entries
+	}
+	was, is, now := index(before), index(after), index(live)
+	var result []any
+	seen := map[string]bool{}
+	for _, entry := range slices.Concat(live, after) {
+		key := keyOf(entry)
+		if entry = is[key]; reflect.DeepEqual(was[key], entry) {
+			entry = now[key]
+		}
+		if entry != nil && !seen[key] {
+			result = append(result, entry)
+		}
+		seen[key] = true
+	}
+	return result
+}
+
+// Patch returns the JSON merge patch that turns from into to.
+func Patch(from, to Object) Object {
+	patch := Object{}
+	for key := range from {
+		if _, kept := to[key]; !kept {
+			patch[key] = nil
+		}
+	}
+	for key, value := range to {
+		if reflect.DeepEqual(from[key], value) {
+			continue
+		}
+		was, wasObject := from[key].(map[string]any)
+		if is, isObject := value.(map[string]any); wasObject && isObject {
+			value = map[string]any(Patch(was, is))
+		}
+		patch[key] = value
+	}
+	return patch
+}
