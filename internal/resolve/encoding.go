@@ -1,0 +1,280 @@
+package resolve
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"strings"
+
+	cjson "github.com/clarketm/json"
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+
+	"github.com/poolform/poolform/internal/ignition"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/secret"
+	"github.com/poolform/poolform/internal/tree"
+	"github.com/poolform/poolform/plan"
+)
+
+// liveConfig is a MachineConfig of the cluster, parsed and indexed.
+type liveConfig struct {
+	*mcfgv1.MachineConfig
+	ignition     ignition.Config
+	valid        bool
+	files, units map[string]int // positions
+}
+
+// encodings caches what keepEncodings looks up in the cluster.
+type encodings struct {
+	parsed map[string]*liveConfig
+	pools  []*mcfgv1.MachineConfigPool
+	// running lists for each pool the rendered configs that it targets or its nodes run.
+	running map[string][]string
+}
+
+func (r *resolver) liveConfig(name string) *liveConfig {
+	if parsed, ok := r.encodings.parsed[name]; ok {
+		return parsed
+	}
+	config := kube.MachineConfigs.Get(r.state, name)
+	if config == nil {
+		return nil
+	}
+	live := &liveConfig{MachineConfig: config, files: map[string]int{}, units: map[string]int{}}
+	parsed, err := ignition.Parse(config.Spec.Config.Raw, r.release.Ignition)
+	live.ignition, live.valid = parsed, err == nil
+	for i, file := range parsed.Storage.Files {
+		live.files[file.Path] = i
+	}
+	for i, unit := range parsed.Systemd.Units {
+		live.units[unit.Name] = i
+	}
+	r.encodings.parsed[name] = live
+	return live
+}
+
+// precedents returns the configs whose encodings a MachineConfig should follow,
+// best first: itself as it is, then what the nodes that it reaches have.
+func (r *resolver) precedents(name string, labels map[string]string) []*liveConfig {
+	if r.encodings.parsed == nil {
+		r.indexRendered()
+	}
+	candidates := []string{name}
+	for _, pool := range r.encodings.pools {
+		if mco.Selects(pool.Spec.MachineConfigSelector, labels) {
+			candidates = append(candidates, r.encodings.running[pool.Name]...)
+		}
+	}
+	// A new pool has no config yet, and takes its nodes from the worker pool.
+	candidates = append(candidates, r.encodings.running[kube.WorkerPool]...)
+	var configs []*liveConfig
+	for _, candidate := range candidates {
+		if config := r.liveConfig(candidate); config != nil {
+			configs = append(configs, config)
+		}
+	}
+	return configs
+}
+
+func (r *resolver) indexRendered() {
+	r.encodings = encodings{parsed: map[string]*liveConfig{}, pools: kube.Pools.List(r.state), running: map[string][]string{}}
+	// Custom pools come last, so that a worker config follows the workers.
+	slices.SortStableFunc(r.encodings.pools, func(a, b *mcfgv1.MachineConfigPool) int {
+		_, aBuiltIn := a.Labels[kube.BuiltInLabel]
+		_, bBuiltIn := b.Labels[kube.BuiltInLabel]
+		return cmp.Compare(rank(aBuiltIn), rank(bBuiltIn))
+	})
+	add := func(pool, config string) {
+		if !slices.Contains(r.encodings.running[pool], config) {
+			r.encodings.running[pool] = append(r.encodings.running[pool], config)
+		}
+	}
+	members := mco.Membership(r.state)
+	for _, node := range kube.Nodes.List(r.state) {
+		add(members[node.Name].Pool, node.Annotations[kube.DesiredConfigAnnotation])
+	}
+	for _, pool := range r.encodings.pools {
+		add(pool.Name, pool.Spec.Configuration.Name)
+	}
+}
+
+func rank(first bool) int {
+	if first {
+		return 0
+	}
+	return 1
+}
+
+// keepEncodings rewrites a declared MachineConfig so that whatever means the
+// same as in the cluster is also written the same. The daemon compares entries
+// without decoding them, and reboots for a new encoding or a new order.
+func (r *resolver) keepEncodings(ref plan.Ref, object tree.Map) {
+	labels := map[string]string{}
+	for name, value := range tree.MapAt(object, "metadata", "labels") {
+		labels[name], _ = value.(string)
+	}
+	precedents := r.precedents(ref.Name, labels)
+	config := tree.MapAt(object, "spec", "config")
+	r.fitVersion(config)
+	keepFiles(tree.ListAt(config, "storage", "files"), precedents)
+	keepUnits(tree.ListAt(config, "systemd", "units"), precedents)
+
+	live := r.liveConfig(ref.Name)
+	if live == nil {
+		return
+	}
+	was := tree.MapAt(tree.Of(r.state.Get(ref).JSON), "spec")
+	keepStandIns(object["spec"], was)
+	keepSpelling(tree.MapAt(object, "spec"), was)
+	if parsed, err := ignition.Parse(encodeConfig(config), r.release.Ignition); err == nil && live.valid && sameIgnition(parsed, live.ignition) {
+		tree.Set(object, was["config"], "spec", "config")
+		return
+	}
+	// Lifting from below 3.4 clears a mode's special bits, so with those a version is more than a spelling.
+	version, old := tree.StringAt(config, "ignition", "version"), tree.StringAt(was, "config", "ignition", "version")
+	if live.valid && version >= "3" && old > version {
+		r.restate(config, old)
+	}
+}
+
+func encodeConfig(config tree.Map) []byte {
+	if config == nil {
+		return nil
+	}
+	return tree.Encode(config)
+}
+
+// fitVersion lowers an Ignition version that the release cannot read.
+func (r *resolver) fitVersion(config tree.Map) {
+	if highest := string(r.release.Ignition); tree.StringAt(config, "ignition", "version") > highest {
+		r.restate(config, highest)
+	}
+}
+
+// restate gives a config another Ignition version, if it then says the same.
+func (r *resolver) restate(config tree.Map, version string) {
+	stated := tree.Get(config, "ignition", "version")
+	meant, err := ignition.Parse(tree.Encode(config), ignition.Newest)
+	if err != nil {
+		return
+	}
+	tree.Set(config, version, "ignition", "version")
+	if now, err := ignition.Parse(tree.Encode(config), r.release.Ignition); err != nil || !sameIgnition(meant, now) {
+		tree.Set(config, stated, "ignition", "version")
+	}
+}
+
+// sameIgnition reports whether two configs put the same on a node.
+func sameIgnition(a, b ignition.Config) bool {
+	plain := func(config ignition.Config) tree.Map {
+		config.Ignition.Version = ""
+		raw, _ := ignition.Encode(config) // it was decoded from JSON
+		decoded := tree.Of(raw)
+		for _, file := range tree.ListAt(decoded, "storage", "files") {
+			if tree.Get(file, "overwrite") == true { // as the operator sets it when it is left out
+				delete(file.(tree.Map), "overwrite")
+			}
+		}
+		return decoded
+	}
+	return reflect.DeepEqual(plain(a), plain(b))
+}
+
+func keepFiles(files tree.List, precedents []*liveConfig) {
+	for _, item := range files {
+		file, _ := item.(tree.Map)
+		source := tree.StringAt(file, "contents", "source")
+		if file == nil || source != "" && !strings.HasPrefix(source, "data:") {
+			continue
+		}
+		data := fileContents(tree.MapAt(file, "contents"))
+		if data == nil && source != "" && !strings.HasSuffix(source, ",") { // it does not decode
+			continue
+		}
+		for _, precedent := range precedents {
+			at, ok := precedent.files[tree.StringAt(file, "path")]
+			if !ok {
+				continue
+			}
+			old := precedent.ignition.Storage.Files[at]
+			// With no source a file takes the contents of an earlier config, which is not the same as none.
+			if was, err := ignition.Contents(old); err == nil && (old.Contents.Source == nil) == (source == "") && secret.Same(was, data) {
+				raw, _ := cjson.Marshal(old.Contents) // it was decoded from JSON
+				if file["contents"] = tree.Of(raw); isEmptyMap(file["contents"]) {
+					delete(file, "contents")
+				}
+				break
+			}
+		}
+	}
+	keepOrder(files, precedents, func(c *liveConfig) map[string]int { return c.files })
+}
+
+func keepUnits(units tree.List, precedents []*liveConfig) {
+	for _, unit := range units {
+		keepOrder(tree.ListAt(unit, "dropins"), precedents, func(c *liveConfig) map[string]int {
+			positions := map[string]int{}
+			if at, ok := c.units[identity(unit)]; ok {
+				for i, dropin := range c.ignition.Systemd.Units[at].Dropins {
+					positions[dropin.Name] = i
+				}
+			}
+			return positions
+		})
+	}
+	keepOrder(units, precedents, func(c *liveConfig) map[string]int { return c.units })
+}
+
+// keepOrder sorts entries as the first precedent that knows any of them has them. New ones go last.
+func keepOrder(entries tree.List, precedents []*liveConfig, positionsIn func(*liveConfig) map[string]int) {
+	if len(entries) < 2 {
+		return
+	}
+	for _, precedent := range precedents {
+		positions := positionsIn(precedent)
+		position := func(entry tree.Value) int {
+			if at, ok := positions[identity(entry)]; ok {
+				return at
+			}
+			return len(positions)
+		}
+		if slices.ContainsFunc(entries, func(entry tree.Value) bool { return position(entry) < len(positions) }) {
+			slices.SortStableFunc(entries, func(a, b tree.Value) int { return cmp.Compare(position(a), position(b)) })
+			return
+		}
+	}
+}
+
+// keepSpelling keeps the live form of the fields outside Ignition where it means
+// the same. The order of kernel arguments has a meaning; how they are joined has none.
+func keepSpelling(spec, was tree.Map) {
+	if spec == nil {
+		return
+	}
+	words := func(m tree.Map, field string) []string {
+		var all []string
+		for _, item := range tree.ListAt(m, field) {
+			text, _ := item.(string)
+			if strings.Contains(text, `"`) {
+				all = append(all, text)
+			} else {
+				all = append(all, strings.Fields(text)...)
+			}
+		}
+		return all
+	}
+	set := func(m tree.Map) []string {
+		return slices.Compact(slices.Sorted(slices.Values(words(m, "extensions"))))
+	}
+	kernel := func(m tree.Map) string { return cmp.Or(tree.StringAt(m, "kernelType"), "default") }
+	for field, same := range map[string]bool{
+		"kernelArguments": slices.Equal(words(spec, "kernelArguments"), words(was, "kernelArguments")),
+		"extensions":      slices.Equal(set(spec), set(was)),
+		"kernelType":      kernel(spec) == kernel(was),
+	} {
+		if same {
+			tree.Set(spec, was[field], field)
+		}
+	}
+}

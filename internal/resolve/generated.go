@@ -1,0 +1,199 @@
+package resolve
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/tree"
+	"github.com/poolform/poolform/plan"
+)
+
+const (
+	kubeletConfPath = "/etc/kubernetes/kubelet.conf"
+	storageConfPath = "/etc/containers/storage.conf"
+)
+
+// generatesConfigs reports whether a controller makes a numbered MachineConfig
+// from objects of the kind, for each pool that they select.
+func generatesConfigs(kind *kube.KindInfo) bool {
+	return kind == kube.KubeletConfigs.KindInfo || kind == kube.RuntimeConfigs.KindInfo
+}
+
+func poolSelector(o *kube.Object) *metav1.LabelSelector {
+	if config := kube.KubeletConfigs.Of(o); config != nil {
+		return config.Spec.MachineConfigPoolSelector
+	}
+	if config := kube.RuntimeConfigs.Of(o); config != nil {
+		return config.Spec.MachineConfigPoolSelector
+	}
+	return nil
+}
+
+func selectedPools(state *kube.State, o *kube.Object) []*mcfgv1.MachineConfigPool {
+	selector := poolSelector(o)
+	if selector == nil {
+		return nil
+	}
+	return slices.DeleteFunc(kube.Pools.List(state), func(pool *mcfgv1.MachineConfigPool) bool {
+		return !mco.Selects(selector, pool.Labels)
+	})
+}
+
+// poolToBe returns a pool as it is declared, or else as it is, or nil.
+func (r *resolver) poolToBe(name string) *mcfgv1.MachineConfigPool {
+	if w := r.wanted[kube.Pools.Ref("", name)]; w != nil && w.form == plan.Whole {
+		declared, _ := kube.Pools.Parse(tree.Encode(w.object)) // if it does not parse, it is refused later
+		return kube.Pools.Of(declared)
+	}
+	return kube.Pools.Get(r.state, name)
+}
+
+// assignSuffix gives a new object the suffix that the controller would, so that
+// several new ones cannot race for one, and the controller keeps our annotations.
+// Objects that the plan deletes still count: they go only after this is written.
+func (r *resolver) assignSuffix(w *wanted, object tree.Map) {
+	if !generatesConfigs(w.kind) || annotation(object, kube.SuffixAnnotation) != nil {
+		return
+	}
+	o, err := w.kind.Parse(tree.Encode(object))
+	if err != nil || len(selectedPools(r.after, o)) == 0 {
+		return // it is refused elsewhere, or has no pool to have a place in
+	}
+	highest, suffix := -1, ""
+	for _, other := range r.after.List(w.kind) {
+		if mco.Selects(poolSelector(other), selectedPools(r.after, o)[0].Labels) {
+			number, _ := strconv.Atoi(other.Meta.GetAnnotations()[kube.SuffixAnnotation])
+			highest = max(highest, number)
+		}
+	}
+	if highest >= 9 {
+		return // the generators' model reports that none is left
+	} else if highest >= 0 {
+		suffix = strconv.Itoa(highest + 1)
+	}
+	setAnnotation(object, kube.SuffixAnnotation, suffix)
+	if w.form == plan.Literal {
+		r.warnOfRace(w, o)
+	}
+}
+
+func (r *resolver) warnOfRace(w *wanted, o *kube.Object) {
+	for _, rival := range r.after.List(w.kind) {
+		other := r.wanted[rival.Ref()]
+		if other == nil || r.state.Get(rival.Ref()) != nil || annotation(other.object, kube.SuffixAnnotation) != nil {
+			continue
+		}
+		for _, pool := range selectedPools(r.after, o) {
+			if mco.Selects(poolSelector(rival), pool.Labels) {
+				r.findings = append(r.findings, plan.Finding{
+					Code: codeSuffixRace, Severity: plan.Warning, Source: w.origin.Source, Pools: []string{pool.Name},
+					Summary: fmt.Sprintf("%s and %s are both new for the pool %s, and only poolform fixes their order", rival.Ref(), w.ref, pool.Name),
+					Detail:  "poolform numbers them by name. Applied by another tool they race for their numbers, and the result may differ from this plan.",
+					Fix:     "Merge them into one object, or give each the annotation " + kube.SuffixAnnotation + ".",
+				})
+				return
+			}
+		}
+	}
+}
+
+func generatedName(o *kube.Object, pool string) string {
+	name := "99-" + pool + "-generated-containerruntime"
+	if o.Kind == kube.KubeletConfigs.KindInfo {
+		name = "99-" + pool + "-generated-kubelet"
+	}
+	if suffix := o.Meta.GetAnnotations()[kube.SuffixAnnotation]; suffix != "" {
+		name += "-" + suffix
+	}
+	return name
+}
+
+// reportsSuccess reports whether the controller says that it is done with the object.
+func reportsSuccess(o *kube.Object) bool {
+	status := tree.MapAt(tree.Of(o.JSON), "status")
+	conditions := tree.ListAt(status, "conditions")
+	observed, _ := status["observedGeneration"].(int64)
+	return observed >= o.Meta.GetGeneration() && len(conditions) > 0 && tree.StringAt(conditions[len(conditions)-1], "type") == "Success"
+}
+
+// lostGenerated says why an object that reports success has no effect, or
+// nothing. The controller does not look again until the object is new.
+func (r *resolver) lostGenerated(live *kube.Object) string {
+	if !generatesConfigs(live.Kind) || !reportsSuccess(live) {
+		return ""
+	}
+	for _, pool := range selectedPools(r.state, live) {
+		name := generatedName(live, pool.Name)
+		actual := kube.MachineConfigs.Get(r.state, name)
+		if actual == nil {
+			return "recreated, because " + name + " is gone"
+		}
+	}
+	return ""
+}
+
+// getFolded looks a path up whatever its case, as the kubelet controller's decoding does.
+func getFolded(value tree.Value, path []string) tree.Value {
+	for _, name := range path {
+		m, _ := value.(tree.Map)
+		if value = m[name]; value == nil {
+			for _, candidate := range tree.Keys(m) {
+				if strings.EqualFold(candidate, name) {
+					value = m[candidate]
+				}
+			}
+		}
+	}
+	return value
+}
+
+// staleGenerated says why an update would leave a generated config behind, or
+// nothing. The controller removes those only together with the object.
+func (r *resolver) staleGenerated(live *kube.Object, object tree.Map) string {
+	if !generatesConfigs(live.Kind) {
+		return ""
+	}
+	next, err := live.Kind.Parse(tree.Encode(object))
+	if err != nil {
+		return ""
+	}
+	var kept []string
+	for _, pool := range selectedPools(r.after, next) {
+		kept = append(kept, generatedName(next, pool.Name))
+	}
+	for _, name := range r.generatedFrom(live) {
+		if !slices.Contains(kept, name) {
+			return "recreated, because an update would leave " + name + " behind"
+		}
+	}
+	return ""
+}
+
+// generatedFrom lists the MachineConfigs that go when an object is deleted.
+func (r *resolver) generatedFrom(live *kube.Object) []string {
+	return slices.DeleteFunc(slices.Clone(live.Meta.GetFinalizers()), func(name string) bool {
+		return kube.MachineConfigs.Get(r.state, name) == nil
+	})
+}
+
+func (r *resolver) dropGenerated(live *kube.Object) {
+	for _, name := range r.generatedFrom(live) {
+		r.after.Delete(kube.MachineConfigs.Ref("", name))
+	}
+}
+
+// recreate turns an update into a deletion and a creation. The suffix stays, and with it the object's place.
+func recreate(change *plan.Change, object tree.Map) {
+	change.Write.Recreate, change.Write.Shared = true, false
+	delete(object, "status")
+	for _, field := range append([]string{"finalizers"}, serverFields...) {
+		tree.Set(object, nil, "metadata", field)
+	}
+}

@@ -1,0 +1,179 @@
+package resolve
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/tree"
+	"github.com/poolform/poolform/plan"
+)
+
+// applyWhole creates, adopts or updates an object that the configuration owns entirely.
+func (r *resolver) applyWhole(w *wanted) {
+	live := r.state.Get(w.ref)
+	if live != nil && !r.readable(live, w.origin.Source) {
+		return
+	}
+	if r.forgets(w.ref, w.addresses) {
+		if live != nil && r.owns(live) {
+			r.forget(live, w.origin)
+		}
+		return
+	}
+	declared := r.fitToCluster(w)
+	if live == nil {
+		r.assignSuffix(w, declared)
+		r.mark(w, declared, contentDigest(w.kind, declared))
+		r.write(plan.Change{Action: plan.Create, Ref: w.ref, Origin: w.origin}, declared)
+		return
+	}
+	if holder := HolderOf(live, r.desired.Name); holder.Name != "" {
+		r.refuseHeld(w.ref.String(), holder, w.origin.Source)
+		return
+	}
+	r.updateWhole(w, live, declared)
+}
+
+// fitToCluster returns a copy of the declared object, in the form that changes least in this cluster.
+func (r *resolver) fitToCluster(w *wanted) tree.Map {
+	declared := tree.Clone(w.object)
+	foldStringData(w.kind, declared)
+	if w.kind == kube.MachineConfigs.KindInfo && !r.offline {
+		r.keepEncodings(w.ref, declared)
+	}
+	return declared
+}
+
+func (r *resolver) updateWhole(w *wanted, live *kube.Object, declared tree.Map) {
+	before, last := tree.Of(live.JSON), readRecord(live)
+	keepStandIns(declared, before)
+	object := overlay(live, before, declared, last)
+	edits := !sameContent(w.kind, before, object)
+	if !edits { // the live form of the same content stays
+		maps.Copy(object, tree.Clone(contentOf(before)))
+	}
+	relabels := !sameLabels(w.ref, before, object)
+
+	change := plan.Change{Action: plan.Update, Ref: w.ref, Origin: w.origin}
+	written := contentDigest(w.kind, object)
+	switch {
+	case !r.owns(live):
+		change.Action = plan.Adopt
+		if edits || relabels {
+			change.Note = "replaces its content"
+			r.requireAdopt(w)
+		}
+	case edits:
+		change.Drift = last.Digest != "" && last.Digest != contentDigest(w.kind, before) && (written == last.Digest || !scrubbed(contentOf(before)))
+	default:
+		written = cmp.Or(last.Digest, written)
+	}
+	if r.owns(live) && labelsRemoved(before, last) {
+		change.Drift = true
+	}
+	r.mark(w, object, written)
+
+	if why := cmp.Or(r.lostGenerated(live), r.staleGenerated(live, object)); why != "" {
+		change.Note = why
+		recreate(&change, object)
+	} else if !edits && sameMetadata(before, object) {
+		return
+	} else if !edits && !relabels && change.Action == plan.Update {
+		change.Note = "only its annotations change"
+	}
+	// kubectl's record would be stale, and can hold secrets that the object no longer does.
+	removeAnnotation(object, corev1.LastAppliedConfigAnnotation)
+	r.write(change, object)
+}
+
+// overlay returns the live object with the declared content. Labels, annotations
+// and a pause that someone else set stay; those that were declared last time go.
+func overlay(live *kube.Object, before, declared tree.Map, last record) tree.Map {
+	object := tree.Clone(before)
+	for field := range contentOf(object) {
+		delete(object, field)
+	}
+	maps.Copy(object, contentOf(declared))
+	for field, stale := range map[string][]string{"labels": last.Labels, "annotations": last.Annotations} {
+		for _, name := range stale {
+			if name != kube.SuffixAnnotation {
+				tree.Remove(object, "metadata", field, name)
+			}
+		}
+		for name, value := range tree.MapAt(declared, "metadata", field) {
+			tree.Set(object, value, "metadata", field, name)
+		}
+	}
+	if live.Kind == kube.Pools.KindInfo {
+		paused := tree.Get(declared, "spec", "paused")
+		tree.Set(object, tree.Get(before, "spec", "configuration"), "spec", "configuration")
+		if paused == nil && !last.Paused {
+			tree.Set(object, tree.Get(before, "spec", "paused"), "spec", "paused")
+		}
+		keepPause(live, object, paused)
+	}
+	return object
+}
+
+// sameLabels leaves out the label that every declared pool gets, which one made by hand may lack.
+func sameLabels(ref plan.Ref, before, object tree.Map) bool {
+	was, now := maps.Clone(tree.MapAt(before, "metadata", "labels")), maps.Clone(tree.MapAt(object, "metadata", "labels"))
+	if kube.Pools.Is(ref) {
+		delete(was, kube.PoolLabelPrefix+ref.Name)
+		delete(now, kube.PoolLabelPrefix+ref.Name)
+	}
+	return maps.EqualFunc(was, now, tree.Equal)
+}
+
+func labelsRemoved(before tree.Map, last record) bool {
+	return slices.ContainsFunc(last.Labels, func(name string) bool { return tree.Get(before, "metadata", "labels", name) == nil })
+}
+
+// contentDigest covers what only the configuration should change.
+func contentDigest(kind *kube.KindInfo, object tree.Map) string {
+	content := canonical(kind, object)
+	if kind == kube.Pools.KindInfo {
+		tree.Set(content, nil, "spec", "configuration")
+		tree.Set(content, nil, "spec", "paused")
+	}
+	if kind == kube.MachineConfigs.KindInfo {
+		content["role"] = tree.Get(object, "metadata", "labels", kube.RoleLabel)
+	}
+	return digest(content)
+}
+
+func (r *resolver) requireAdopt(w *wanted) {
+	if r.desired.Adopt {
+		return
+	}
+	r.findings = append(r.findings, plan.Finding{
+		Code: codeAdoptRequired, Severity: plan.Error, Source: w.origin.Source,
+		Summary: fmt.Sprintf("%s exists with other content, and this configuration does not own it", w.ref),
+		Detail:  "The plan shows what replacing its content would do.",
+		Fix:     "Pass --adopt to take it over, or give the block another name. `poolform import` writes HCL that matches it.",
+	})
+}
+
+// mark puts the marks of ownership on an object.
+func (r *resolver) mark(w *wanted, object tree.Map, digest string) {
+	tree.Set(object, r.desired.Name, "metadata", "labels", kube.OwnerLabel)
+	setAnnotation(object, kube.FormatAnnotation, marksFormat)
+	setAnnotation(object, recordAnnotation, string(tree.Encode(record{
+		Addresses:   w.addresses,
+		Digest:      digest,
+		Labels:      tree.Keys(tree.MapAt(w.object, "metadata", "labels")),
+		Annotations: tree.Keys(tree.MapAt(w.object, "metadata", "annotations")),
+		Paused:      w.kind == kube.Pools.KindInfo && tree.Get(w.object, "spec", "paused") == true,
+	})))
+	removeAnnotation(object, protectAnnotation)
+	if w.protected {
+		setAnnotation(object, protectAnnotation, "true")
+	}
+	removeAnnotation(object, kube.SensitiveAnnotation)
+	markSensitive(object, w.sensitive)
+}
