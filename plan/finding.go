@@ -17,6 +17,9 @@ type Finding struct {
 	Allowed bool
 }
 
+// IsLostSetting reports whether the finding says that a declared setting does not reach the nodes.
+func (f Finding) IsLostSetting() bool { return f.Code == "setting-lost" }
+
 // Severity is how much a finding matters.
 type Severity string
 

@@ -144,5 +144,5 @@ func (p *Plan) Count(action NodeAction) int {
 func (p *Plan) HasChanges() bool {
 	return len(p.Changes) > 0 ||
 		slices.ContainsFunc(p.Nodes, func(n Node) bool { return n.Caused && n.Action != Unchanged }) ||
-		slices.ContainsFunc(p.Findings, func(f Finding) bool { return f.Code == "setting-lost" })
+		slices.ContainsFunc(p.Findings, Finding.IsLostSetting)
 }

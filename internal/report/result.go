@@ -1,0 +1,33 @@
+package report
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/poolform/poolform/executor"
+	"github.com/poolform/poolform/plan"
+)
+
+// Result prints how a run ended, when it ended without an error.
+func Result(w io.Writer, r executor.Result, style Style) error {
+	out := &page{Style: style}
+	moved := map[plan.NodeAction]int{}
+	for _, node := range r.Updated {
+		moved[node.Action]++
+	}
+	switch r.Outcome {
+	case executor.NothingToDo:
+		out.line("Nothing to do.")
+	case executor.Declined:
+		out.line("Not approved. Nothing was written.")
+	case executor.Held:
+		out.line(out.paint(bold, "Written and verified."))
+	}
+	if r.Outcome == executor.Done || len(r.Updated) > 0 {
+		out.line(out.paint(green, "Done:"), fmt.Sprintf(" %d rebooted, %d drained only, %d updated live.", moved[plan.Reboot], moved[plan.Drain], moved[plan.Live]))
+	}
+	if len(r.Held) > 0 {
+		out.line(out.paint(yellow, "Held:"), " ", Clean(some(r.Held, 20)), ". `poolform release` rolls out what is held, and `poolform rollback` undoes it.")
+	}
+	return out.writeTo(w)
+}

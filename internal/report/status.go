@@ -1,0 +1,189 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolform/poolform/executor"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/plan"
+)
+
+// Status is how a cluster stands.
+type Status struct {
+	State *kube.State
+	// Standing is the plan of no change: what each node has yet to do.
+	Standing *plan.Plan
+	// Declared is the plan of the configuration, or nil if there is none.
+	Declared *plan.Plan
+	Work     executor.Status
+}
+
+// findings are the configuration's if there is one, since its plan knows their lines.
+func (s Status) findings() []plan.Finding { return cmp.Or(s.Declared, s.Standing).Findings }
+
+// Concerns lists, in a few words each, why the cluster is not settled.
+func (s Status) Concerns() []string {
+	var concerns []string
+	if journal := s.Work.Journal; journal != nil && journal.Interrupted {
+		concerns = append(concerns, "an interrupted "+journal.Operation)
+	} else if s.Work.Lock != nil && !s.Work.Lock.Expired {
+		concerns = append(concerns, "a run under way")
+	}
+	if slices.ContainsFunc(s.Work.Pauses, func(p executor.Pause) bool { return p.Kind != executor.PausedByOther }) {
+		concerns = append(concerns, "pools that poolform keeps paused")
+	}
+	if due := len(s.Standing.Nodes) - s.Standing.Count(plan.Unchanged); due > 0 {
+		concerns = append(concerns, count(due, "node")+" with an update due")
+	}
+	if s.Declared != nil && len(s.Declared.Changes) > 0 {
+		concerns = append(concerns, count(len(s.Declared.Changes), "object")+" not as declared")
+	}
+	if slices.ContainsFunc(s.findings(), plan.Finding.IsLostSetting) {
+		concerns = append(concerns, "a lost setting")
+	}
+	if slices.ContainsFunc(kube.Nodes.List(s.State), mco.Degraded) {
+		concerns = append(concerns, "a degraded node")
+	}
+	return concerns
+}
+
+type nodeStatus struct {
+	Name   string          `json:"name"`
+	Pool   *string         `json:"pool"`
+	State  string          `json:"state"`
+	Ready  bool            `json:"ready"`
+	Cordon bool            `json:"cordoned"`
+	Config string          `json:"config"`
+	Due    plan.NodeAction `json:"due"`
+}
+
+type poolStatus struct {
+	Name     string     `json:"name"`
+	Nodes    int        `json:"nodes"`
+	Updated  int        `json:"updated"`
+	Rendered string     `json:"rendered"`
+	Pause    *pauseJSON `json:"pause"`
+}
+
+type pauseJSON struct {
+	Kind  executor.PauseKind `json:"kind"`
+	By    string             `json:"by"`
+	Since time.Time          `json:"since,omitzero"`
+}
+
+func (s Status) nodes() []nodeStatus {
+	return each(s.Standing.Nodes, func(planned plan.Node) nodeStatus {
+		node := cmp.Or(kube.Nodes.Get(s.State, planned.Name), &corev1.Node{})
+		return nodeStatus{
+			Name: planned.Name, Pool: orNull(planned.Pool), State: node.Annotations[kube.StateAnnotation], Ready: mco.Ready(node),
+			Cordon: node.Spec.Unschedulable, Config: mco.CurrentConfig(node), Due: planned.Action,
+		}
+	})
+}
+
+func (s Status) pools() []poolStatus {
+	nodes, updated := map[string]int{}, map[string]int{}
+	for _, node := range s.Standing.Nodes {
+		if nodes[node.Pool]++; node.Action == plan.Unchanged {
+			updated[node.Pool]++
+		}
+	}
+	return each(s.Standing.Pools, func(pool plan.Pool) poolStatus {
+		status := poolStatus{Name: pool.Name, Nodes: nodes[pool.Name], Updated: updated[pool.Name], Rendered: pool.RenderedBefore}
+		for _, pause := range s.Work.Pauses {
+			if pause.Pool == pool.Name {
+				status.Pause = &pauseJSON{pause.Kind, pause.By, pause.Since}
+			}
+		}
+		return status
+	})
+}
+
+// Text prints the status for a person. Of a large cluster it lists only the nodes that need a look.
+func (s Status) Text(w io.Writer, style Style) error {
+	out := &page{Style: style}
+	out.table([]string{"POOL", "NODES", "UPDATED", "CONFIG", "PAUSED"}, each(s.pools(), func(pool poolStatus) []cell {
+		return []cell{
+			{Clean(pool.Name), plain}, {strconv.Itoa(pool.Nodes), plain}, {strconv.Itoa(pool.Updated), plain},
+			{Clean(pool.Rendered), plain}, {pool.Pause.describe(), yellow},
+		}
+	}))
+	nodes := s.nodes()
+	if len(nodes) > usualLines && !style.Full {
+		nodes = slices.DeleteFunc(nodes, func(n nodeStatus) bool { return n.describe() == mco.StateDone && n.Due == plan.Unchanged })
+		out.line("  ", count(len(s.Standing.Nodes)-len(nodes), "settled node"), " not listed (--full shows them)")
+	}
+	out.table([]string{"NODE", "POOL", "STATE", "DUE"}, each(nodes, func(node nodeStatus) []cell {
+		due := cell{}
+		if node.Due != plan.Unchanged {
+			due = cell{string(node.Due), actionInks[node.Due]}
+		}
+		return []cell{{Clean(node.Name), plain}, {Clean(*cmp.Or(node.Pool, new(noPool))), plain}, {Clean(node.describe()), plain}, due}
+	}))
+	out.work(s.Work)
+	if s.Declared != nil && len(s.Declared.Changes) > 0 {
+		out.line(out.paint(bold, "Not as declared. An apply would do this:"))
+		out.blocks(blocksOf(s.Declared))
+		out.line("  Nodes: ", verdict(s.Declared), ".")
+		out.gap()
+	}
+	out.findings(s.findings())
+	out.line(out.paint(bold, "Status:"), " ", cmp.Or(strings.Join(s.Concerns(), "; "), "settled"), ".")
+	return out.writeTo(w)
+}
+
+func (n nodeStatus) describe() string {
+	state := n.State
+	if !n.Ready {
+		state += ", NotReady"
+	}
+	if n.Cordon {
+		state += ", cordoned"
+	}
+	return strings.TrimPrefix(state, ", ")
+}
+
+func (p *pauseJSON) describe() string {
+	if p == nil {
+		return ""
+	}
+	why := map[executor.PauseKind]string{executor.PausedByHold: "held", executor.PausedByApply: "for an apply", executor.PausedByOther: "not by poolform"}
+	return why[p.Kind] + byWhom(p.By, p.Since)
+}
+
+func byWhom(who string, since time.Time) string {
+	if !since.IsZero() {
+		who = strings.TrimPrefix(who+", since "+since.UTC().Format(time.RFC3339), ", ")
+	}
+	if who == "" {
+		return ""
+	}
+	return " (" + Clean(who) + ")"
+}
+
+func (p *page) work(work executor.Status) {
+	if lock := work.Lock; lock != nil && !lock.Expired {
+		p.line(p.paint(bold, "A run holds the lock"), byWhom(lock.Holder, lock.Since), ".")
+	}
+	if journal := work.Journal; journal != nil {
+		if journal.Interrupted {
+			p.line(p.paint(boldRed, "Interrupted:"), fmt.Sprintf(" run `poolform %s` again to finish it, or `poolform rollback` to undo it.", Clean(journal.Operation)))
+		}
+		for _, apply := range journal.Applies {
+			p.line(p.paint(bold, "Unfinished apply"), " of ", Clean(cmp.Or(apply.Configuration, "manifests")), byWhom(apply.By, apply.Started), ":")
+			for _, change := range apply.Changes {
+				p.line("    ", Clean(change))
+			}
+		}
+	}
+	p.gap()
+}

@@ -1,0 +1,63 @@
+package report
+
+import (
+	"io"
+	"time"
+
+	"github.com/poolform/poolform/executor"
+)
+
+type statusJSON struct {
+	FormatVersion string        `json:"format_version"`
+	Cluster       clusterJSON   `json:"cluster"`
+	Settled       bool          `json:"settled"`
+	Concerns      []string      `json:"concerns"`
+	Pools         []poolStatus  `json:"pools"`
+	Nodes         []nodeStatus  `json:"nodes"`
+	Lock          *lockJSON     `json:"lock"`
+	Journal       *journalJSON  `json:"journal"`
+	Findings      []findingJSON `json:"findings"`
+	Plan          *planJSON     `json:"plan"`
+}
+
+type lockJSON struct {
+	Holder  string    `json:"holder"`
+	Since   time.Time `json:"since"`
+	Renewed time.Time `json:"renewed"`
+	Expired bool      `json:"expired"`
+}
+
+type journalJSON struct {
+	Operation   string      `json:"operation"`
+	Interrupted bool        `json:"interrupted"`
+	Applies     []applyJSON `json:"applies"`
+}
+
+type applyJSON struct {
+	Configuration *string   `json:"configuration"`
+	By            string    `json:"by"`
+	Started       time.Time `json:"started"`
+	Changes       []string  `json:"changes"`
+	Pools         []string  `json:"pools"`
+}
+
+// JSON prints the status for programs.
+func (s Status) JSON(w io.Writer) error {
+	concerns := s.Concerns()
+	document := statusJSON{
+		FormatVersion: formatVersion, Cluster: clusterJSON(s.Standing.Cluster), Settled: len(concerns) == 0, Concerns: list(concerns),
+		Pools: s.pools(), Nodes: s.nodes(), Findings: each(s.findings(), findingToJSON),
+	}
+	if lock := s.Work.Lock; lock != nil {
+		document.Lock = &lockJSON{lock.Holder, lock.Since, lock.Renewed, lock.Expired}
+	}
+	if journal := s.Work.Journal; journal != nil {
+		document.Journal = &journalJSON{journal.Operation, journal.Interrupted, each(journal.Applies, func(a executor.JournalEntry) applyJSON {
+			return applyJSON{orNull(a.Configuration), a.By, a.Started, list(a.Changes), list(a.Pools)}
+		})}
+	}
+	if s.Declared != nil {
+		document.Plan = new(planToJSON(s.Declared))
+	}
+	return writeJSON(w, document)
+}

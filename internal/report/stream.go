@@ -1,0 +1,113 @@
+package report
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/poolform/poolform/executor"
+	"github.com/poolform/poolform/plan"
+)
+
+// Stream prints a run for programs, one JSON object on each line: the plan,
+// the events and last the result. It is a [Progress].
+type Stream struct{ encoder *json.Encoder }
+
+// NewStream returns a Stream that prints to w.
+func NewStream(w io.Writer) Stream {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return Stream{encoder}
+}
+
+type eventJSON struct {
+	FormatVersion    string         `json:"format_version"`
+	Type             string         `json:"type"`
+	Time             time.Time      `json:"time"`
+	Stage            executor.Stage `json:"stage,omitempty"`
+	Message          string         `json:"message,omitempty"`
+	Pool             string         `json:"pool,omitempty"`
+	Object           *objectJSON    `json:"object,omitempty"`
+	Node             *progressJSON  `json:"node,omitempty"`
+	RemainingSeconds int            `json:"remaining_seconds,omitempty"`
+	Plan             *planJSON      `json:"plan,omitempty"`
+	Result           *resultJSON    `json:"result,omitempty"`
+}
+
+type objectJSON struct {
+	Group     string `json:"group"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+}
+
+type progressJSON struct {
+	Name    string          `json:"name"`
+	Pool    string          `json:"pool"`
+	Action  plan.NodeAction `json:"action"`
+	Phase   executor.Phase  `json:"phase"`
+	Wave    int             `json:"wave"`
+	Waves   int             `json:"waves"`
+	Started time.Time       `json:"started,omitzero"`
+	Since   time.Time       `json:"since,omitzero"`
+}
+
+type resultJSON struct {
+	Outcome  executor.Outcome `json:"outcome"`
+	Error    *string          `json:"error"`
+	Updated  []progressJSON   `json:"updated"`
+	Held     []string         `json:"held"`
+	Warnings []string         `json:"warnings"`
+	Stop     *stopJSON        `json:"stop"`
+}
+
+type stopJSON struct {
+	Stage    executor.Stage `json:"stage"`
+	Undone   bool           `json:"undone"`
+	Paused   []string       `json:"paused"`
+	Open     []string       `json:"open"`
+	Updating []string       `json:"updating"`
+	Waiting  []string       `json:"waiting"`
+	Advice   string         `json:"advice"`
+}
+
+func progressToJSON(n executor.NodeProgress) progressJSON {
+	return progressJSON{n.Name, n.Pool, n.Action, n.Phase, n.Wave, n.Waves, n.Started, n.Since}
+}
+
+// Plan prints the plan that is about to be applied.
+func (s Stream) Plan(p *plan.Plan) error {
+	return s.encoder.Encode(eventJSON{FormatVersion: formatVersion, Type: "plan", Time: time.Now(), Plan: new(planToJSON(p))})
+}
+
+// Event prints an event. A reader that has gone away must not stop a rollout, so errors are dropped.
+func (s Stream) Event(e executor.Event) {
+	line := eventJSON{
+		FormatVersion: formatVersion, Type: string(e.Kind), Time: e.Time, Stage: e.Stage, Message: e.Message,
+		Pool: e.Pool, RemainingSeconds: int(e.Remaining.Seconds()),
+	}
+	if e.Object != (plan.Ref{}) {
+		line.Object = new(objectJSON(e.Object))
+	}
+	if e.Node != nil {
+		line.Node = new(progressToJSON(*e.Node))
+	}
+	_ = s.encoder.Encode(line)
+}
+
+// Settle does nothing: every line is whole.
+func (Stream) Settle() {}
+
+// Result prints how the run ended, with the error that it returned, if any.
+func (s Stream) Result(r executor.Result, err error) error {
+	result := resultJSON{Outcome: r.Outcome, Updated: each(r.Updated, progressToJSON), Held: list(r.Held), Warnings: list(r.Warnings)}
+	if err != nil {
+		result.Outcome, result.Error = "failed", orNull(err.Error())
+	}
+	if stop, ok := errors.AsType[*executor.StoppedError](err); ok {
+		result.Outcome = "stopped"
+		result.Stop = &stopJSON{stop.Stage, stop.Undone, list(stop.Paused), list(stop.Open), list(stop.Updating), list(stop.Waiting), stop.Advice}
+	}
+	return s.encoder.Encode(eventJSON{FormatVersion: formatVersion, Type: "result", Time: time.Now(), Result: &result})
+}
