@@ -34,14 +34,19 @@ type Release struct {
 	DrainOverrideConfigMap bool // image-registry-override-drain skips registry drains
 
 	// Generators.
-	KubeletMinor           int  // of the kubelet's Go types: 33 for 1.33
-	KubeletYAML            bool // else kubelet.conf is indented JSON
-	KubeletInFirstRender   bool // a new pool's first render has its KubeletConfig
-	LayerStoreAuthHelper   bool // registries.conf has an additional-layer-store-auth-helper line
-	AutoSizingByDefault    bool // on for workers until systemReserved is given
-	KubeletLogLevelZero    bool // logLevel 0 is accepted
-	KubeletSwapForbidden   bool // failSwapOn and memorySwap.swapBehavior are refused
-	SystemReservedEnforced bool // the template sets systemReservedCgroup, which some settings clear
+	KubeletMinor            int  // of the kubelet's Go types: 33 for 1.33
+	KubeletYAML             bool // else kubelet.conf is indented JSON
+	KubeletInFirstRender    bool // a new pool's first render has its KubeletConfig
+	LayerStoreAuthHelper    bool // registries.conf has an additional-layer-store-auth-helper line
+	AutoSizingByDefault     bool // on for workers until systemReserved is given
+	KubeletLogLevelZero     bool // logLevel 0 is accepted
+	KubeletSwapForbidden    bool // failSwapOn and memorySwap.swapBehavior are refused
+	SystemReservedEnforced  bool // the template sets systemReservedCgroup, which some settings clear
+	KubeletFollowsAPIServer bool // kubelet.conf takes the API server's TLS profile
+	PolicyJSONIndented      bool // else the generated policy.json is on one line
+	TLS13CiphersListed      bool // kubelet.conf lists the TLS 1.3 ciphers of a profile too
+	ECDHE3DESListed         bool // and the ECDHE ciphers with 3DES
+	CgroupV1                bool // the Node config may ask for cgroup v1
 }
 
 // The oldest and newest releases that have a row.
@@ -61,41 +66,42 @@ var releases = []struct {
 		r.TemplatesSetOSImage = true
 		r.ChecksBareExtensions = true
 		r.DrainOverrideConfigMap = true
-		r.KubeletMinor = 29
+		r.KubeletMinor, r.CgroupV1 = 29, true
 	}},
 	{17, func(r *Release) {
 		r.SourcesInMergeOrder = true
 		r.Policies = true
 		r.KubeletMinor, r.KubeletYAML = 30, true
+		r.KubeletFollowsAPIServer, r.PolicyJSONIndented = true, true
 	}},
 	{18, func(r *Release) {
 		r.Extensions = append(r.Extensions, "sysstat")
 		r.ChecksBareExtensions = false
 		r.PoolSelectorAdmission = true
 		r.PolicyForCrioPolicies = true
-		r.KubeletMinor = 31
+		r.KubeletMinor, r.TLS13CiphersListed = 31, true
 	}},
 	{19, func(r *Release) {
 		r.Ignition = ignition.V35
 		r.Extensions = append(r.Extensions, "two-node-ha")
-		r.KubeletMinor = 32
+		r.KubeletMinor, r.CgroupV1 = 32, false
+		r.LayerStoreAuthHelper = true
 	}},
 	{20, func(r *Release) {
 		r.ResetsCompression = true
 		r.DrainOverrideConfigMap = false
 		r.KubeletMinor, r.KubeletInFirstRender = 33, true
-		r.LayerStoreAuthHelper = true
 	}},
 	{21, func(r *Release) {
 		r.TemplatesSetOSImage = false
-		r.KubeletMinor = 34
+		r.KubeletMinor, r.KubeletSwapForbidden = 34, true
 	}},
 	{22, func(r *Release) {
 		r.Extensions = slices.DeleteFunc(r.Extensions, func(name string) bool { return name == "wasm" })
 		r.PolicyForCredentials = true
 		r.KubeletMinor = 35
 		r.AutoSizingByDefault, r.SystemReservedEnforced = true, true
-		r.KubeletLogLevelZero, r.KubeletSwapForbidden = true, true
+		r.KubeletLogLevelZero, r.ECDHE3DESListed = true, true
 	}},
 }
 
