@@ -1,0 +1,132 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/plan"
+)
+
+// judgeCertainty lowers a pool's certainty for each thing that the models could not prove or know.
+func (r *run) judgeCertainty(f *forecast) {
+	name := f.pool.Name
+	if f.was != nil && !r.noteSelfCheck(f.was) {
+		f.lower(plan.Likely)
+	}
+	if basis := f.basis; basis != nil && (!basis.holds || basis.absent || len(basis.redacted) > 0) {
+		f.lower(plan.Likely)
+	}
+	if f.stuck {
+		return
+	}
+	if why := r.generated.Unknown[name]; why != "" {
+		r.cannotKnow(f, "what the operator generates", why, r.firstChange(reachesGenerators))
+	}
+	if why := r.tuning.Unknown[name]; why != "" {
+		r.cannotKnow(f, "the effect of tuning", why, r.firstChange(reachesTuning))
+	}
+	for _, why := range []string{r.generated.Doubts[name], r.tuning.Doubts[name]} {
+		if why != "" {
+			r.doubt(f, why)
+		}
+	}
+	r.judgeImage(f)
+	r.judgeRedactions(f)
+}
+
+func (f *forecast) lower(certainty plan.Certainty) {
+	if f.certainty != plan.Unknown {
+		f.certainty = certainty
+	}
+}
+
+// cannotKnow makes every node of a pool count as a reboot.
+func (r *run) cannotKnow(f *forecast, what, why string, origin plan.Origin) {
+	f.certainty, f.changed, f.named, f.approximate = plan.Unknown, true, false, true
+	f.unknown = append(f.unknown, r.unknownReason(what, why, origin))
+	r.note(plan.Finding{
+		Code: "unpredictable", Severity: plan.Warning, Pools: []string{f.pool.Name}, Source: origin.Source,
+		Summary: fmt.Sprintf("For pool %s, %s cannot be known, and counts as a reboot", f.pool.Name, what),
+		Detail:  sentence(why),
+	})
+}
+
+func (r *run) unknownReason(what, why string, origin plan.Origin) plan.Reason {
+	return plan.Reason{Part: plan.Part{Kind: plan.PartUnknown, Name: r.mask.Text(what)}, Action: plan.Reboot, Origin: origin, Detail: r.mask.Text(why)}
+}
+
+// doubt keeps a prediction, but not the claim that it is exact.
+func (r *run) doubt(f *forecast, why string) {
+	f.lower(plan.Likely)
+	severity := plan.Info
+	if f.changed {
+		severity, f.named, f.approximate = plan.Warning, false, true
+	}
+	r.note(plan.Finding{
+		Code: "uncertain", Severity: severity, Pools: []string{f.pool.Name},
+		Summary: fmt.Sprintf("The prediction for pool %s is likely, not exact", f.pool.Name),
+		Detail:  sentence(why),
+	})
+}
+
+// judgeImage covers pools whose OS image does not come from their MachineConfigs alone.
+func (r *run) judgeImage(f *forecast) {
+	name := f.pool.Name
+	if f.was != nil && f.was.pool.Spec.OSImageStream != f.pool.Spec.OSImageStream {
+		r.cannotKnow(f, "the OS image", "the pool moves to another OS image stream", r.origin(kube.Pools.Ref("", name), plan.Part{}))
+	}
+	for _, state := range []*kube.State{r.before, r.after} {
+		for _, build := range kube.MachineOSConfigs.List(state) {
+			if build.Spec.MachineConfigPool.Name != name || f.layered {
+				continue
+			}
+			f.layered = true
+			ref := kube.MachineOSConfigs.Ref("", build.Name)
+			why := fmt.Sprintf("%s makes the pool build its own OS image, which poolform does not model", ref)
+			if f.changed || r.changes[ref] != nil {
+				r.cannotKnow(f, "the image that it builds", why, r.origin(ref, plan.Part{}))
+			} else {
+				r.doubt(f, why)
+			}
+		}
+	}
+}
+
+// judgeRedactions covers a must-gather's withheld contents. When another config
+// comes to supply such a part, equal lengths can hide a change.
+func (r *run) judgeRedactions(f *forecast) {
+	if f.basis == nil || len(f.basis.redacted) == 0 || f.target == nil {
+		return
+	}
+	f.approximate = true
+	visible := r.rollout.Differences(f.basis.real, f.target)
+	for _, part := range f.basis.redacted {
+		was, now := f.basis.sources.last(part), f.sources.last(part)
+		if was != now && !slices.Contains(visible, part) {
+			why := fmt.Sprintf("%s comes from %s in place of %s, and the snapshot withholds both", part.Name, now, was)
+			r.cannotKnow(f, "the contents of "+part.Name, why, r.originOf(was))
+		}
+	}
+}
+
+func reachesTuning(ref plan.Ref) bool { return kube.Tuneds.Is(ref) || kube.PerformanceProfiles.Is(ref) }
+
+func reachesDiscovery(ref plan.Ref) bool {
+	return kube.FeatureRules.Is(ref) || kube.ForkFeatureRules.Is(ref) || kube.Discoveries.Is(ref)
+}
+
+func reachesGenerators(ref plan.Ref) bool {
+	return !kube.MachineConfigs.Is(ref) && !kube.Nodes.Is(ref) && !kube.Pools.Is(ref) && !kube.MachineConfigurations.Is(ref) &&
+		!kube.Tuneds.Is(ref) && !reachesDiscovery(ref)
+}
+
+// firstChange returns the origin of the first change of a sort, if there is one.
+func (r *run) firstChange(fits func(plan.Ref) bool) plan.Origin {
+	for _, change := range r.resolved.Changes {
+		if fits(change.Ref) && change.Action != plan.Adopt {
+			return change.Origin
+		}
+	}
+	return plan.Origin{}
+}

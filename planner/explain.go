@@ -1,0 +1,103 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/poolform/poolform/cluster"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/suggest"
+	"github.com/poolform/poolform/plan"
+)
+
+// Explain says why a node does what the plan for desired says. Given the path of
+// a file or the name of a unit, it also says which configs supply that and what
+// changing it costs. The error is a [plan.Mistakes].
+func Explain(desired *plan.Desired, state *cluster.State, node, path string) (*plan.Explanation, error) {
+	r, err := predict(desired, (*kube.State)(state))
+	if err != nil {
+		return nil, err
+	}
+	c, err := r.courseOf(node)
+	if err != nil {
+		return nil, err
+	}
+	explanation := &plan.Explanation{Node: c.Node, From: mco.CurrentConfig(c.node)}
+	explanation.To = cmp.Or(mco.DesiredConfig(c.node), explanation.From)
+	to := r.configNow(explanation.To)
+	if c.now != nil && c.now.target != nil {
+		if to, explanation.To = c.now.target, ""; c.now.named {
+			explanation.To = to.Name
+		}
+	}
+	was, now := c.suppliers()
+	if from := r.configNow(explanation.From); from != nil && to != nil && from.Name != to.Name {
+		explanation.Diffs = r.diffs(from, to, was, now)
+	}
+	if path != "" {
+		part := partAt(path, was, now)
+		explanation.Part = r.history(c, part, now)
+		explanation.Diffs = slices.DeleteFunc(explanation.Diffs, func(d plan.Diff) bool { return d.Part != part })
+	}
+	return explanation, nil
+}
+
+func (r *run) courseOf(node string) (*course, error) {
+	names := make([]string, len(r.courses))
+	for i, c := range r.courses {
+		if names[i] = c.Name; c.Name == node {
+			return c, nil
+		}
+	}
+	detail := fmt.Sprintf("The cluster has no node %q. It has %s.", node, some(names))
+	if closest := suggest.Closest(node, names); closest != "" {
+		detail = fmt.Sprintf("The cluster has no node %q. Did you mean %q?", node, closest)
+	}
+	return nil, plan.Mistakes{{Summary: "Unknown node", Detail: detail}}
+}
+
+// partAt reads a name as a file or a unit. The place where the daemon writes a
+// unit or its drop-ins stands for that unit, unless a config has a file there.
+func partAt(name string, was, now *suppliers) plan.Part {
+	if !strings.HasPrefix(name, "/") {
+		return plan.Part{Kind: plan.PartUnit, Name: name}
+	}
+	supplied := func(part plan.Part) bool { return len(was.of(part))+len(now.of(part)) > 0 }
+	file := plan.Part{Kind: plan.PartFile, Name: path.Clean(name)}
+	if rest, ok := strings.CutPrefix(file.Name, "/etc/systemd/system/"); ok && !supplied(file) {
+		rest, _, _ = strings.Cut(rest, ".d/")
+		if unit := (plan.Part{Kind: plan.PartUnit, Name: rest}); supplied(unit) {
+			return unit
+		}
+	}
+	return file
+}
+
+func (r *run) history(c *course, part plan.Part, sources *suppliers) *plan.PartHistory {
+	cost := r.rollout.Cost(part)
+	history := &plan.PartHistory{Part: part, Action: cost.Action, Services: cost.Services, Policy: cost.Policy}
+	if cost.Special {
+		history.Action = plan.Drain // the most that it costs; a change at hand tells more
+		for _, reason := range c.Reasons {
+			if reason.Part == part {
+				history.Action = reason.Action
+			}
+		}
+	}
+	if history.Action == plan.Drain && r.rollout.SingleNode(c.node) {
+		history.Action = plan.Live
+	}
+	for _, mc := range sources.of(part) {
+		supplier := plan.Supplier{Config: mc.Name, Origin: r.origin(kube.MachineConfigs.Ref("", mc.Name), part)}
+		if makers := r.makers(mc); len(makers) > 0 {
+			generated, _ := r.generatedOrigin(mc, part)
+			supplier.GeneratedBy, supplier.Origin = makers[0].String(), cmp.Or(supplier.Origin, generated)
+		}
+		history.Suppliers = append(history.Suppliers, supplier)
+	}
+	return history
+}

@@ -1,0 +1,188 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/plan"
+)
+
+func (r *run) note(findings ...plan.Finding) { r.findings = append(r.findings, findings...) }
+
+// noteNodes raises one finding for all the nodes of which the same is to be said.
+// The function returns the zero Finding for a node of which nothing is.
+func (r *run) noteNodes(say func(*course) plan.Finding) {
+	type words struct {
+		severity        plan.Severity
+		summary, detail string
+	}
+	position := map[words]int{}
+	for _, c := range r.courses {
+		finding := say(c)
+		if finding.Code == "" {
+			continue
+		}
+		key := words{finding.Severity, finding.Summary, finding.Detail + finding.Snippet}
+		if _, ok := position[key]; !ok {
+			position[key] = len(r.findings)
+			r.note(finding)
+		}
+		shared := &r.findings[position[key]]
+		shared.Nodes = append(shared.Nodes, c.Name)
+		if at, ok := slices.BinarySearch(shared.Pools, c.Pool); !ok && c.Pool != "" {
+			shared.Pools = slices.Insert(shared.Pools, at, c.Pool)
+		}
+	}
+}
+
+// noteSource says what the plan has had to assume about the cluster.
+func (r *run) noteSource() {
+	release := r.present.Release
+	if release.Minor != release.Row {
+		r.note(plan.Finding{
+			Code: "release-unknown", Severity: plan.Warning,
+			Summary: fmt.Sprintf("poolform has no rules for %s, and uses those of 4.%d", cmp.Or(release.Version, "a cluster that does not name its release"), release.Row),
+			Detail: fmt.Sprintf("It knows 4.%d to 4.%d. The self-check covers how configs are merged, but not which changes this release applies without a reboot.",
+				mco.OldestRow, mco.NewestRow),
+		})
+	}
+	var absent []string
+	for _, kind := range []*kube.KindInfo{
+		kube.ControllerConfigs.KindInfo, kube.MachineConfigurations.KindInfo, kube.KubeletConfigs.KindInfo, kube.RuntimeConfigs.KindInfo,
+		kube.Images.KindInfo, kube.DigestMirrorSets.KindInfo, kube.TagMirrorSets.KindInfo, kube.ContentSourcePolicies.KindInfo,
+		kube.Tuneds.KindInfo,
+	} {
+		if r.before.Access(kind) == kube.Unread && len(r.before.List(kind)) == 0 && (release.Policies || kind != kube.MachineConfigurations.KindInfo) {
+			absent = append(absent, kind.Name)
+		}
+	}
+	if len(absent) > 0 {
+		r.note(plan.Finding{
+			Code: "kinds-absent", Severity: plan.Info,
+			Summary: "The snapshot holds no " + strings.Join(absent, ", "),
+			Detail:  "The plan assumes the release's defaults, and takes the MachineConfigs generated from those kinds as given.",
+			Fix:     "`poolform snapshot` writes all that a plan needs.",
+		})
+	}
+}
+
+// noteRefusals reports the objects that an operator would refuse.
+func (r *run) noteRefusals() {
+	refused := func(by string, ref plan.Ref, message string) {
+		r.note(plan.Finding{
+			Code: "rejected", Severity: plan.Error, Source: r.origin(ref, plan.Part{}).Source,
+			Summary: fmt.Sprintf("%s would refuse %s", by, ref), Detail: sentence(message),
+		})
+	}
+	for _, refusal := range r.generated.Refusals {
+		refused("The Machine Config Operator", refusal.Ref, refusal.Message)
+	}
+	for _, refusal := range r.tuning.Refusals {
+		refused("The Node Tuning Operator", refusal.Ref, refusal.Message)
+	}
+	for _, refusal := range r.discovery.Refusals {
+		refused("Node Feature Discovery", refusal.Ref, refusal.Message)
+	}
+}
+
+// noteBlocked reports the nodes whose daemon would refuse their update.
+func (r *run) noteBlocked() {
+	r.noteNodes(func(c *course) plan.Finding {
+		if c.Action != plan.Blocked {
+			return plan.Finding{}
+		}
+		finding := plan.Finding{
+			Code: "blocked", Severity: plan.Warning,
+			Summary: "Nodes would refuse their update: " + cmp.Or(c.next.Refusal, c.underway.Refusal),
+			Detail:  "The first nodes to try turn Degraded, and the pool's rollout stops there.",
+		}
+		if c.Caused && c.next.Action == plan.Blocked {
+			finding.Severity = plan.Error
+		}
+		if c.Drain {
+			finding.Detail += " They fail after their drain, and stay cordoned."
+		}
+		for _, reason := range c.Reasons {
+			if reason.Action == plan.Blocked || reason.Part.Kind == plan.PartPool {
+				finding.Source = cmp.Or(finding.Source, reason.Origin.Source)
+			}
+		}
+		if c.was != nil && r.forecasts[c.PoolBefore] == nil && r.config(nameOf(c.start)) == nil {
+			finding.Fix = fmt.Sprintf("Deleting pool %s deletes its rendered config. Move its nodes out, let them finish, and delete it afterwards.", c.PoolBefore)
+		}
+		return finding
+	})
+}
+
+// noteSecondReboots reports where one change may cost a node two reboots.
+func (r *run) noteSecondReboots() {
+	r.noteNodes(func(c *course) plan.Finding {
+		finding := plan.Finding{Code: "reboots-twice", Severity: plan.Warning}
+		switch {
+		case c.next.Action != plan.Reboot:
+			return plan.Finding{}
+		case c.underway.Action == plan.Reboot:
+			finding.Summary = "Nodes that are updating now may reboot twice"
+			finding.Detail = "They finish the update under way, pause or no pause, and then reboot again for their pool's final config."
+		case r.desired.Name == "" && c.now != nil && c.now.was == nil && !c.Deferred && !r.present.Release.KubeletInFirstRender && r.hasKubeletConfig(c.now):
+			finding.Summary = fmt.Sprintf("Applied by anything but poolform, the first node of pool %s may reboot twice", c.Pool)
+			finding.Detail = "On this release a new pool first renders without its KubeletConfig."
+			finding.Fix = "Create the pool paused and unpause it after its second render, or use `poolform apply`, which does that."
+		default:
+			return plan.Finding{}
+		}
+		return finding
+	})
+}
+
+func (r *run) hasKubeletConfig(f *forecast) bool {
+	return slices.ContainsFunc(f.sources.list, func(mc *mcfgv1.MachineConfig) bool {
+		return strings.HasPrefix(mc.Name, "99-"+f.pool.Name+"-generated-kubelet")
+	})
+}
+
+// finish gathers the findings of all who raise them, and makes them fit to show:
+// masked, each once, the gravest first.
+func (r *run) finish() []plan.Finding {
+	findings := slices.Concat(r.desired.Findings, r.before.Notes(), r.resolved.Findings, r.findings)
+	for i := range findings {
+		finding := &findings[i]
+		r.hide(&finding.Summary, &finding.Detail, &finding.Fix, &finding.Snippet)
+		r.allow(finding)
+	}
+	gravest := []plan.Severity{plan.Error, plan.Warning, plan.Info}
+	slices.SortFunc(findings, func(a, b plan.Finding) int {
+		return cmp.Or(
+			cmp.Compare(slices.Index(gravest, a.Severity), slices.Index(gravest, b.Severity)),
+			cmp.Compare(a.Code, b.Code), cmp.Compare(a.Source.File, b.Source.File), cmp.Compare(a.Source.Line, b.Source.Line),
+			cmp.Compare(a.Summary, b.Summary), cmp.Compare(a.Detail, b.Detail), cmp.Compare(a.Fix, b.Fix), cmp.Compare(a.Snippet, b.Snippet),
+			slices.Compare(a.Pools, b.Pools), slices.Compare(a.Nodes, b.Nodes),
+		)
+	})
+	return slices.CompactFunc(findings, func(a, b plan.Finding) bool { return reflect.DeepEqual(a, b) })
+}
+
+// some lists the first few names, and counts the rest.
+func some(names []string) string {
+	const few = 5
+	if len(names) <= few {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
+}
+
+func sentence(text string) string { return strings.TrimSuffix(text, ".") + "." }
+
+func partName(part plan.Part) string {
+	if part.Kind == plan.PartUser {
+		return "the SSH keys or password"
+	}
+	return cmp.Or(part.Name, "the "+strings.ReplaceAll(string(part.Kind), "_", " "))
+}

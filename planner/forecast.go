@@ -1,0 +1,265 @@
+package planner
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/plan"
+)
+
+// forecast is a pool after the plan.
+type forecast struct {
+	pool    *mcfgv1.MachineConfigPool
+	was     *standing // nil for a new pool
+	sources *suppliers
+	listed  []string
+	// basis is what the prediction starts from: the pool itself or, for one that
+	// has not rendered yet, the pool that it shares most sources with. It may be nil.
+	basis *standing
+	// target is the rendered config that the pool's nodes are headed for, or nil
+	// if there is none. Unless named is set, its name is only a placeholder.
+	target *mcfgv1.MachineConfig
+	named  bool
+	// approximate is set when the real render may differ from target in content.
+	approximate bool
+	changed     bool
+	stuck       bool // the pool does not render, and keeps what it has
+	layered     bool // it builds an image
+	paused      bool
+	certainty   plan.Certainty
+	unknown     []plan.Reason
+}
+
+// forecastPools predicts each pool's rendered config and puts it into the state after the plan.
+func (r *run) forecastPools() {
+	r.forecasts = map[string]*forecast{}
+	pauses := r.askedPauses()
+	for _, pool := range kube.Pools.List(r.after) {
+		f := &forecast{pool: pool, was: r.standings[pool.Name], sources: newSuppliers(r.rollout, pool), certainty: plan.Exact}
+		r.forecasts[pool.Name] = f
+		f.basis, f.paused = r.basisFor(f), f.staysPaused(pauses[pool.Name])
+		r.render(f)
+		r.judgeCertainty(f)
+		r.store(f)
+	}
+}
+
+// staysPaused tells an apply's own pause, which the next apply lifts, from all others.
+func (f *forecast) staysPaused(asked bool) bool {
+	if f.was != nil && f.was.pool.Spec.Paused {
+		switch f.was.pool.Annotations[kube.PauseAnnotation] {
+		case kube.PausedByHold:
+			return true
+		case kube.PausedByApply:
+			return asked
+		}
+	}
+	return f.pool.Spec.Paused
+}
+
+// askedPauses returns the pools that the input itself pauses.
+func (r *run) askedPauses() map[string]bool {
+	pauses := map[string]bool{}
+	for _, object := range r.desired.Objects {
+		if !kube.Pools.Is(object.Ref) {
+			continue
+		}
+		if parsed, err := kube.Pools.Parse(object.JSON); err == nil && kube.Pools.Of(parsed).Spec.Paused {
+			pauses[object.Ref.Name] = true
+		}
+	}
+	return pauses
+}
+
+func (r *run) basisFor(f *forecast) *standing {
+	if f.real() != nil {
+		return f.was
+	}
+	var basis *standing
+	best := 0
+	for _, name := range slices.Sorted(maps.Keys(r.standings)) {
+		s, score := r.standings[name], 0
+		for _, source := range s.sources.list {
+			if f.sources.byName[source.Name] != nil {
+				score += 2
+			} else {
+				score--
+			}
+		}
+		if s.real != nil && score > best {
+			basis, best = s, score
+		}
+	}
+	return basis
+}
+
+// real is the pool's present rendered config, if it has one.
+func (f *forecast) real() *mcfgv1.MachineConfig {
+	if f.was == nil {
+		return nil
+	}
+	return f.was.real
+}
+
+// touched reports whether the plan changes what the pool is rendered from.
+func (r *run) touched(f *forecast) bool {
+	return f.was == nil || !slices.EqualFunc(f.was.sources.list, f.sources.list, func(a, b *mcfgv1.MachineConfig) bool {
+		return a == b || a.Name == b.Name && r.rollout.Digest(a) == r.rollout.Digest(b)
+	})
+}
+
+// render sets the pool's target.
+func (r *run) render(f *forecast) {
+	f.keep()
+	if why := r.generated.Held[f.pool.Name]; why != "" {
+		r.refuse(f, &mco.RenderError{Message: why})
+		return
+	}
+	own, err := r.rollout.Merge(f.pool)
+	if err == nil {
+		err = r.aim(f, own.Config)
+	}
+	if err == nil && f.changed && f.real() != nil && r.config(f.real().Name) != nil {
+		err = r.rollout.Accept(f.pool, f.real(), f.target)
+	}
+	if err == nil {
+		f.listed = own.Sources
+		return
+	}
+	f.keep()
+	fault := &mco.RenderError{Message: err.Error()}
+	errors.As(err, &fault)
+	switch {
+	case !fault.Unfamiliar && !f.basis.unreadable(fault):
+		r.refuse(f, fault)
+	case r.touched(f):
+		f.listed = f.sources.names()
+		r.cannotKnow(f, "the rendered config", "poolform cannot render what the operator may: "+fault.Error(), r.originOf(fault.Config))
+	}
+}
+
+// keep leaves the pool on the config that it has.
+func (f *forecast) keep() {
+	f.target, f.listed, f.named, f.changed, f.approximate = f.real(), nil, true, false, false
+	if f.was != nil {
+		f.listed = f.was.listed
+	}
+}
+
+// aim turns the model's own render into the target, by how far the model has proved itself.
+func (r *run) aim(f *forecast, own *mcfgv1.MachineConfig) (err error) {
+	same := func(other *mcfgv1.MachineConfig) bool {
+		return other != nil && r.rollout.Digest(own) == r.rollout.Digest(other)
+	}
+	basis, rendered := f.basis, f.real() != nil
+	switch {
+	case same(f.real()):
+		return nil
+	case basis == nil:
+		f.target, f.named = own, r.everyNameHolds()
+	case basis.holds:
+		f.target, f.named, f.approximate = own, basis.nameHolds, basis.absent
+	case rendered && !r.touched(f) && basis.held == "":
+		return nil
+	case basis.own == nil || basis.held != "" || basis.degraded != "" || basis.behind():
+		// The operator is known to lag, and its next render brings in all that it has missed.
+		f.target, f.named, f.approximate = own, false, true
+	case rendered && same(basis.own):
+		return nil
+	default:
+		f.named, f.approximate = false, true
+		if f.target, err = r.rollout.Project(basis.real, basis.own, own); err != nil {
+			return err
+		}
+	}
+	f.changed = true
+	if !f.named {
+		r.recognise(f)
+	}
+	return nil
+}
+
+func (r *run) everyNameHolds() bool {
+	for _, s := range r.standings {
+		if s.real != nil && !s.nameHolds {
+			return false
+		}
+	}
+	return true
+}
+
+// recognise names a target by an earlier render of the pool with the same
+// content. Without it, undoing a change in a scrubbed snapshot would move nodes that never left.
+func (r *run) recognise(f *forecast) {
+	prefix := "rendered-" + f.pool.Name + "-"
+	for _, mc := range kube.MachineConfigs.List(r.before) {
+		hash, ok := strings.CutPrefix(mc.Name, prefix)
+		if ok && !strings.Contains(hash, "-") && mc != f.real() &&
+			r.rollout.Digest(mc) == r.rollout.Digest(f.target) && len(r.rollout.Redacted(mc)) == 0 {
+			f.target, f.named = mc, true
+			return
+		}
+	}
+}
+
+// refuse reports a pool that does not render. That stops a plan only if the plan needs it to.
+func (r *run) refuse(f *forecast, fault *mco.RenderError) {
+	f.stuck = true
+	finding := plan.Finding{
+		Code: "render-degraded", Severity: plan.Warning, Pools: []string{f.pool.Name},
+		Summary: fmt.Sprintf("Pool %s does not render: %s", f.pool.Name, fault),
+		Detail:  "No change reaches its nodes until that is fixed.",
+	}
+	if r.touched(f) {
+		finding.Code, finding.Severity = "rejected", plan.Error
+		finding.Summary = fmt.Sprintf("The operator would not render pool %s: %s", f.pool.Name, fault)
+		finding.Detail = "The pool keeps the config that it has, and nothing in its change goes out."
+		finding.Source = r.blame(f, fault.Config).Source
+	}
+	if fault.Config != "" {
+		finding.Fix = "Correct or remove MachineConfig/" + fault.Config + "."
+	}
+	r.note(finding)
+}
+
+// store makes the state after the plan show the forecast, as the checks expect.
+func (r *run) store(f *forecast) {
+	pool := f.pool.DeepCopy()
+	pool.Spec.Paused, pool.Spec.Configuration = f.paused, mcfgv1.MachineConfigPoolStatusConfiguration{}
+	if f.target != nil {
+		pool.Spec.Configuration.Name = f.target.Name
+		// The operator makes the config again if the plan deletes or edits it.
+		if kube.MachineConfigs.Get(r.after, f.target.Name) != f.target {
+			kube.MachineConfigs.Put(r.after, renamed(f.target, f.target.Name))
+		}
+	}
+	for _, name := range f.listed {
+		pool.Spec.Configuration.Source = append(pool.Spec.Configuration.Source,
+			corev1.ObjectReference{APIVersion: kube.MachineConfigs.APIVersion(), Kind: kube.MachineConfigs.Name, Name: name})
+	}
+	kube.Pools.Put(r.after, pool)
+}
+
+// config returns a rendered config that exists now and still will once the plan is written, or nil.
+func (r *run) config(name string) *mcfgv1.MachineConfig {
+	if mc := r.inferred[name]; mc != nil || kube.MachineConfigs.Get(r.after, name) == nil {
+		return mc
+	}
+	return r.configNow(name)
+}
+
+// configNow returns a rendered config that exists before the plan, or nil.
+func (r *run) configNow(name string) *mcfgv1.MachineConfig {
+	if mc := kube.MachineConfigs.Get(r.before, name); mc != nil {
+		return mc
+	}
+	return r.inferred[name]
+}

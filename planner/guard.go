@@ -1,0 +1,78 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/suggest"
+	"github.com/poolform/poolform/plan"
+)
+
+// checkGuard refuses a protected pool that does not exist: misspelt, it would protect nothing.
+func (r *run) checkGuard() error {
+	var known []string
+	for _, pool := range slices.Concat(kube.Pools.List(r.before), kube.Pools.List(r.after)) {
+		known = append(known, pool.Name)
+	}
+	var mistakes plan.Mistakes
+	for _, name := range r.desired.Guard.ProtectedPools {
+		declared := slices.ContainsFunc(r.desired.Objects, func(o plan.Object) bool { return o.Ref == kube.Pools.Ref("", name) })
+		if declared || slices.Contains(known, name) {
+			continue
+		}
+		detail := fmt.Sprintf("protected_pools names %q, which the cluster lacks and no block declares.", name)
+		if closest := suggest.Closest(name, known); closest != "" {
+			detail += fmt.Sprintf(" Did you mean %q?", closest)
+		}
+		mistakes = append(mistakes, plan.Mistake{Summary: "Unknown pool", Detail: detail, Source: r.desired.Guard.Source})
+	}
+	return mistakes.Err()
+}
+
+// enforceGuard counts what the plan causes or releases, and not what goes on without it.
+func (r *run) enforceGuard() {
+	guard := r.desired.Guard
+	var reboots []string
+	for _, c := range r.courses {
+		if c.added == plan.Reboot {
+			reboots = append(reboots, c.Name)
+		}
+	}
+	if guard.MaxReboots != nil && len(reboots) > *guard.MaxReboots {
+		r.note(plan.Finding{
+			Code: "guard", Severity: plan.Error, Nodes: reboots, Source: guard.Source,
+			Summary: fmt.Sprintf("The plan reboots %d of the nodes, and the limit is %d", len(reboots), *guard.MaxReboots),
+			Fix:     "Change less at once, or raise max_reboots or --max-reboots.",
+		})
+	}
+	r.noteNodes(func(c *course) plan.Finding {
+		if !c.added.WorseThan(plan.Live) || c.added == plan.Blocked && !c.Drain {
+			return plan.Finding{}
+		}
+		for _, pool := range []string{c.Pool, c.PoolBefore} {
+			if slices.Contains(guard.ProtectedPools, pool) {
+				return plan.Finding{
+					Code: "guard", Severity: plan.Error, Source: guard.Source,
+					Summary: "The plan drains or reboots nodes of the protected pool " + pool,
+					Fix:     "Keep the change away from that pool, or take it out of protected_pools.",
+				}
+			}
+		}
+		return plan.Finding{}
+	})
+}
+
+// allow turns an error that the user accepts into a warning. What the cluster
+// would refuse cannot be accepted, and a guard is lifted by changing it.
+func (r *run) allow(finding *plan.Finding) {
+	if finding.Severity != plan.Error || !slices.Contains(r.desired.Guard.Allow, finding.Code) {
+		return
+	}
+	if slices.Contains([]string{"rejected", "blocked", "guard"}, finding.Code) {
+		finding.Detail = strings.TrimSpace(finding.Detail + " This error cannot be allowed.")
+		return
+	}
+	finding.Severity, finding.Allowed = plan.Warning, true
+}

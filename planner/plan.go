@@ -1,0 +1,138 @@
+package planner
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"time"
+
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+
+	"github.com/poolform/poolform/cluster"
+	"github.com/poolform/poolform/internal/diff"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/mco/generate"
+	"github.com/poolform/poolform/internal/resolve"
+	"github.com/poolform/poolform/plan"
+)
+
+const defaultNodeTime = 10 * time.Minute
+
+// Options adjust a plan. The zero value gives the defaults.
+type Options struct {
+	// NodeTime is how long a node takes to drain and reboot, for the estimate. The default is 10 minutes.
+	NodeTime time.Duration
+}
+
+// run holds one plan in the making.
+type run struct {
+	desired *plan.Desired
+	mask    diff.Mask
+	// before is the cluster as read, and after what it becomes.
+	before, after *kube.State
+	// present models before. rollout models the cluster while nodes update: all
+	// is written, but policies that must outlive their files are still there.
+	present, rollout *mco.Model
+
+	resolved  resolve.Result
+	changes   map[plan.Ref]*plan.Change
+	discovery outcome
+	tuning    outcome
+	generated generate.Outcome
+
+	markers map[string]bool
+	// inferred stands in for rendered configs that a dump lacks, by name.
+	inferred  map[string]*mcfgv1.MachineConfig
+	standings map[string]*standing // of the pools before the plan
+	forecasts map[string]*forecast // of the pools after it
+	courses   []*course            // of the nodes, by name
+	findings  []plan.Finding
+}
+
+// Plan predicts what would come of making the cluster match desired. With an
+// empty desired it tells how the cluster stands. The error is a [plan.Mistakes]:
+// a plan that must not be applied is no error, but has findings that say so.
+func Plan(desired *plan.Desired, state *cluster.State, options Options) (*plan.Plan, error) {
+	r, err := predict(desired, (*kube.State)(state))
+	if err != nil {
+		return nil, err
+	}
+	p := &plan.Plan{
+		Name:     r.desired.Name,
+		Cluster:  r.identity(),
+		Changes:  r.resolved.Changes,
+		Outputs:  r.desired.Outputs,
+		NodeTime: cmp.Or(max(options.NodeTime, 0), defaultNodeTime),
+		Pools:    r.pools(),
+	}
+	for _, c := range r.courses {
+		p.Nodes = append(p.Nodes, c.Node)
+	}
+	p.Estimate = estimate(p)
+
+	r.noteSource()
+	r.noteRefusals()
+	r.noteBlocked()
+	r.noteSecondReboots()
+	r.noteAvoidableReboots()
+	r.enforceGuard()
+	r.note(r.generated.Findings...)
+	p.Findings = r.finish()
+	return p, nil
+}
+
+// Render returns the objects that desired stands for. With a state they are as
+// apply would write them there, live encodings included. They may hold secrets.
+func Render(desired *plan.Desired, state *cluster.State) ([]json.RawMessage, error) {
+	return resolve.Objects(desired, (*kube.State)(state))
+}
+
+// NeedsWorkloads reports whether a node drains. Only then do pods and disruption
+// budgets matter: read them, and plan again.
+func NeedsWorkloads(p *plan.Plan) bool {
+	return slices.ContainsFunc(p.Nodes, func(node plan.Node) bool { return node.Drain })
+}
+
+func (r *run) identity() plan.Cluster {
+	identity := plan.Cluster{Release: r.present.Release.Version}
+	if version := kube.ClusterVersions.Get(r.before, "version"); version != nil {
+		identity.ID = string(version.Spec.ClusterID)
+	}
+	if infrastructure := kube.Infrastructures.Get(r.before, "cluster"); infrastructure != nil {
+		identity.Name = infrastructure.Status.InfrastructureName
+	}
+	return identity
+}
+
+// estimate adds up the waves, since apply takes one pool after another. A drain
+// alone counts as half a reboot, and a live update as a twentieth.
+func estimate(p *plan.Plan) time.Duration {
+	times := map[plan.NodeAction]time.Duration{plan.Reboot: p.NodeTime, plan.Drain: p.NodeTime / 2, plan.Live: p.NodeTime / 20}
+	takes := make(map[string]time.Duration, len(p.Nodes))
+	for _, node := range p.Nodes {
+		if !node.Deferred {
+			takes[node.Name] = times[node.Action]
+		}
+	}
+	var total time.Duration
+	for _, pool := range p.Pools {
+		for _, wave := range pool.Waves {
+			var longest time.Duration
+			for _, name := range wave {
+				longest = max(longest, takes[name])
+			}
+			total += longest
+		}
+	}
+	return total
+}
+
+// outcome is what a model of tuning or discovery has to say, by pool or node.
+type outcome struct {
+	Unknown, Doubts  map[string]string
+	UnknownArguments map[string]bool
+	Immediate        map[string][]string
+	From             map[string][]plan.Ref
+	Refusals         []generate.Refusal
+}

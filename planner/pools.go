@@ -1,0 +1,90 @@
+package planner
+
+import (
+	"maps"
+	"slices"
+
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolform/poolform/internal/diff"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/secret"
+	"github.com/poolform/poolform/plan"
+)
+
+// pools turns the forecasts into the plan's pools.
+func (r *run) pools() []plan.Pool {
+	members, due := map[string][]*corev1.Node{}, map[*corev1.Node]bool{}
+	for _, c := range r.courses {
+		members[c.Pool] = append(members[c.Pool], c.node)
+		due[c.node] = c.Action != plan.Unchanged
+	}
+	operatorNode := mco.OperatorNode(r.before)
+	var pools []plan.Pool
+	for _, name := range slices.Sorted(maps.Keys(r.forecasts)) {
+		f := r.forecasts[name]
+		pool := plan.Pool{
+			Name: name, Changed: f.changed, Certainty: f.certainty, Paused: f.paused, Sources: f.listed,
+			MaxUnavailable:  mco.MaxUnavailable(f.pool, len(members[name])),
+			KernelArguments: r.kernelArguments(f),
+			Waves:           mco.Waves(f.pool, members[name], func(node *corev1.Node) bool { return due[node] }, operatorNode),
+		}
+		if f.was != nil {
+			pool.RenderedBefore = f.was.pool.Spec.Configuration.Name
+		}
+		switch {
+		case !f.changed:
+			pool.Rendered = new(pool.RenderedBefore)
+		case f.named:
+			pool.Rendered = new(f.target.Name)
+		}
+		if f.target != nil && !f.approximate {
+			pool.Digest = r.rollout.Digest(f.target)
+		}
+		if f.changed && f.target != nil && f.basis != nil {
+			pool.Diffs = r.diffs(f.basis.real, f.target, f.basis.sources, f.sources)
+		}
+		pools = append(pools, pool)
+	}
+	return pools
+}
+
+func (r *run) kernelArguments(f *forecast) plan.KernelArguments {
+	arguments := plan.KernelArguments{Before: r.argumentsOf(f.real())}
+	if arguments.Unknown = !f.stuck && r.tuning.UnknownArguments[f.pool.Name]; !arguments.Unknown {
+		arguments.After = r.argumentsOf(f.target)
+	}
+	return arguments
+}
+
+func (r *run) argumentsOf(mc *mcfgv1.MachineConfig) []string {
+	if mc == nil {
+		return nil
+	}
+	return r.hidden(mc.Spec.KernelArguments)
+}
+
+func (r *run) hidden(texts []string) []string {
+	texts = slices.Clone(texts)
+	for i := range texts {
+		if r.hide(&texts[i]); secret.InText(texts[i]) {
+			texts[i] = diff.Withheld
+		}
+	}
+	return texts
+}
+
+// diffs compares two rendered configs for people, and ties each difference to its line.
+func (r *run) diffs(from, to *mcfgv1.MachineConfig, was, now *suppliers) []plan.Diff {
+	// Only the spec is of interest: name and annotations always differ.
+	bare := func(mc *mcfgv1.MachineConfig) *kube.Object {
+		return kube.MachineConfigs.New(&mcfgv1.MachineConfig{ObjectMeta: from.ObjectMeta, Spec: mc.Spec})
+	}
+	diffs := diff.Objects(bare(from), bare(to), r.mask)
+	for i := range diffs {
+		diffs[i].Source = r.trace(plan.Reason{Part: diffs[i].Part}, from, was, now).Origin.Source
+	}
+	return diffs
+}

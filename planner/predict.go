@@ -1,0 +1,166 @@
+package planner
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolform/poolform/internal/diff"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/mco/generate"
+	"github.com/poolform/poolform/internal/resolve"
+	"github.com/poolform/poolform/plan"
+)
+
+// predict plays the writes and then each operator, in the order in which their results feed one another.
+func predict(desired *plan.Desired, state *kube.State) (*run, error) {
+	if err := usable(state); err != nil {
+		return nil, err
+	}
+	r := &run{desired: cmp.Or(desired, &plan.Desired{}), before: state.Clone(), inferred: map[string]*mcfgv1.MachineConfig{}}
+	r.mask = diff.NewMask(r.desired, state)
+	r.dropMarkers()
+
+	var err error
+	if r.resolved, err = resolve.Changes(r.desired, r.before); err != nil {
+		return nil, r.masked(err)
+	}
+	r.after = r.resolved.After.Clone()
+	if err := r.checkGuard(); err != nil {
+		return nil, err
+	}
+	r.describeChanges()
+	r.generated = generate.Predict(r.before, r.after)
+	r.collectGarbage()
+
+	r.present = mco.NewModel(r.before)
+	during, err := r.observePolicies()
+	if err != nil {
+		return nil, err
+	}
+	r.rollout = r.present.With(during)
+	r.checkSelf()
+	r.forecastPools()
+	r.planNodes()
+	return r, nil
+}
+
+// usable refuses a state about which nothing could be said.
+func usable(state *kube.State) error {
+	switch {
+	case state == nil:
+		return plan.Mistakes{{Summary: "There is no cluster to plan against", Detail: "Give a kubeconfig or a snapshot."}}
+	case len(state.List(kube.Pools.KindInfo)) == 0:
+		return plan.Mistakes{{
+			Summary: "The cluster has no MachineConfigPools",
+			Detail: "poolform needs an OpenShift cluster whose nodes the Machine Config Operator manages. " +
+				"With hosted control planes, nodes are configured through the NodePool on the management cluster. " +
+				"If this is a snapshot, add the output of `oc get machineconfigpools -o yaml`.",
+		}}
+	case len(state.List(kube.Nodes.KindInfo)) == 0:
+		return plan.Mistakes{{Summary: "The cluster has no nodes", Detail: "If this is a snapshot, add the output of `oc get nodes -o yaml`."}}
+	case len(state.List(kube.MachineConfigs.KindInfo)) == 0:
+		return plan.Mistakes{{Summary: "The cluster has no MachineConfigs", Detail: "If this is a snapshot, add the output of `oc get machineconfigs -o yaml`."}}
+	default:
+		return nil
+	}
+}
+
+// dropMarkers hides the empty configs that an apply under way has left. They change no render.
+func (r *run) dropMarkers() {
+	r.markers = map[string]bool{}
+	for _, o := range r.before.List(kube.MachineConfigs.KindInfo) {
+		if _, marker := o.Meta.GetLabels()[kube.MarkerLabel]; marker {
+			r.markers[o.Meta.GetName()] = true
+			r.before.Delete(o.Ref())
+		}
+	}
+}
+
+func (r *run) masked(err error) error {
+	var mistakes plan.Mistakes
+	if !errors.As(err, &mistakes) {
+		return plan.Mistakes{{Summary: r.mask.Text(err.Error())}}
+	}
+	mistakes = slices.Clone(mistakes)
+	for i := range mistakes {
+		r.hide(&mistakes[i].Summary, &mistakes[i].Detail, &mistakes[i].Snippet)
+	}
+	return mistakes
+}
+
+func (r *run) hide(texts ...*string) {
+	for _, text := range texts {
+		*text = r.mask.Text(*text)
+	}
+}
+
+// describeChanges indexes the changes and gives each its diffs.
+func (r *run) describeChanges() {
+	r.changes = make(map[plan.Ref]*plan.Change, len(r.resolved.Changes))
+	for i := range r.resolved.Changes {
+		change := &r.resolved.Changes[i]
+		r.changes[change.Ref] = change
+		r.hide(&change.Note)
+		before, after := r.before.Get(change.Ref), r.after.Get(change.Ref)
+		if before == after && change.Write.After != nil {
+			// The server would refuse it, so the state lacks it. One that does not decode has no diffs.
+			if kind := kube.Lookup(change.Ref.Group, change.Ref.Kind); kind != nil {
+				if parsed, err := kind.Parse(change.Write.After); err == nil {
+					after = parsed
+				}
+			}
+		}
+		if before == after {
+			continue
+		}
+		change.Diffs = diff.Objects(before, after, r.mask)
+		for j := range change.Diffs {
+			change.Diffs[j].Source = r.resolved.Origin(change.Ref, change.Diffs[j].Part).Source
+		}
+	}
+}
+
+// collectGarbage removes the rendered configs of deleted pools, as the cluster
+// does at once. A configuration's pools are deleted only when their nodes have
+// left, so that this can strand nodes only with plain manifests.
+func (r *run) collectGarbage() {
+	if r.desired.Name != "" {
+		return
+	}
+	for _, o := range r.after.List(kube.MachineConfigs.KindInfo) {
+		owner := metav1.GetControllerOfNoCopy(o.Meta)
+		if owner != nil && owner.Kind == kube.Pools.Name &&
+			kube.Pools.Get(r.before, owner.Name) != nil && kube.Pools.Get(r.after, owner.Name) == nil {
+			r.after.Delete(o.Ref())
+		}
+	}
+}
+
+// observePolicies gives changed disruption policies their status. It returns
+// the state that nodes see while they update.
+func (r *run) observePolicies() (*kube.State, error) {
+	during := r.after.Clone()
+	change := r.changes[kube.MachineConfigurations.Ref("", "cluster")]
+	if change == nil {
+		return during, nil
+	}
+	final := r.after.Get(change.Ref)
+	if final == nil || final == r.before.Get(change.Ref) {
+		return during, nil
+	}
+	interim := final
+	if change.Write.Interim != nil {
+		var err error
+		if interim, err = kube.MachineConfigurations.Parse(change.Write.Interim); err != nil {
+			return nil, r.masked(err)
+		}
+	}
+	kube.MachineConfigurations.Put(r.after, r.present.Observe(kube.MachineConfigurations.Of(final)))
+	kube.MachineConfigurations.Put(during, r.present.Observe(kube.MachineConfigurations.Of(interim)))
+	return during, nil
+}
