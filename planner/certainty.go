@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/plan"
 )
@@ -27,7 +29,7 @@ func (r *run) judgeCertainty(f *forecast) {
 		r.cannotKnow(f, "the effect of tuning", why, r.firstChange(reachesTuning))
 	}
 	for _, why := range []string{r.generated.Doubts[name], r.tuning.Doubts[name]} {
-		if why != "" {
+		if why != "" && f.certainty != plan.Unknown {
 			r.doubt(f, why)
 		}
 	}
@@ -76,21 +78,9 @@ func (r *run) judgeImage(f *forecast) {
 	if f.was != nil && f.was.pool.Spec.OSImageStream != f.pool.Spec.OSImageStream {
 		r.cannotKnow(f, "the OS image", "the pool moves to another OS image stream", r.origin(kube.Pools.Ref("", name), plan.Part{}))
 	}
-	for _, state := range []*kube.State{r.before, r.after} {
-		for _, build := range kube.MachineOSConfigs.List(state) {
-			if build.Spec.MachineConfigPool.Name != name || f.layered {
-				continue
-			}
-			f.layered = true
-			ref := kube.MachineOSConfigs.Ref("", build.Name)
-			why := fmt.Sprintf("%s makes the pool build its own OS image, which poolform does not model", ref)
-			if f.changed || r.changes[ref] != nil {
-				r.cannotKnow(f, "the image that it builds", why, r.origin(ref, plan.Part{}))
-			} else {
-				r.doubt(f, why)
-			}
-		}
-	}
+	f.layered = slices.ContainsFunc(kube.MachineOSConfigs.List(r.after), func(build *mcfgv1.MachineOSConfig) bool {
+		return build.Spec.MachineConfigPool.Name == name
+	})
 }
 
 // judgeRedactions covers a must-gather's withheld contents. When another config

@@ -33,7 +33,8 @@ type Model struct {
 	state      *kube.State
 	configs    []*mcfgv1.MachineConfig // by name
 	base       baseImages
-	extensions []string // those that the release knows
+	extensions []string        // those that the release knows
+	versions   map[string]bool // of the controllers that made the cluster's configs
 	policies   *operatorv1.NodeDisruptionPolicyClusterStatus
 	tolerated  []operatorv1.IrreconcilableValidationOverridesStorage
 	parsed     map[*mcfgv1.MachineConfig]parsed
@@ -61,6 +62,12 @@ func NewModel(state *kube.State) *Model {
 	m.load(state)
 	m.base = cmp.Or(m.base, m.inferImages())
 	m.extensions = slices.Concat(m.Release.Extensions, m.runningExtensions())
+	m.versions = map[string]bool{}
+	for _, mc := range m.configs {
+		if generated(mc) {
+			m.versions[mc.Annotations[kube.GeneratedByAnnotation]] = true
+		}
+	}
 	return m
 }
 

@@ -127,6 +127,9 @@ func statusActions(actions []operatorv1.NodeDisruptionPolicySpecAction) []action
 // 4.16. The cluster's own status counts before the table. A daemon waits for a
 // status that lags, so then the spec decides.
 func policiesInForce(release Release, state *kube.State) *policies {
+	if !release.Policies {
+		return nil
+	}
 	var spec operatorv1.NodeDisruptionPolicyConfig
 	if operator := kube.MachineConfigurations.Get(state, operatorConfigName); operator != nil {
 		status := &operator.Status.NodeDisruptionPolicyStatus.ClusterPolicies
@@ -134,9 +137,6 @@ func policiesInForce(release Release, state *kube.State) *policies {
 			return status
 		}
 		spec = operator.Spec.NodeDisruptionPolicy
-	}
-	if !release.Policies {
-		return nil
 	}
 	return new(overlay(defaultPolicies(release), spec))
 }

@@ -12,6 +12,7 @@ import (
 	operatorv1 "github.com/openshift/api/operator/v1"
 
 	"github.com/poolform/poolform/internal/ignition"
+	"github.com/poolform/poolform/internal/kube"
 )
 
 const forceFile = "/run/machine-config-daemon-force"
@@ -20,6 +21,10 @@ var errUnknownExtension = errors.New("unknown extension")
 
 // Validate returns why the render controller would refuse a source. Upstream: ValidateMachineConfig.
 func (m *Model) Validate(mc *mcfgv1.MachineConfig) error {
+	// As with a generated config that was exported from another cluster. Upstream: generateRenderedMachineConfig.
+	if generated(mc) && len(m.versions) > 0 && !m.versions[mc.Annotations[kube.GeneratedByAnnotation]] {
+		return fmt.Errorf("its annotation %s names another version of the controller", kube.GeneratedByAnnotation)
+	}
 	if kernel := kernelType(mc); kernel != defaultKernel && kernel != realtimeKernel && kernel != largePages {
 		return fmt.Errorf("the kernel type %q is not %s, %s or %s", kernel, defaultKernel, realtimeKernel, largePages)
 	}
