@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
-	"github.com/poolform/poolform/internal/admit"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/tree"
 	"github.com/poolform/poolform/plan"
@@ -42,7 +41,6 @@ func (r *resolver) applyLiteral(w *wanted) {
 	if suffix, ok := live.Meta.GetAnnotations()[kube.SuffixAnnotation]; ok && annotation(object, kube.SuffixAnnotation) == nil {
 		setAnnotation(object, kube.SuffixAnnotation, suffix)
 	}
-	admit.Default(w.kind, object)
 
 	change.Note = r.lostGenerated(live)
 	if change.Note != "" {
