@@ -1,0 +1,118 @@
+package check
+
+import (
+	"iter"
+	"strings"
+
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/poolform/poolform/internal/ignition"
+	"github.com/poolform/poolform/internal/secret"
+	"github.com/poolform/poolform/plan"
+)
+
+// piece is a file, a unit or a drop-in, as text.
+type piece struct {
+	part plan.Part
+	name string // the path, the unit, or unit.d/drop-in
+	text string // empty if it cannot be read
+	// readable is false for a file that was withheld or cannot be decoded.
+	readable bool
+}
+
+func (p piece) isFile() bool { return p.part.Kind == plan.PartFile }
+
+func (p piece) isSecret() bool { return secret.InFile(p.name, []byte(p.text)) }
+
+func (v *view) pieces(mc *mcfgv1.MachineConfig) []piece {
+	config := v.config(mc)
+	var pieces []piece
+	for _, file := range config.Storage.Files {
+		text, readable := v.text(mc, file.Path)
+		pieces = append(pieces, piece{plan.Part{Kind: plan.PartFile, Name: file.Path}, file.Path, text, readable})
+	}
+	for _, unit := range config.Systemd.Units {
+		add := func(name string, contents *string) {
+			if text := ptr.Deref(contents, ""); text != "" {
+				pieces = append(pieces, piece{plan.Part{Kind: plan.PartUnit, Name: unit.Name}, name, text, !withheld(text)})
+			}
+		}
+		add(unit.Name, unit.Contents)
+		for _, dropin := range unit.Dropins {
+			add(unit.Name+".d/"+dropin.Name, dropin.Contents)
+		}
+	}
+	return pieces
+}
+
+func (v *view) unit(mc *mcfgv1.MachineConfig, name string) *ignition.Unit {
+	units := v.config(mc).Systemd.Units
+	for i := range units {
+		if units[i].Name == name {
+			return &units[i]
+		}
+	}
+	return nil
+}
+
+// addition is a piece that the plan brings to nodes that do not have it so.
+// Renaming or adopting a config adds nothing.
+type addition struct {
+	piece
+	config *mcfgv1.MachineConfig
+	source plan.Source
+	pools  []*pool
+	old    string // the text that it replaces
+}
+
+func (v *view) findAdditions() []*addition {
+	type key struct{ config, name string }
+	var additions []*addition
+	known := map[key]*addition{}
+	for _, p := range v.pools {
+		var had map[string]string
+		for _, source := range p.sources {
+			if !v.written(configRef(source)) {
+				continue
+			}
+			if had == nil {
+				had = map[string]string{}
+				for _, old := range v.pieces(p.from) {
+					had[old.name] = old.text
+				}
+			}
+			for _, fresh := range v.pieces(source) {
+				if old, there := had[fresh.name]; there && sameText(old, fresh.text) || fresh.isFile() && p.winner(fresh.name) != source {
+					continue
+				}
+				added := known[key{source.Name, fresh.name}]
+				if added == nil {
+					added = &addition{piece: fresh, config: source, source: v.source(configRef(source), fresh.part), old: had[fresh.name]}
+					known[key{source.Name, fresh.name}], additions = added, append(additions, added)
+				}
+				added.pools = append(added.pools, p)
+			}
+		}
+	}
+	return additions
+}
+
+// finding places a finding at the addition's line and nodes.
+func (a *addition) finding(finding plan.Finding) plan.Finding {
+	finding.Source = a.source
+	return about(finding, a.pools...)
+}
+
+// codeLines yields the lines that are not blank or comments, trimmed, with their numbers.
+func codeLines(text string) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		number := 0
+		for line := range strings.Lines(text) {
+			number++
+			if line = strings.TrimSpace(line); line != "" && line[0] != '#' && line[0] != ';' && !yield(number, line) {
+				return
+			}
+		}
+	}
+}

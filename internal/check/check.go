@@ -1,0 +1,47 @@
+// Package check looks over a finished prediction for what would go wrong: the
+// incidents that poolform exists to prevent, rollouts that would not end, and
+// mistakes that the operator accepts. [Run] is the entry point.
+//
+// Each check is one function in a file of its own. It reads API objects and the
+// text of files, and runs or contacts nothing. What it finds about the cluster
+// as it stands is a warning, unless the plan makes it worse or walks into it.
+package check
+
+import (
+	"slices"
+
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/mco/generate"
+	"github.com/poolform/poolform/plan"
+)
+
+// Input is a plan, complete but for its guards, with what it was made from.
+type Input struct {
+	Desired *plan.Desired
+	// In After, each pool's spec.configuration names its predicted rendered
+	// config, which is there too. Nodes keep their present annotations.
+	Before, After *kube.State
+	Plan          *plan.Plan
+	Generated     generate.Outcome
+	// Origin finds the line of a part. Without it, findings point at whole objects.
+	Origin func(plan.Ref, plan.Part) plan.Origin
+	// Model, if set, is that of Before. It saves parsing every config again.
+	Model *mco.Model
+}
+
+var checks = []func(*view) []plan.Finding{
+	generatorFindings,
+}
+
+// Run returns the findings of every check, in an order that depends only on the input.
+func Run(in Input) []plan.Finding {
+	v := newView(in)
+	var findings []plan.Finding
+	for _, check := range checks {
+		findings = append(findings, check(v)...)
+	}
+	return findings
+}
+
+func generatorFindings(v *view) []plan.Finding { return slices.Clone(v.Generated.Findings) }
