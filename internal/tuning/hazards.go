@@ -1,0 +1,269 @@
+package tuning
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/tuning/tuned"
+	"github.com/poolform/poolform/plan"
+)
+
+// findHazards records what the checks report. It runs once everything is written.
+func (p *prediction) findHazards(crews []*crew) {
+	p.findIdleOperator()
+	for _, t := range kube.Tuneds.List(p.will) {
+		if ref := kube.Tuneds.Ref(t.Namespace, t.Name); t.Namespace != kube.TuningNamespace && p.written(ref) {
+			p.Losses = append(p.Losses, Loss{Subject: Subject{Ref: ref, Caused: true}, Cause: OtherNamespace})
+		}
+	}
+	boots := newBoots(p)
+	for _, c := range crews {
+		if len(c.after) == 0 {
+			continue
+		}
+		p.findFreeze(c)
+		p.findLosses(c)
+		if slices.ContainsFunc(c.after, func(n *outlook) bool { return slices.Equal(n.after.choice.pools, []string{c.pool}) }) {
+			p.findConflict(c, boots)
+			p.findLate(c)
+			p.findSecondReboot(c, boots)
+		}
+	}
+}
+
+func (p *prediction) subject(pool string, nodes []*outlook, caused bool) Subject {
+	return Subject{pool, namesOf(nodes), p.sourceOf(nodes[0]), caused}
+}
+
+func touched(n *outlook) bool { return n.touched }
+
+// findIdleOperator reports an operator that updates no node. With the first
+// Tuned that the plan writes, the plan walks into that.
+func (p *prediction) findIdleOperator() {
+	if p.after.selects() || p.after.Duplicate != "" && p.edited[p.after.Duplicate] {
+		return // a new duplicate is a refusal
+	}
+	freeze := Freeze{Subject: Subject{Ref: p.refOf(DefaultName)}, Cause: Unmanaged}
+	if !p.after.Unmanaged {
+		freeze.Cause, freeze.Ref = Duplicated, p.refOf(p.after.holders[p.after.Duplicate][0])
+	}
+	for _, name := range distinct(slices.AppendSeq(slices.Collect(maps.Keys(p.before.tuneds)), maps.Keys(p.after.tuneds))) {
+		was, will := p.before.tuneds[name], p.after.tuneds[name]
+		if name != DefaultName && !freeze.Caused && (was == nil || will == nil || !reflect.DeepEqual(was.Spec, will.Spec)) {
+			freeze.Ref, freeze.Caused, freeze.Behind = p.refOf(name), true, true
+		}
+	}
+	p.Freezes = append(p.Freezes, freeze)
+}
+
+// findFreeze reports a pool for which the operator writes nothing, where there is something to write or to keep.
+func (p *prediction) findFreeze(c *crew) {
+	if slices.ContainsFunc(p.Freezes, func(f Freeze) bool { return f.Cause == Pruned && slices.Contains(f.Pools, c.pool) }) {
+		return
+	}
+	if shared := those(c.after, func(n *outlook) bool { return len(n.after.choice.pools) > 1 && n.after.applied }); len(shared) > 0 {
+		p.freezeShared(c, shared)
+		return
+	}
+	held, _ := argumentsOf(p.will, c.pool)
+	matched := those(c.after, func(n *outlook) bool { return n.after.applied && n.after.choice.Labels == nil })
+	if len(held) > 0 && len(matched) == len(c.after) && slices.Contains(Generated(p.will), kube.MachineConfigs.Get(p.will, ConfigName(c.pool))) {
+		behind := !fits(matched[0].after.lines, strings.Join(held, " "))
+		p.Freezes = append(p.Freezes, Freeze{Subject: p.subject(c.pool, matched, c.moves()), Cause: Matched, Behind: behind})
+	}
+}
+
+// freezeShared reports labels that several pools select, once for all of them.
+func (p *prediction) freezeShared(c *crew, shared []*outlook) {
+	n := shared[0]
+	pools := n.after.choice.pools
+	held, _ := argumentsOf(p.will, pools[0])
+	if len(held) == 0 && slices.Equal(distinct(n.after.lines), []string{""}) {
+		return
+	}
+	newly := !slices.Equal(n.before.choice.pools, pools) && len(n.before.choice.pools) < 2
+	line, lasts := n.lasting()
+	behind := !fits(n.after.lines, strings.Join(held, " ")) || dependsOn(n.after.lines) != "" && (n.changed() || len(held) == 0)
+	if lasts {
+		behind = !slices.Equal(tuned.Split(line), held)
+	}
+	freeze := Freeze{p.subject(c.pool, shared, newly || n.changed()), SharedLabels, pools, behind}
+	if newly && !n.touched {
+		freeze.Ref = p.newPoolOf(pools, freeze.Ref)
+	}
+	same := slices.IndexFunc(p.Freezes, func(f Freeze) bool { return f.Cause == SharedLabels && slices.Equal(f.Pools, pools) })
+	if same < 0 {
+		p.Freezes = append(p.Freezes, freeze)
+		return
+	}
+	first := &p.Freezes[same]
+	first.Nodes = distinct(append(first.Nodes, freeze.Nodes...))
+	first.Caused, first.Behind = first.Caused || freeze.Caused, first.Behind || freeze.Behind
+}
+
+func (p *prediction) newPoolOf(pools []string, otherwise plan.Ref) plan.Ref {
+	for _, pool := range pools {
+		if ref := kube.Pools.Ref("", pool); p.was.Get(ref) == nil {
+			return ref
+		}
+	}
+	return otherwise
+}
+
+// findLosses reports arguments that do not come out as they were meant. It
+// speaks only of profiles that the plan touches.
+func (p *prediction) findLosses(c *crew) {
+	nodes := those(c.after, func(n *outlook) bool { return n.touched && n.refusal == "" })
+	seen := map[string]bool{}
+	for _, n := range nodes {
+		profile, result := n.after.choice.Profile, n.results[0]
+		if seen[profile] {
+			continue
+		}
+		seen[profile] = true
+		arguments := shown([]string{result.Line})
+		if len(arguments) == 0 {
+			continue
+		}
+		subject := p.subject(c.pool, those(nodes, func(other *outlook) bool { return other.after.choice.Profile == profile }), true)
+		unexpanded := slices.IndexFunc(arguments, func(argument string) bool { return strings.Contains(argument, "${") })
+		_, written := argumentsOf(p.will, c.pool)
+		switch {
+		case n.after.choice.Labels == nil && !written:
+			p.Losses = append(p.Losses, Loss{subject, NotByLabels, arguments[0]})
+		case result.Cut:
+			p.Losses = append(p.Losses, Loss{subject, LineBreak, arguments[len(arguments)-1]})
+		case unexpanded >= 0:
+			p.Losses = append(p.Losses, Loss{subject, Unexpanded, arguments[unexpanded]})
+		}
+	}
+}
+
+// findConflict reports nodes that disagree for good: not those that wait to
+// report, and not those that agree once they have all booted the same way.
+func (p *prediction) findConflict(c *crew, boots *boots) {
+	if len(c.agreedAfter().lines) > 0 || slices.ContainsFunc(c.after, func(n *outlook) bool { return n.late == Deferred }) {
+		return
+	}
+	if slices.ContainsFunc(c.after, func(n *outlook) bool { return boots.hostOf(n) != n.host }) {
+		rebooted := c.agree(c.after, func(n *outlook) report { return report{lines: linesOf(boots.load(n), n.after.lines)} })
+		if len(rebooted.lines) > 0 {
+			return
+		}
+	}
+	var groups []Group
+	index := map[string]int{}
+	for _, n := range c.after {
+		lines := distinct(n.after.lines)
+		if line, lasts := n.lasting(); lasts {
+			lines = []string{line}
+		}
+		key := strings.Join(lines, "\n")
+		if _, exists := index[key]; !exists {
+			index[key] = len(groups)
+			groups = append(groups, Group{Profile: n.after.choice.Profile, CPUs: n.host.CPUs, Arguments: shown(lines)})
+		}
+		groups[index[key]].Nodes = append(groups[index[key]].Nodes, n.node.Name)
+	}
+	if len(groups) < 2 {
+		return
+	}
+	slices.SortStableFunc(groups, func(a, b Group) int { return cmp.Compare(len(b.Nodes), len(a.Nodes)) })
+	caused := slices.ContainsFunc(c.after, func(n *outlook) bool { return n.changed() || n.before.pool != c.pool })
+	subject := p.subject(c.pool, c.after, caused)
+	if changed := those(c.after, (*outlook).changed); len(changed) > 0 {
+		subject.Ref = p.sourceOf(changed[0])
+	}
+	p.Conflicts = append(p.Conflicts, Conflict{subject, groups})
+}
+
+// findLate reports the nodes whose line changes when TuneD next restarts.
+func (p *prediction) findLate(c *crew) {
+	if late := those(c.after, func(n *outlook) bool { return n.late != onTime }); len(late) > 0 {
+		n := late[0]
+		p.Late = append(p.Late, LateChange{
+			p.subject(c.pool, late, slices.ContainsFunc(late, touched)), n.late, n.after.choice.Profile,
+			shown(n.after.lines), shown(linesOf(n.results, n.after.lines)),
+		})
+		return
+	}
+	odd := those(c.after, func(n *outlook) bool {
+		line, lasts := n.lasting()
+		return lasts && n.mismatch && !versionExplains(n.after.lines, line)
+	})
+	if len(odd) > 0 {
+		n := odd[0]
+		p.Late = append(p.Late, LateChange{p.subject(c.pool, odd, false), Unexplained, n.after.choice.Profile, tuned.Split(*n.live), shown(n.after.lines)})
+	}
+}
+
+// findSecondReboot reports the nodes on which TuneD sees other CPUs after the reboot.
+func (p *prediction) findSecondReboot(c *crew, boots *boots) {
+	nodes := those(c.after, func(n *outlook) bool {
+		if n.results == nil || boots.hostOf(n) == n.host {
+			return false
+		}
+		then := boots.load(n)
+		return refusalOf(then) != refusalOf(n.results) || !slices.Equal(linesOf(then, nil), linesOf(n.results, nil))
+	})
+	if len(nodes) == 0 {
+		return
+	}
+	n, then := nodes[0], boots.load(nodes[0])
+	if held, _ := argumentsOf(p.will, c.pool); refusalOf(then) == "" && n.before.pool != c.pool &&
+		(len(nodes) < len(c.after) || dependsOn(linesOf(then, nil)) == "" && fits(linesOf(then, nil), strings.Join(held, " "))) {
+		return // it joins nodes that have been through this, and finds the final arguments in place
+	}
+	second := SecondReboot{
+		Subject: p.subject(c.pool, nodes, true), SMT: boots.hostOf(n).CPUs != n.host.CPUs,
+		Refusal: refusalOf(then), Now: shown(n.after.lines[:1]), Then: shown(linesOf(then, n.after.lines)[:1]),
+	}
+	p.SecondReboots = append(p.SecondReboots, second)
+}
+
+// boots tells with which CPUs nodes come back from the plan's reboot.
+type boots struct {
+	after               side
+	smtOffWas, smtOffIs map[string]bool // by pool
+}
+
+func newBoots(p *prediction) *boots { return &boots{p.after, smtOff(p.was), smtOff(p.will)} }
+
+// smtOff returns the pools whose kernel arguments turn sibling threads off.
+func smtOff(state *kube.State) map[string]bool {
+	off := map[string]bool{}
+	for _, mc := range kube.MachineConfigs.List(state) {
+		if slices.ContainsFunc(tuned.Split(strings.Join(mc.Spec.KernelArguments, " ")), turnsSMTOff) {
+			for _, pool := range kube.Pools.List(state) {
+				off[pool.Name] = off[pool.Name] || mco.Selects(pool.Spec.MachineConfigSelector, mc.Labels)
+			}
+		}
+	}
+	return off
+}
+
+func turnsSMTOff(argument string) bool {
+	return argument == "nosmt" || argument == "nosmt=force" || strings.HasSuffix(argument, ",nosmt")
+}
+
+// hostOf takes an x86 core to have two threads, of which the second ones have the upper half of the numbers.
+func (b *boots) hostOf(n *outlook) tuned.Host {
+	host := b.after.offlining.rebooted(n.host)
+	switch was, is := b.smtOffWas[n.before.pool], b.smtOffIs[n.after.pool]; {
+	case host.Architecture != "amd64":
+	case is && !was:
+		host.CPUs = (host.CPUs + 1) / 2
+	case was && !is:
+		host.CPUs *= 2
+	}
+	return host
+}
+
+func (b *boots) load(n *outlook) []*tuned.Result {
+	return b.after.load(n.after.choice.Profile, b.hostOf(n), n.variants, nil)
+}
