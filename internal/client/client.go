@@ -47,12 +47,15 @@ type Client struct {
 	accepted *atomic.Bool
 }
 
-// client-go reports through klog what it also returns as an error.
 var silenceKlog = sync.OnceFunc(func() { klog.SetLogger(logr.Discard()) })
+
+// Quiet keeps client-go's log off standard error: it repeats there what it also
+// returns as an error. New calls it.
+func Quiet() { silenceKlog() }
 
 // New makes a client. It sends nothing yet.
 func New(config *rest.Config) (*Client, error) {
-	silenceKlog()
+	Quiet()
 	config = rest.CopyConfig(config)
 	config.Timeout = 0 // it would cut watches short
 	if config.UserAgent == "" {

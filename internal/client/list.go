@@ -2,14 +2,14 @@ package client
 
 import (
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"net/url"
 	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/poolform/poolform/internal/document"
 	"github.com/poolform/poolform/internal/kube"
 )
 
@@ -17,6 +17,9 @@ const (
 	pageSize     = 500
 	metadataOnly = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 )
+
+// ErrNotKubernetes is in the error of a list whose answer is something else, such as a web page.
+var ErrNotKubernetes = errors.New("the answer is not a Kubernetes list")
 
 // Selection chooses objects of one kind.
 type Selection struct {
@@ -102,25 +105,20 @@ func (c *Client) List(ctx context.Context, selection Selection) (List, error) {
 
 func expired(err error) bool { return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) }
 
-func decodePage(kind *kube.KindInfo, body []byte) ([]*kube.Object, metav1.ListMeta, error) {
-	var page struct {
-		Metadata metav1.ListMeta   `json:"metadata"`
-		Items    []json.RawMessage `json:"items"`
-	}
-	if err := json.Unmarshal(body, &page); err != nil {
-		return nil, page.Metadata, err
+func decodePage(kind *kube.KindInfo, body []byte) ([]*kube.Object, document.List, error) {
+	page, err := document.ScanJSON(body)
+	if err != nil || len(page.Lists) != 1 {
+		return nil, document.List{}, ErrNotKubernetes
 	}
 	objects := make([]*kube.Object, len(page.Items))
 	for i, item := range page.Items {
-		if kind.Group == "" || kind.Group == "apps" || kind.Group == "policy" || kind.Group == "coordination.k8s.io" {
-			if len(item) > 2 {
-				item = append(fmt.Appendf(nil, `{"apiVersion":%q,"kind":%q,`, kind.APIVersion(), kind.Name), item[1:]...)
-			}
+		raw, err := item.JSON()
+		if err == nil {
+			objects[i], err = kind.ParseQuickly(raw)
 		}
-		var err error
-		if objects[i], err = kind.Parse(item); err != nil {
-			return nil, page.Metadata, err
+		if err != nil {
+			return nil, document.List{}, fmt.Errorf("%s: %w", item.Name, err)
 		}
 	}
-	return objects, page.Metadata, nil
+	return objects, page.Lists[0], nil
 }

@@ -1,0 +1,144 @@
+package cluster
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/poolform/poolform/internal/document"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/plan"
+)
+
+// collector builds a state from the objects of a snapshot, and works out what the snapshot can vouch for.
+type collector struct {
+	state    *kube.State
+	listed   map[*kube.KindInfo]bool // kinds of which there is a list, be it empty
+	gathered bool                    // pods came from a must-gather
+	redacted bool
+}
+
+func newCollector() *collector {
+	return &collector{state: kube.NewState(), listed: map[*kube.KindInfo]bool{}}
+}
+
+func (c *collector) noteLists(file string, dump document.Dump) {
+	at := locate(file)
+	c.gathered = c.gathered || at.kind == kube.Pods.KindInfo
+	for _, list := range dump.Lists {
+		kind := kube.Lookup(document.Group(list.APIVersion), list.Kind)
+		if list.Kind == "" && len(dump.Items) == 0 {
+			kind = cmp.Or(at.kind, kindNamed(file))
+		}
+		c.listed[kind] = true
+	}
+}
+
+type decoded struct {
+	object   *kube.Object
+	redacted bool
+}
+
+func (c *collector) decode(entries []entry) error {
+	objects, err := inParallel(entries, func(e entry) (decoded, error) {
+		d, err := decodeEntry(e)
+		return d, at(e.where, e.Line, err)
+	})
+	if err != nil {
+		return err
+	}
+	for i, d := range objects {
+		c.redacted = c.redacted || d.redacted && d.object.Kind == kube.MachineConfigs.KindInfo
+		if err := c.add(d.object); err != nil {
+			return at(entries[i].where, entries[i].Line, err)
+		}
+	}
+	return nil
+}
+
+func decodeEntry(e entry) (decoded, error) {
+	if e.Name == "" {
+		return decoded{}, fmt.Errorf("a %s has no name. The file may be cut off: gather it again", e.Kind)
+	}
+	raw, err := e.JSON()
+	if err != nil {
+		return decoded{}, err
+	}
+	raw, redacted, err := mendRedacted(e.kind, raw)
+	if err != nil {
+		return decoded{}, err
+	}
+	object, err := e.kind.ParseQuickly(raw)
+	if err != nil {
+		return decoded{}, fmt.Errorf("%s is %w. Gather it again, unedited", e.Name, err)
+	}
+	// A YAML file that ends early is still YAML, but lacks the spec that oc writes after the metadata.
+	if e.kind == kube.MachineConfigs.KindInfo && !bytes.Contains(raw, []byte(`"spec"`)) {
+		return decoded{}, fmt.Errorf("the MachineConfig %s has no spec. The file may be cut off: gather it again", e.Name)
+	}
+	return decoded{object, redacted}, nil
+}
+
+// add keeps the newer of two copies: a must-gather holds some objects twice, from different moments.
+func (c *collector) add(o *kube.Object) error {
+	other := c.state.Get(o.Ref())
+	if other == nil {
+		c.state.Put(o)
+		return nil
+	}
+	if version := kube.ClusterVersions.Of(o); version != nil && version.Spec.ClusterID != kube.ClusterVersions.Of(other).Spec.ClusterID {
+		return errors.New("the snapshot mixes two clusters: another file has a different clusterID. Give each its own --snapshot")
+	}
+	if cmp.Or(cmp.Compare(revision(o), revision(other)), cmp.Compare(o.Meta.GetGeneration(), other.Meta.GetGeneration())) >= 0 {
+		c.state.Put(o)
+	}
+	return nil
+}
+
+func revision(o *kube.Object) uint64 {
+	number, _ := strconv.ParseUint(o.Meta.GetResourceVersion(), 10, 64) // none is the oldest
+	return number
+}
+
+// conclude records what is known about each kind.
+func (c *collector) conclude() {
+	for _, kind := range kube.Kinds() {
+		objects := c.state.List(kind)
+		switch {
+		case len(objects) == 0 && !c.listed[kind], kind == kube.Secrets.KindInfo, kind == kube.Leases.KindInfo:
+		case kind == kube.ConfigMaps.KindInfo, kind == kube.DaemonSets.KindInfo,
+			kind == kube.Pods.KindInfo && !slices.ContainsFunc(objects, func(pod *kube.Object) bool { return !operatorPod(pod) }):
+			c.state.SetAccess(kind, kube.Partial)
+		default:
+			c.state.SetAccess(kind, kube.Listed)
+		}
+		if len(objects) > 0 && (kind == kube.FeatureRules.KindInfo || kind == kube.ForkFeatureRules.KindInfo) {
+			c.state.SetNamespaced(kind, objects[0].Meta.GetNamespace() != "")
+		}
+	}
+	if c.redacted {
+		c.state.Note(plan.Finding{
+			Code: "redacted-snapshot", Severity: plan.Warning,
+			Summary: "The snapshot's file and unit contents are redacted",
+			Detail:  "Only their lengths are known. A file or unit that this plan writes counts as changed even if it is the same, and a change that is already on its way may be missed.",
+			Fix:     "Plan against the cluster, or against the output of `poolform snapshot`, which hides only secrets.",
+		})
+	}
+	if c.gathered && c.state.Access(kube.Pods.KindInfo) == kube.Listed && !slices.ContainsFunc(c.state.List(kube.Pods.KindInfo), applicationPod) {
+		c.state.Note(plan.Finding{
+			Code: "platform-pods-only", Severity: plan.Info,
+			Summary: "The must-gather has the pods of OpenShift's own namespaces only",
+			Detail:  "An application's pod or disruption budget that would hold up a drain cannot be seen.",
+			Fix:     "Add the output of `oc get pods,poddisruptionbudgets -A -o json` to the folder.",
+		})
+	}
+}
+
+func applicationPod(pod *kube.Object) bool {
+	namespace := pod.Meta.GetNamespace()
+	return !strings.HasPrefix(namespace, "openshift") && !strings.HasPrefix(namespace, "kube-") && namespace != "default"
+}

@@ -1,0 +1,138 @@
+package cluster
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/poolform/poolform/internal/client"
+	"github.com/poolform/poolform/internal/suggest"
+)
+
+// Options choose a cluster as kubectl's flags of the same names do. Where they
+// are empty, $KUBECONFIG, ~/.kube/config and a pod's service account are tried in turn.
+type Options struct {
+	Kubeconfig string
+	Context    string
+}
+
+// Live is a running cluster. Any number of goroutines may use it.
+type Live struct {
+	config  *rest.Config
+	client  *client.Client
+	reached atomic.Bool
+}
+
+// Connect finds the cluster and its credentials. It sends nothing yet.
+func Connect(options Options) (*Live, error) {
+	client.Quiet()
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = options.Kubeconfig, nil
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: options.Context})
+	file, err := loader.RawConfig()
+	files := strings.Join(rules.GetLoadingPrecedence(), ", ")
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("the kubeconfig %s does not exist. Check the path given to --kubeconfig", files)
+	} else if err != nil { // the cause may quote a token
+		return nil, fmt.Errorf("the kubeconfig %s cannot be read or is not a kubeconfig. `oc config view` shows why", files)
+	}
+	contexts := slices.Sorted(maps.Keys(file.Contexts))
+	if options.Context != "" && len(contexts) > 0 && !slices.Contains(contexts, options.Context) {
+		return nil, fmt.Errorf("%s has no context %q.%s `oc config get-contexts` lists them", files, options.Context, suggest.Question(options.Context, contexts))
+	}
+	config, err := loader.ClientConfig()
+	switch {
+	case clientcmd.IsEmptyConfig(err) && len(contexts) > 0:
+		return nil, fmt.Errorf("%s has no current context. Choose one with --context: %s", files, strings.Join(contexts, ", "))
+	case clientcmd.IsEmptyConfig(err):
+		return nil, fmt.Errorf("no cluster is configured in %s. Run `oc login`, set KUBECONFIG or give --kubeconfig, or plan offline with --snapshot", files)
+	case err != nil:
+		return nil, fmt.Errorf("the kubeconfig %s cannot be used: %w", files, err)
+	}
+	return FromConfig(config)
+}
+
+// FromConfig is Connect for a caller that has the connection's settings.
+func FromConfig(config *rest.Config) (*Live, error) {
+	c, err := client.New(config)
+	if err != nil {
+		return nil, fmt.Errorf("the cluster's address or credentials cannot be used: %w. Run `oc login` again", err)
+	}
+	return &Live{config: rest.CopyConfig(config), client: c}, nil
+}
+
+// Config returns a copy of the connection's settings.
+func (l *Live) Config() *rest.Config { return rest.CopyConfig(l.config) }
+
+const (
+	// A wrong address should not cost the patience that an outage deserves.
+	firstPatience = time.Second
+	firstTimeout  = 15 * time.Second
+)
+
+// reach fails quickly if the server has never answered and cannot be connected to.
+func (l *Live) reach(ctx context.Context) error {
+	if l.reached.Load() {
+		return nil
+	}
+	limited, cancel := context.WithTimeout(ctx, firstTimeout)
+	defer cancel()
+	_, err := l.client.WithPatience(firstPatience).Do(limited, client.Request{Path: "/version"})
+	var connection *net.OpError
+	if errors.As(err, &connection) && connection.Op == "dial" || limited.Err() != nil {
+		return l.explain(ctx, err)
+	}
+	l.reached.Store(true) // whatever else is wrong, the reads will tell
+	return nil
+}
+
+// explain says what a failed request means for the user. The result wraps err.
+func (l *Live) explain(ctx context.Context, err error) error {
+	var (
+		certificate *tls.CertificateVerificationError
+		request     *url.Error
+		server      = l.client.Server()
+	)
+	switch {
+	case err == nil || ctx.Err() != nil:
+		return ctx.Err()
+	case apierrors.IsUnauthorized(err):
+		return explained{err, fmt.Sprintf("%s does not accept the credentials, which may have expired. Run `oc login` again", server)}
+	case errors.As(err, &certificate):
+		return explained{err, fmt.Sprintf("the certificate of %s is not trusted: %v. Run `oc login` again, or put the cluster's certificate authority in the kubeconfig", server, certificate.Err)}
+	case errors.Is(err, client.ErrNotKubernetes):
+		return explained{err, server + notKubernetes}
+	case errors.Is(err, context.DeadlineExceeded):
+		return explained{err, fmt.Sprintf("cannot reach %s: it does not answer. %s", server, unreachableFix)}
+	case errors.As(err, &request):
+		return explained{err, fmt.Sprintf("cannot reach %s: %v. %s", server, request.Err, unreachableFix)}
+	}
+	return fmt.Errorf("reading from %s: %w", server, err)
+}
+
+const (
+	unreachableFix = "Check the address, the network and any proxy (`oc whoami` needs the same), or plan offline with --snapshot"
+	notKubernetes  = " does not answer like a Kubernetes API server. Check the address: it is usually https://api.CLUSTER:6443"
+)
+
+// explained is an error in the user's words, with its cause behind it.
+type explained struct {
+	cause   error
+	message string
+}
+
+func (e explained) Error() string { return e.message }
+func (e explained) Unwrap() error { return e.cause }

@@ -1,0 +1,71 @@
+package cluster_test
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/poolform/poolform/cluster"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/recorded"
+)
+
+func TestTheRealMustGatherIsReadInFull(t *testing.T) {
+	read, err := cluster.ReadSnapshot(recorded.Path(t, "real", "4.9-must-gather"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	state := (*kube.State)(read)
+	for kind, want := range map[*kube.KindInfo]int{
+		kube.Nodes.KindInfo: 6, kube.Pools.KindInfo: 2, kube.MachineConfigs.KindInfo: 13,
+		kube.ClusterVersions.KindInfo: 1, kube.Tuneds.KindInfo: 2, kube.TunedProfiles.KindInfo: 6,
+	} {
+		if got := len(state.List(kind)); got != want {
+			t.Errorf("%d of %s, want %d", got, kind.Name, want)
+		}
+	}
+	if state.Access(kube.Pods.KindInfo) != kube.Listed || state.Access(kube.KubeletConfigs.KindInfo) != kube.Unread {
+		t.Error("pods should be listed, and KubeletConfigs unread")
+	}
+}
+
+func TestSnapshotsOfRecordedClustersHideThePullSecretAndNothingElse(t *testing.T) {
+	dirs, err := filepath.Glob(recorded.Path(t, "[cr][le][ua]*", "4.*"))
+	if err != nil || len(dirs) == 0 {
+		t.Fatal("no recorded clusters", err)
+	}
+	for _, dir := range dirs {
+		t.Run(filepath.Base(dir), func(t *testing.T) {
+			original, err := cluster.ReadSnapshot(dir)
+			if err != nil {
+				t.Fatal(err)
+			}
+			into := t.TempDir()
+			if err := cluster.WriteSnapshot(original, into); err != nil {
+				t.Fatal(err)
+			}
+			files, _ := filepath.Glob(filepath.Join(into, "*"))
+			for _, file := range files {
+				contents, err := os.ReadFile(file)
+				if err != nil || bytes.Contains(contents, []byte("%22auths%22")) || bytes.Contains(contents, []byte("#poolform-secret")) {
+					t.Errorf("%s holds the pull secret, or a plain string was taken for a secret (%v)", filepath.Base(file), err)
+				}
+			}
+			copied, err := cluster.ReadSnapshot(into)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, config := range kube.MachineConfigs.List((*kube.State)(original)) {
+				scrubbed := kube.MachineConfigs.Get((*kube.State)(copied), config.Name)
+				if mco.Digest(scrubbed) != mco.Digest(config) {
+					t.Errorf("the digest of %s changed", config.Name)
+				}
+				if n := bytes.Count(scrubbed.Spec.Config.Raw, []byte("poolform-source=")); n > 1 {
+					t.Errorf("%d files of %s were taken for secrets", n, config.Name)
+				}
+			}
+		})
+	}
+}

@@ -1,0 +1,56 @@
+package cluster
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+
+	"github.com/poolform/poolform/internal/ignition"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/secret"
+)
+
+// redactedKey marks what MCO's mco-sanitize leaves of a value: {_REDACTED: "...", length: 42}.
+const redactedKey = "_REDACTED"
+
+// mendRedacted puts stand-ins of the right type where a must-gather has left
+// values out, so that the object decodes, and reports whether there were any.
+func mendRedacted(kind *kube.KindInfo, raw []byte) ([]byte, bool, error) {
+	if !bytes.Contains(raw, []byte(`"`+redactedKey+`"`)) {
+		return raw, false, nil
+	}
+	root, err := decodeTree(raw)
+	if err != nil {
+		return nil, false, err
+	}
+	found := false
+	standIn := func(value any) ([]byte, bool) {
+		marker, _ := value.(tree)
+		if _, redacted := marker[redactedKey]; !redacted {
+			return nil, false
+		}
+		number, _ := marker["length"].(json.Number)
+		length, _ := number.Int64() // an unknown length is 0
+		found = true
+		return secret.Redacted(int(length)), true
+	}
+	for _, file := range children(child(root, "spec", "config", "storage"), "files") {
+		if contents, redacted := standIn(file["contents"]); redacted {
+			file["contents"] = tree{"source": ignition.DataURL(contents)}
+		} else if contents, redacted := standIn(child(file, "contents")["source"]); redacted {
+			file["contents"] = tree{"source": ignition.DataURL(contents)}
+		}
+	}
+	rewrite("", root, func(_ string, value any) any {
+		contents, redacted := standIn(value)
+		switch {
+		case !redacted:
+			return value
+		case kind == kube.ControllerConfigs.KindInfo: // those fields are bytes
+			return base64.StdEncoding.EncodeToString(contents)
+		}
+		return string(contents)
+	})
+	raw, err = json.Marshal(root)
+	return raw, found, err
+}

@@ -1,0 +1,202 @@
+package cluster
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolform/poolform/internal/ignition"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/secret"
+	"github.com/poolform/poolform/plan"
+)
+
+// scrubber replaces secrets with stand-ins. What it does to a value depends on
+// the value and its path alone, never on the object, so that a rendered config
+// is still the merge of its sources afterwards.
+type scrubber struct {
+	parts  map[plan.Part]bool // files and units that some object declares sensitive
+	values []string           // sensitive fields and kernel arguments, wherever they turn up
+	seen   map[scrubbedFile]string
+}
+
+type scrubbedFile struct {
+	path, source string
+	gzipped      bool
+}
+
+// shortestValue keeps a sensitive "1" from wiping out every string with a 1 in it.
+const shortestValue = 6
+
+func newScrubber(objects []*kube.Object) (*scrubber, error) {
+	s := &scrubber{parts: map[plan.Part]bool{}, seen: map[scrubbedFile]string{}}
+	for _, o := range objects {
+		parts := sensitiveParts(o)
+		if len(parts) == 0 {
+			continue
+		}
+		root, err := decodeTree(o.JSON)
+		if err != nil {
+			return nil, err
+		}
+		for _, part := range parts {
+			s.parts[part] = true
+			rewrite("", valueOf(root, part), func(_ string, value any) any {
+				if word, ok := value.(string); ok && word != "" {
+					s.values = append(s.values, word)
+				}
+				return value
+			})
+		}
+	}
+	return s, nil
+}
+
+func sensitiveParts(o *kube.Object) []plan.Part {
+	var names []string
+	_ = json.Unmarshal([]byte(o.Meta.GetAnnotations()[kube.SensitiveAnnotation]), &names) // most objects have none
+	parts := make([]plan.Part, len(names))
+	for i, name := range names {
+		kind, name, _ := strings.Cut(name, ":")
+		parts[i] = plan.Part{Kind: plan.PartKind(kind), Name: name}
+	}
+	return parts
+}
+
+// valueOf returns the value of a part that is neither a file nor a unit.
+func valueOf(root tree, part plan.Part) any {
+	switch part.Kind {
+	case plan.PartKernelArguments:
+		return child(root, "spec")["kernelArguments"]
+	case plan.PartOSImage:
+		return child(root, "spec")["osImageURL"]
+	case plan.PartUser:
+		var keys []any
+		for _, user := range children(child(root, "spec", "config", "passwd"), "users") {
+			keys = append(keys, user["sshAuthorizedKeys"])
+		}
+		return keys
+	case plan.PartField:
+		return field(root, part.Name)
+	}
+	return nil
+}
+
+// field follows a dotted path, whose keys may hold dots themselves. A list on
+// the way is taken whole, which hides too much rather than too little.
+func field(value any, path string) any {
+	object, ok := value.(tree)
+	if !ok || path == "" {
+		return value
+	}
+	var found []any
+	for key, member := range object {
+		if rest, under := strings.CutPrefix(path, key); under && (rest == "" || rest[0] == '.' || rest[0] == '[') {
+			found = append(found, field(member, strings.TrimPrefix(rest, ".")))
+		}
+	}
+	return found
+}
+
+// scrub changes one object in place.
+func (s *scrubber) scrub(kind *kube.KindInfo, root tree) {
+	s.scrubConfig(child(root, "spec", "config"))
+	if spec := child(root, "spec"); kind == kube.ControllerConfigs.KindInfo {
+		if decoded, _ := base64.StdEncoding.DecodeString(text(spec, "internalRegistryPullSecret")); len(decoded) > 0 { // it was decoded once before
+			spec["internalRegistryPullSecret"] = base64.StdEncoding.EncodeToString(secret.Scrub(decoded))
+		}
+		scrubText(spec, "cloudProviderConfig")
+	}
+	rewrite("", root, func(key string, value any) any {
+		switch value := value.(type) {
+		case tree:
+			s.scrubSource(value, "")
+			if strings.EqualFold(text(value, "name"), "authorization") { // an HTTP header for a remote source
+				scrubText(value, "value")
+			}
+		case string:
+			return s.scrubString(kind, key, value)
+		}
+		return value
+	})
+}
+
+func (s *scrubber) scrubString(kind *kube.KindInfo, key, value string) string {
+	switch {
+	case key == corev1.LastAppliedConfigAnnotation:
+		// `oc apply` needs it to tell which fields to remove, so it stays an object.
+		applied, err := decodeTree([]byte(value))
+		if err != nil {
+			return string(secret.Scrub([]byte(value)))
+		}
+		s.scrub(kind, applied)
+		encoded, _ := json.Marshal(applied) // it has just been decoded
+		return string(encoded) + "\n"
+	case key == "source" && strings.HasPrefix(value, "data:"), key == "path", key == "name", key == kube.SensitiveAnnotation:
+		return value
+	case key == "passwordHash" && value != "", s.holdsValue(value), secret.InText(value):
+		return string(secret.Scrub([]byte(value)))
+	}
+	return value
+}
+
+func (s *scrubber) holdsValue(text string) bool {
+	return slices.ContainsFunc(s.values, func(value string) bool {
+		return text == value || len(value) >= shortestValue && strings.Contains(text, value)
+	})
+}
+
+// scrubConfig handles what only a path or a name gives away. Ignition 2 and 3 agree on these keys.
+func (s *scrubber) scrubConfig(config tree) {
+	for _, file := range children(child(config, "storage"), "files") {
+		for _, contents := range append(children(file, "append"), child(file, "contents")) {
+			s.scrubSource(contents, text(file, "path"))
+		}
+	}
+	for _, volume := range children(child(config, "storage"), "luks") {
+		s.scrubSource(child(volume, "keyFile"), "/etc/luks/key")
+	}
+	for _, unit := range children(child(config, "systemd"), "units") {
+		if s.parts[plan.Part{Kind: plan.PartUnit, Name: text(unit, "name")}] {
+			for _, holder := range append(children(unit, "dropins"), unit) {
+				scrubText(holder, "contents")
+			}
+		}
+	}
+}
+
+// scrubSource scrubs the data URL of an Ignition resource, if it holds a secret or cannot be seen not to.
+func (s *scrubber) scrubSource(resource tree, path string) {
+	key := scrubbedFile{path, text(resource, "source"), text(resource, "compression") != ""}
+	if !strings.HasPrefix(key.source, "data:") {
+		return
+	}
+	if _, done := s.seen[key]; !done {
+		s.seen[key] = s.standIn(key)
+	}
+	resource["source"] = s.seen[key]
+}
+
+func (s *scrubber) standIn(f scrubbedFile) string {
+	var file ignition.File
+	if file.Contents.Source = &f.source; f.gzipped {
+		file.Contents.Compression = new("gzip")
+	}
+	contents, err := ignition.Contents(file)
+	if err != nil {
+		return secret.ScrubSource(f.source, []byte(f.source), f.gzipped)
+	}
+	if s.parts[plan.Part{Kind: plan.PartFile, Name: f.path}] || secret.InFile(f.path, contents) || s.holdsValue(string(contents)) {
+		return secret.ScrubSource(f.source, contents, f.gzipped)
+	}
+	return f.source
+}
+
+func scrubText(holder tree, key string) {
+	if value := text(holder, key); value != "" {
+		holder[key] = string(secret.Scrub([]byte(value)))
+	}
+}

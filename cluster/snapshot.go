@@ -1,0 +1,195 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/poolform/poolform/internal/bundle"
+	"github.com/poolform/poolform/internal/document"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/plan"
+)
+
+var snapshotLimits = bundle.Limits{File: 1 << 30, Total: 4 << 30, Entries: 1_000_000}
+
+const howToDump = "`poolform snapshot --into DIR`, `oc adm must-gather`, or `oc get nodes,machineconfigpools,machineconfigs,kubeletconfigs,clusterversions -o yaml`"
+
+// ReadSnapshot reads a cluster from a must-gather, from the output of
+// `oc adm inspect` or `oc get -o yaml|json`, or from what [WriteSnapshot] wrote.
+// The path is a folder, a file, or a tar, tar.gz or zip archive.
+//
+// Rendered configs that no node or pool names are skipped, unless they are in also.
+func ReadSnapshot(path string, also ...plan.Ref) (*State, error) {
+	files, err := bundle.Open(path, mayMatter, snapshotLimits)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("the snapshot %s does not exist. Give a folder, file or archive from %s", path, howToDump)
+	} else if err != nil {
+		return nil, at(path, 0, err)
+	}
+	defer files.Close()
+	state, err := readFiles(path, files.Files, also)
+	return (*State)(state), err
+}
+
+// readFiles reads in two rounds, because nodes and pools say which rendered configs matter.
+func readFiles(source string, files []bundle.File, also []plan.Ref) (*kube.State, error) {
+	index, files, err := takeIndex(files)
+	if err != nil {
+		return nil, err
+	}
+	c := newCollector()
+	now, rendered := chooseFiles(files)
+	found, err := c.scan(now)
+	if err != nil {
+		return nil, err
+	}
+	var first, later []entry
+	for _, e := range found {
+		if e.kind == kube.MachineConfigs.KindInfo && kube.IsRenderedName(e.Name) {
+			later = append(later, e)
+		} else {
+			first = append(first, e)
+		}
+	}
+	if err := c.decode(first); err != nil {
+		return nil, err
+	}
+	wanted := neededConfigs(c.state, also)
+	var named []bundle.File
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		named = append(named, rendered[name]...)
+	}
+	if found, err = c.scan(named); err != nil {
+		return nil, err
+	}
+	later = slices.DeleteFunc(later, func(e entry) bool { return !wanted[e.Name] })
+	if err := c.decode(append(later, found...)); err != nil {
+		return nil, err
+	}
+	if err := complete(source, c.state); err != nil {
+		return nil, err
+	}
+	c.conclude()
+	if index != nil {
+		index.restore(c.state)
+	}
+	return c.state, nil
+}
+
+// complete refuses a snapshot that lacks what every plan needs.
+func complete(source string, state *kube.State) error {
+	var missing []string
+	for _, kind := range essential {
+		if len(state.List(kind)) == 0 {
+			missing = append(missing, kind.Name+"s")
+		}
+	}
+	switch {
+	case len(missing) == 0:
+		return nil
+	case hosted(state):
+		return hostedError("the cluster in " + source)
+	case len(state.All()) == 0:
+		return fmt.Errorf("the snapshot %s is empty: it holds none of a cluster's objects. Make one with %s", source, howToDump)
+	}
+	return fmt.Errorf("the snapshot %s is incomplete: it has no %s. Make one of an OpenShift cluster with %s",
+		source, strings.Join(missing, " and no "), howToDump)
+}
+
+// entry is an object that a file holds and a plan may need.
+type entry struct {
+	document.Item
+	kind  *kube.KindInfo
+	where string
+}
+
+// scan finds the objects in files, and notes which kinds they list.
+func (c *collector) scan(files []bundle.File) ([]entry, error) {
+	dumps, err := inParallel(files, func(file bundle.File) (document.Dump, error) {
+		dump, err := scanFile(file)
+		return dump, at(file.Where, 0, err)
+	})
+	if err != nil {
+		return nil, err
+	}
+	var entries []entry
+	for i, dump := range dumps {
+		c.noteLists(files[i].Name, dump)
+		for _, item := range dump.Items {
+			if kind := kube.Lookup(item.Group(), item.Kind); kind != nil && needed(kind, item.Namespace, item.Name) {
+				entries = append(entries, entry{item, kind, files[i].Where})
+			}
+		}
+	}
+	return entries, nil
+}
+
+func scanFile(file bundle.File) (document.Dump, error) {
+	text, err := readText(file)
+	if err != nil {
+		return document.Dump{}, err
+	}
+	dump, err := document.Scan(text)
+	if err != nil || len(dump.Items)+len(dump.Lists) > 0 {
+		return dump, err
+	}
+	// Passing over a file that should hold objects would plan for a cluster that lacks them.
+	if locate(file.Name).gathered || kindNamed(file.Name) != nil && len(text) > 0 || kube.IsRenderedName(stem(path.Base(file.Name))) {
+		return dump, &document.Error{Problem: "the file holds no Kubernetes object, though its name says that it should", Fix: "It is cut off, blanked or not from `-o yaml` or `-o json`: gather it again."}
+	}
+	return dump, nil
+}
+
+func readText(file bundle.File) ([]byte, error) {
+	data, err := file.Read()
+	if err != nil {
+		return nil, err
+	}
+	return document.Text(data)
+}
+
+// at puts the file and the line before an error. The error's own line is the better one.
+func at(where string, line int, err error) error {
+	var (
+		fault  *document.Error
+		denied *fs.PathError
+	)
+	switch {
+	case err == nil:
+		return nil
+	case errors.As(err, &denied):
+		return fmt.Errorf("cannot read %s: %w", denied.Path, denied.Err)
+	case errors.As(err, &fault) && fault.Line > 0:
+		return fmt.Errorf("%s: %s. %s", plan.Source{File: where, Line: fault.Line}, fault.Problem, fault.Fix)
+	}
+	return fmt.Errorf("%s: %w", plan.Source{File: where, Line: line}, err)
+}
+
+// inParallel maps inputs on all processors. Of several errors it gives the first in order.
+func inParallel[In, Out any](inputs []In, convert func(In) (Out, error)) ([]Out, error) {
+	outputs, errs := make([]Out, len(inputs)), make([]error, len(inputs))
+	var group errgroup.Group
+	workers := runtime.GOMAXPROCS(0)
+	for worker := range workers {
+		group.Go(func() error {
+			for i := worker; i < len(inputs); i += workers {
+				if outputs[i], errs[i] = convert(inputs[i]); errs[i] != nil {
+					return errs[i]
+				}
+			}
+			return nil
+		})
+	}
+	if group.Wait() != nil {
+		return nil, errs[slices.IndexFunc(errs, func(err error) bool { return err != nil })]
+	}
+	return outputs, nil
+}

@@ -1,0 +1,206 @@
+package cluster
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolform/poolform/internal/bundle"
+	"github.com/poolform/poolform/internal/kube"
+)
+
+// WriteSnapshot writes what a plan needs of state into a folder, with secrets
+// replaced by digests. The same state gives the same bytes.
+//
+// The folder must be new, empty, or an earlier snapshot, which is replaced. It
+// may also hold files that [ReadSnapshot] would not read, such as a README.
+func WriteSnapshot(state *State, dir string) error {
+	files, err := encodeSnapshot((*kube.State)(state))
+	if err != nil {
+		return err
+	}
+	earlier, err := earlierFiles(dir)
+	if err != nil {
+		return err
+	}
+	if err := replaceFiles(dir, files, earlier); err != nil {
+		return fmt.Errorf("cannot write the snapshot: %w", err)
+	}
+	return nil
+}
+
+// encodeSnapshot gives the files' contents by their names.
+func encodeSnapshot(state *kube.State) (map[string][]byte, error) {
+	named := state.NamedConfigs()
+	objects := slices.DeleteFunc(state.All(), func(o *kube.Object) bool {
+		name := o.Meta.GetName()
+		return !needed(o.Kind, o.Meta.GetNamespace(), name) || o.Kind == kube.MachineConfigs.KindInfo && kube.IsRenderedName(name) && !named[name]
+	})
+	scrubber, err := newScrubber(objects)
+	if err != nil {
+		return nil, err
+	}
+	lists := map[string][]tree{}
+	for _, o := range objects {
+		root, err := decodeTree(o.JSON)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", o.Ref(), err)
+		}
+		trim(o.Kind, root)
+		scrubber.scrub(o.Kind, root)
+		name := qualified(o.Kind) + ".json"
+		lists[name] = append(lists[name], root)
+	}
+	files := map[string][]byte{}
+	for name, items := range lists {
+		if files[name], err = encodeJSON(tree{"apiVersion": "v1", "kind": "List", "items": items}); err != nil {
+			return nil, err
+		}
+	}
+	x := newIndex(state)
+	x.Files = slices.Sorted(maps.Keys(files))
+	files[indexName], err = encodeJSON(x)
+	return files, err
+}
+
+// encodeJSON indents, so that a snapshot kept in Git has diffs that can be read.
+func encodeJSON(value any) ([]byte, error) {
+	var buffer bytes.Buffer
+	encoder := json.NewEncoder(&buffer)
+	encoder.SetIndent("", " ")
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return buffer.Bytes(), err
+}
+
+// trim drops what no plan looks at, and with it the places where a workload may keep any secret at all.
+func trim(kind *kube.KindInfo, root tree) {
+	root["apiVersion"], root["kind"] = cmp.Or(text(root, "apiVersion"), kind.APIVersion()), kind.Name
+	delete(child(root, "metadata"), "managedFields")
+	switch kind {
+	case kube.Nodes.KindInfo:
+		for _, key := range []string{"images", "volumesInUse", "volumesAttached"} {
+			delete(child(root, "status"), key)
+		}
+	case kube.Pods.KindInfo:
+		trimPod(root)
+	case kube.DaemonSets.KindInfo:
+		trimPod(root)
+		trimPod(child(root, "spec", "template"))
+	case kube.ConfigMaps.KindInfo:
+		delete(child(root, "metadata", "annotations"), corev1.LastAppliedConfigAnnotation)
+		delete(root, "binaryData")
+	}
+}
+
+func trimPod(pod tree) {
+	maps.DeleteFunc(child(pod, "metadata", "annotations"), func(key string, _ any) bool {
+		return !strings.HasPrefix(key, "kubernetes.io/config.") && !strings.Contains(key, "evict")
+	})
+	spec := child(pod, "spec")
+	delete(spec, "ephemeralContainers")
+	for _, container := range append(children(spec, "containers"), children(spec, "initContainers")...) {
+		maps.DeleteFunc(container, func(key string, _ any) bool {
+			return !slices.Contains([]string{"name", "image", "resources", "ports", "restartPolicy"}, key)
+		})
+	}
+	for _, volume := range children(spec, "volumes") {
+		for sort, source := range volume {
+			if _, isSource := source.(tree); isSource && !slices.Contains([]string{"emptyDir", "hostPath", "persistentVolumeClaim"}, sort) {
+				volume[sort] = tree{}
+			}
+		}
+	}
+	if namespace := text(child(pod, "metadata"), "namespace"); strings.HasPrefix(namespace, "openshift-") || ofDiscovery(namespace) {
+		return
+	}
+	// A container's last words are its log, and an application may log anything.
+	rewrite("", child(pod, "status"), func(key string, value any) any {
+		if key == "terminated" {
+			terminated, _ := value.(tree)
+			delete(terminated, "message")
+		}
+		return value
+	})
+}
+
+// earlierFiles lists the files of the snapshot that dir holds. It refuses a
+// folder with other YAML or JSON, which could be overwritten or be read as part of the cluster.
+func earlierFiles(dir string) ([]string, error) {
+	info, err := os.Stat(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err == nil && !info.IsDir() {
+		return nil, fmt.Errorf("%s is a file. Give --into a new or empty folder", dir)
+	}
+	folder, err := bundle.Open(dir, mayMatter, snapshotLimits)
+	if err != nil {
+		return nil, at(dir, 0, err)
+	}
+	var ours []string
+	for _, file := range folder.Files {
+		if file.Name == indexName {
+			x, err := readIndex(file)
+			if err != nil {
+				return nil, err
+			}
+			ours = append(x.Files, indexName)
+		}
+	}
+	var present []string
+	for _, file := range folder.Files {
+		if !slices.Contains(ours, file.Name) || strings.Contains(file.Name, "/") {
+			return nil, fmt.Errorf("%s is not part of an earlier snapshot, so nothing was written. Give --into a new or empty folder", file.Where)
+		}
+		present = append(present, file.Name)
+	}
+	return present, nil
+}
+
+// replaceFiles writes every file aside before it moves any into place, so that a
+// full disk leaves the earlier snapshot whole.
+func replaceFiles(dir string, files map[string][]byte, earlier []string) (err error) {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	staging, err := os.MkdirTemp(dir, ".poolform-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(staging)) }()
+	for name, contents := range files {
+		if err := os.WriteFile(filepath.Join(staging, name), contents, 0o644); err != nil {
+			return err
+		}
+	}
+	for _, name := range earlier {
+		if name != indexName {
+			if err := os.Remove(filepath.Join(dir, name)); err != nil {
+				return err
+			}
+		}
+	}
+	// The index goes first. From here to the end it names files that are missing,
+	// so a snapshot that was interrupted is refused when read, and can be written again.
+	if err := os.Rename(filepath.Join(staging, indexName), filepath.Join(dir, indexName)); err != nil {
+		return err
+	}
+	for name := range files {
+		if name != indexName {
+			if err := os.Rename(filepath.Join(staging, name), filepath.Join(dir, name)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

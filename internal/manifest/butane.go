@@ -1,0 +1,82 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/coreos/butane/config"
+	"github.com/coreos/butane/config/common"
+	"github.com/coreos/vcontext/report"
+	"go.yaml.in/yaml/v3"
+	kubeyaml "sigs.k8s.io/yaml"
+
+	"github.com/poolform/poolform/internal/document"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/plan"
+)
+
+func isButane(root *yaml.Node) bool {
+	return member(root, "variant").key != nil && member(root, "kind").key == nil
+}
+
+// readButane gives the MachineConfig that `butane --files-dir DIR` would, where DIR is the file's folder.
+func (r *reader) readButane(f file, d document.Document, root *yaml.Node) error {
+	source := plan.Source{File: f.name, Line: root.Line}
+	if variant := scalar(root, "variant"); variant != "openshift" {
+		if f.found {
+			r.others = append(r.others, other{source: source})
+			return nil
+		}
+		return &document.Error{Line: member(root, "variant").key.Line, Problem: "only Butane's openshift variant makes a MachineConfig", Fix: "Set `variant: openshift`, a version such as 4.18.0, and metadata with a name and a role label."}
+	}
+	translated, problems, err := config.TranslateBytes(d.Text, common.TranslateBytesOptions{TranslateOptions: common.TranslateOptions{FilesDir: f.dir}})
+	r.reportButane(f, d, root, problems)
+	switch {
+	case problems.IsFatal():
+		return nil
+	case err != nil && !plainButaneError(err):
+		return d.Explain(err)
+	case err != nil:
+		return &document.Error{Line: root.Line, Problem: "Butane refuses the config: " + err.Error(), Fix: "Set version to that of an OpenShift release, such as 4.18.0."}
+	}
+	raw, err := kubeyaml.YAMLToJSON(translated)
+	if err != nil {
+		return d.Explain(err)
+	}
+	value, err := decode(raw)
+	if err != nil {
+		return err
+	}
+	machineConfig, _ := value.(fields)
+	metadata, _ := machineConfig["metadata"].(fields)
+	l := partList{file: f.name}
+	l.addConfig(root)
+	l.add(plan.PartKernelArguments, "", member(root, "openshift", "kernel_arguments").key)
+	l.add(plan.PartKernelType, "", member(root, "openshift", "kernel_type").key)
+	l.add(plan.PartExtensions, "", member(root, "openshift", "extensions").key)
+	r.add(source, kube.MachineConfigs.Ref("", text(metadata, "name")), machineConfig, l.parts, true)
+	return nil
+}
+
+// plainButaneError reports whether an error is one about the version, which quotes nothing else.
+func plainButaneError(err error) bool {
+	return errors.Is(err, common.ErrInvalidVersion) || errors.As(err, new(common.ErrUnknownVersion))
+}
+
+func (r *reader) reportButane(f file, d document.Document, root *yaml.Node, problems report.Report) {
+	for _, entry := range problems.Entries {
+		source := plan.Source{File: f.name, Line: root.Line}
+		if start := entry.Marker.StartP; start != nil {
+			source.Line = d.Line + int(start.Line) - 1
+		}
+		if entry.Kind.IsFatal() {
+			r.mistake(source, "Butane refuses "+entry.Context.String(), capital(entry.Message)+".")
+			continue
+		}
+		r.findings = append(r.findings, plan.Finding{
+			Code: "butane-warning", Severity: plan.Warning, Source: source,
+			Summary: fmt.Sprintf("Butane warns of %s: %s", entry.Context, entry.Message),
+			Detail:  "The MachineConfig is made all the same, as the butane command would.", Fix: "Correct the line, or remove it.",
+		})
+	}
+}

@@ -1,0 +1,97 @@
+package manifest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/suggest"
+	"github.com/poolform/poolform/plan"
+)
+
+var shortNames = map[string]*kube.KindInfo{
+	"mc": kube.MachineConfigs.KindInfo, "mcp": kube.Pools.KindInfo, "ctrcfg": kube.RuntimeConfigs.KindInfo,
+	"idms": kube.DigestMirrorSets.KindInfo, "itms": kube.TagMirrorSets.KindInfo, "icsp": kube.ContentSourcePolicies.KindInfo,
+	"nfr": kube.FeatureRules.KindInfo, "no": kube.Nodes.KindInfo, "cm": kube.ConfigMaps.KindInfo,
+}
+
+// deletions lists what --delete names, and what the base has and the input lacks.
+func (r *reader) deletions(arguments []string, kept []plan.Object, base []object) []plan.Ref {
+	var refs []plan.Ref
+	for _, argument := range arguments {
+		ref, problem := parseRef(argument)
+		if problem != "" {
+			r.mistake(plan.Source{}, fmt.Sprintf("Cannot delete %q", argument), problem)
+			continue
+		}
+		for _, o := range kept {
+			if o.Ref == ref || ref.Namespace == "" && o.Ref == (plan.Ref{Group: ref.Group, Kind: ref.Kind, Namespace: o.Ref.Namespace, Name: ref.Name}) {
+				r.mistake(o.Origin.Source, fmt.Sprintf("%s is both applied and deleted", ref), "Take it out of -f, or out of --delete.")
+			}
+		}
+		refs = append(refs, ref)
+	}
+	stays := map[plan.Ref]bool{}
+	for _, o := range kept {
+		stays[o.Ref] = true
+	}
+	for _, o := range base {
+		switch {
+		case stays[o.Ref]:
+		case kube.Nodes.Is(o.Ref):
+			stays[o.Ref] = true
+			r.findings = append(r.findings, plan.Finding{
+				Code: "not-considered", Severity: plan.Warning, Source: o.Origin.Source,
+				Summary: fmt.Sprintf("%s is gone from the input, and is left as it is", o.Ref),
+				Detail:  "A manifest of a node sets its labels. Removing the manifest is not taken as a wish to remove the node.",
+				Fix:     "To take a label away, keep the manifest and set the label to null.",
+			})
+		default:
+			refs = append(refs, o.Ref)
+		}
+	}
+	slices.SortFunc(refs, plan.Ref.Compare)
+	return slices.Compact(refs)
+}
+
+// parseRef reads Kind/name or Kind/namespace/name, or says what is wrong with it.
+func parseRef(argument string) (ref plan.Ref, problem string) {
+	words := strings.Split(strings.TrimSpace(argument), "/")
+	if len(words) < 2 || len(words) > 3 || slices.Contains(words, "") {
+		return ref, "Write it as Kind/name, such as MachineConfig/99-worker-chrony, or as Kind/namespace/name."
+	}
+	kind := kindCalled(strings.ToLower(words[0]))
+	if kind == nil {
+		var names []string
+		for _, known := range kube.Kinds() {
+			names = append(names, known.Name)
+		}
+		return ref, fmt.Sprintf("%s is not a kind that configures nodes.%s", words[0], suggest.Question(words[0], names))
+	}
+	if ref = kind.Ref("", words[len(words)-1]); len(words) == 3 {
+		if !kind.Namespaced {
+			return ref, fmt.Sprintf("A %s has no namespace. Write %s.", kind.Name, ref)
+		}
+		ref.Namespace = words[1]
+	}
+	if !considered(ref) {
+		return ref, "poolform deletes only what configures nodes. For a ConfigMap that does, write ConfigMap/namespace/name. Delete anything else with oc."
+	}
+	return ref, ""
+}
+
+// kindCalled finds a kind as oc does: by name, plural or short name, with its
+// group after a dot if need be. Without one, Node is Kubernetes' own.
+func kindCalled(word string) *kube.KindInfo {
+	name, group, _ := strings.Cut(word, ".")
+	if short := shortNames[name]; short != nil {
+		name = short.Resource
+	}
+	for _, kind := range kube.Kinds() {
+		if (name == strings.ToLower(kind.Name) || name == kind.Resource) && strings.HasPrefix(kind.Group, strings.TrimPrefix(group, kind.Version+".")) {
+			return kind
+		}
+	}
+	return nil
+}

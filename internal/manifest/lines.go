@@ -1,0 +1,138 @@
+package manifest
+
+import (
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/plan"
+)
+
+// pair is one member of a mapping. Both are nil for one that is not there.
+type pair struct{ key, value *yaml.Node }
+
+func resolved(node *yaml.Node) *yaml.Node {
+	if node != nil && node.Kind == yaml.AliasNode {
+		return node.Alias
+	}
+	return node
+}
+
+// members lists a mapping, with what its merge keys bring in. Of equal keys the later counts.
+func members(node *yaml.Node) []pair {
+	if node = resolved(node); node == nil || node.Kind != yaml.MappingNode {
+		return nil
+	}
+	var pairs []pair
+	for i := 0; i+1 < len(node.Content); i += 2 {
+		key, value := node.Content[i], node.Content[i+1]
+		if key.Tag != "!!merge" {
+			pairs = append(pairs, pair{key, value})
+			continue
+		}
+		pairs = append(pairs, members(value)...)
+		for _, source := range slices.Backward(elements(value)) {
+			pairs = append(pairs, members(source)...)
+		}
+	}
+	return pairs
+}
+
+// member follows a path of keys.
+func member(node *yaml.Node, path ...string) pair {
+	found := pair{value: node}
+	for _, key := range path {
+		pairs := members(found.value)
+		found = pair{}
+		for _, p := range pairs {
+			if p.key.Value == key {
+				found = p
+			}
+		}
+	}
+	return found
+}
+
+func elements(node *yaml.Node) []*yaml.Node {
+	if node = resolved(node); node == nil || node.Kind != yaml.SequenceNode {
+		return nil
+	}
+	return node.Content
+}
+
+func scalar(node *yaml.Node, key string) string {
+	if value := resolved(member(node, key).value); value != nil {
+		return value.Value
+	}
+	return ""
+}
+
+// repeatedKeys lists the keys that a mapping has had before.
+func repeatedKeys(node *yaml.Node) []*yaml.Node {
+	if node.Kind != yaml.MappingNode {
+		return nil
+	}
+	var repeats []*yaml.Node
+	seen := map[string]bool{}
+	for i := 0; i < len(node.Content); i += 2 {
+		key := node.Content[i]
+		if seen[key.Value] && key.Tag != "!!merge" {
+			repeats = append(repeats, key)
+		}
+		seen[key.Value] = true
+	}
+	return repeats
+}
+
+// partList gathers the lines of an object's parts.
+type partList struct {
+	file  string
+	parts []plan.DeclaredPart
+}
+
+func (l *partList) add(kind plan.PartKind, name string, at *yaml.Node) {
+	if at != nil {
+		l.parts = append(l.parts, plan.DeclaredPart{Part: plan.Part{Kind: kind, Name: name}, Source: plan.Source{File: l.file, Line: at.Line}})
+	}
+}
+
+func parts(kind *kube.KindInfo, file string, object *yaml.Node) []plan.DeclaredPart {
+	l := partList{file: file}
+	spec := member(object, "spec").value
+	if kind != kube.MachineConfigs.KindInfo {
+		l.addFields("metadata.labels", member(object, "metadata", "labels").value)
+		l.addFields("spec", spec)
+		return l.parts
+	}
+	l.addConfig(member(spec, "config").value)
+	l.add(plan.PartKernelArguments, "", member(spec, "kernelArguments").key)
+	l.add(plan.PartKernelType, "", member(spec, "kernelType").key)
+	l.add(plan.PartExtensions, "", member(spec, "extensions").key)
+	l.add(plan.PartOSImage, "", member(spec, "osImageURL").key)
+	l.add(plan.PartField, "spec.fips", member(spec, "fips").key)
+	return l.parts
+}
+
+// addConfig adds the parts of an Ignition config or of a Butane one, which name them alike.
+func (l *partList) addConfig(config *yaml.Node) {
+	for _, file := range elements(member(config, "storage", "files").value) {
+		l.add(plan.PartFile, scalar(file, "path"), file)
+	}
+	for _, unit := range elements(member(config, "systemd", "units").value) {
+		l.add(plan.PartUnit, scalar(unit, "name"), unit)
+	}
+	l.add(plan.PartUser, "", member(config, "passwd").key)
+}
+
+// addFields adds every field below a mapping. A list counts as one field.
+func (l *partList) addFields(path string, node *yaml.Node) {
+	seen := map[string]bool{}
+	for _, p := range slices.Backward(members(node)) {
+		if !seen[p.key.Value] {
+			seen[p.key.Value] = true
+			l.addFields(path+"."+p.key.Value, p.value)
+			l.add(plan.PartField, path+"."+p.key.Value, p.key)
+		}
+	}
+}

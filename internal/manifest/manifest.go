@@ -1,0 +1,147 @@
+// Package manifest reads YAML, JSON and Butane files into desired objects.
+//
+// Start at [Read]. Values are what `oc apply -f` would send. The objects are not
+// judged here: whether the API server would take them is the planner's question.
+// Kustomizations, Helm charts and templates are not expanded.
+package manifest
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+
+	"github.com/poolform/poolform/internal/document"
+	"github.com/poolform/poolform/plan"
+)
+
+// Options say what to read. A path is a file, a folder with all below it, or - for Stdin.
+type Options struct {
+	Paths  []string
+	Delete []string // each as Kind/name
+	// Base is the previous revision: what it has and Paths lack is deleted.
+	Base  []string
+	Stdin io.Reader
+}
+
+// Read returns the objects as literal ones, in an order that does not depend on
+// that of the paths. The error is plan.Mistakes, with every mistake of the run.
+func Read(options Options) (*plan.Desired, error) {
+	if slices.Contains(options.Paths, stdinPath) && slices.Contains(options.Base, stdinPath) {
+		return nil, plan.Mistakes{{Summary: "Both -f and --base are -", Detail: "Standard input can be read only once. Put one of them in a file."}}
+	}
+	input, base := readPaths(options.Paths, options.Stdin), readPaths(options.Base, options.Stdin)
+	// With --base, a failed `kustomize build` before the pipe would delete everything.
+	if input.documents == 0 && len(input.mistakes) == 0 && (len(options.Paths)+len(options.Base) > 0 || len(options.Delete) == 0) {
+		input.refuseEmpty(options.Paths)
+	}
+	desired := &plan.Desired{Objects: input.distinct(), Sensitive: input.sensitive}
+	desired.Delete = input.deletions(options.Delete, desired.Objects, base.objects)
+	desired.Findings = append(input.findings, input.notConsidered()...)
+	if mistakes := append(input.mistakes, base.mistakes...); len(mistakes) > 0 {
+		return nil, mistakes
+	}
+	return desired, nil
+}
+
+// reader gathers what one set of paths holds.
+type reader struct {
+	objects   []object
+	others    []other
+	documents int
+	sensitive []string
+	findings  []plan.Finding
+	mistakes  plan.Mistakes
+}
+
+// object is a desired object, with how it was found.
+type object struct {
+	plan.Object
+	butane bool
+}
+
+func (r *reader) mistake(source plan.Source, summary, detail string) {
+	r.mistakes = append(r.mistakes, plan.Mistake{Summary: summary, Detail: detail, Source: source})
+}
+
+// fail records an error from reading or parsing a file.
+func (r *reader) fail(file string, err error) {
+	var (
+		fault  *document.Error
+		denied *fs.PathError
+	)
+	switch {
+	case errors.As(err, &fault):
+		r.mistake(plan.Source{File: file, Line: fault.Line}, capital(fault.Problem), fault.Fix)
+	case errors.As(err, &denied):
+		r.mistake(plan.Source{File: denied.Path}, "Cannot be read", capital(denied.Err.Error())+". Check the path and its permissions.")
+	default:
+		r.mistake(plan.Source{File: file}, "Cannot be read", capital(err.Error())+".")
+	}
+}
+
+func capital(sentence string) string {
+	if sentence == "" || sentence[0] < 'a' || sentence[0] > 'z' {
+		return sentence
+	}
+	return string(sentence[0]-'a'+'A') + sentence[1:]
+}
+
+func (r *reader) refuseEmpty(paths []string) {
+	var source plan.Source
+	if len(paths) > 0 {
+		source.File = displayName(paths[0])
+	}
+	r.mistake(source, "The input holds no objects",
+		"Give -f a YAML, JSON or Butane file, or a folder of them. If it comes through a pipe, the command before it may have failed. To only delete, use --delete Kind/name.")
+}
+
+// distinct returns each object once, by kind and name.
+func (r *reader) distinct() []plan.Object {
+	// The sort is stable, so that copies in one file keep their order.
+	slices.SortStableFunc(r.objects, func(a, b object) int {
+		return cmp.Or(a.Ref.Compare(b.Ref), cmp.Compare(a.Origin.Source.File, b.Origin.Source.File))
+	})
+	var kept []object
+	for _, o := range r.objects {
+		if last := len(kept) - 1; last >= 0 && kept[last].Ref == o.Ref {
+			kept[last] = r.choose(kept[last], o)
+		} else {
+			kept = append(kept, o)
+		}
+	}
+	objects := make([]plan.Object, len(kept))
+	for i, o := range kept {
+		objects[i] = o.Object
+	}
+	return objects
+}
+
+// choose settles between two definitions of one object.
+func (r *reader) choose(first, second object) object {
+	if second.butane && !first.butane {
+		first, second = second, first
+	}
+	why := ""
+	switch {
+	case bytes.Equal(first.JSON, second.JSON):
+		return first
+	case first.butane != second.butane:
+		why = "The Butane source gives something else than the manifest beside it, which is what `oc apply` would send."
+	case first.Origin.Source.File == second.Origin.Source.File:
+		why = "The later one counts, as with `oc apply`."
+	default:
+		r.mistake(second.Origin.Source, fmt.Sprintf("%s is defined twice, with different content", second.Ref),
+			fmt.Sprintf("The other is at %s. Remove or rename one. If one is a Kustomize patch, run `kustomize build DIR | poolform plan -f -`.", first.Origin.Source))
+		return first
+	}
+	r.findings = append(r.findings, plan.Finding{
+		Code: "defined-twice", Severity: plan.Warning, Source: second.Origin.Source,
+		Summary: fmt.Sprintf("%s is also defined at %s, which is ignored", second.Ref, first.Origin.Source),
+		Detail:  why, Fix: "Keep one definition, or bring the two in step.",
+	})
+	return second
+}

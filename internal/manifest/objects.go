@@ -1,0 +1,231 @@
+package manifest
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/poolform/poolform/internal/document"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/plan"
+)
+
+// fields is a decoded object. Numbers keep their text.
+type fields = map[string]any
+
+func decode(raw []byte) (any, error) {
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.UseNumber()
+	var value any
+	err := decoder.Decode(&value)
+	return value, err
+}
+
+func text(f fields, key string) string {
+	value, _ := f[key].(string)
+	return value
+}
+
+// typeMeta is the type of an object, or the one that a typed list gives its items.
+type typeMeta struct{ apiVersion, kind string }
+
+func (r *reader) readDocument(f file, d document.Document) error {
+	tree, err := d.Tree()
+	if err != nil {
+		return err
+	}
+	if isButane(tree) {
+		r.documents++
+		return r.readButane(f, d, tree)
+	}
+	raw, err := d.JSON()
+	if err != nil {
+		return err
+	}
+	value, err := decode(raw)
+	if err != nil {
+		return err
+	}
+	r.readValue(f, value, tree, typeMeta{})
+	return nil
+}
+
+// readValue reads an object, or the objects of a list. The node is the same value, with lines.
+func (r *reader) readValue(f file, value any, node *yaml.Node, inherited typeMeta) {
+	source := plan.Source{File: f.name, Line: node.Line}
+	switch value := value.(type) {
+	case nil:
+		return
+	case []any:
+		lines := elements(node)
+		for i, item := range value {
+			at := node
+			if i < len(lines) {
+				at = lines[i]
+			}
+			r.readValue(f, item, at, inherited)
+		}
+		return
+	case fields:
+		t := typeMeta{cmp.Or(text(value, "apiVersion"), inherited.apiVersion), cmp.Or(text(value, "kind"), inherited.kind)}
+		itemKind, isList := strings.CutSuffix(t.kind, "List")
+		items, hasItems := value["items"]
+		switch {
+		case isList && hasItems:
+			if t.kind = itemKind; itemKind == "" {
+				t.apiVersion = ""
+			}
+			r.readValue(f, items, cmp.Or(member(node, "items").value, node), t)
+			return
+		case isKustomization(f.name):
+			r.documents++
+			r.others = append(r.others, other{kind: kustomization, source: source})
+			return
+		case t != typeMeta{}:
+			r.documents++
+			r.readObject(source, value, node, t)
+			return
+		}
+	}
+	if f.found && !looksLikeObject(node) {
+		r.others = append(r.others, other{source: source})
+		return
+	}
+	r.mistake(source, "Not a Kubernetes object", "A manifest starts with apiVersion and kind, and a Butane config with variant and version. Check their spelling and indentation.")
+}
+
+func looksLikeObject(node *yaml.Node) bool {
+	return member(node, "metadata").value != nil || member(node, "spec").value != nil
+}
+
+func (r *reader) readObject(source plan.Source, value fields, node *yaml.Node, t typeMeta) {
+	if !r.wellFormed(source, value, node, t) {
+		return
+	}
+	metadata, _ := value["metadata"].(fields)
+	ref := plan.Ref{Group: document.Group(t.apiVersion), Kind: t.kind, Namespace: text(metadata, "namespace"), Name: text(metadata, "name")}
+	kind := kube.Lookup(ref.Group, ref.Kind)
+	if kind == nil || !considered(ref) {
+		r.passOver(source, ref, t, node)
+		return
+	}
+	if ref.Name == "" {
+		detail := "Set metadata.name. `oc apply` cannot use generateName."
+		if metadata["name"] != nil {
+			detail = "metadata.name must be a string. Quote it if it looks like a number or like yes or no."
+		}
+		r.mistake(source, fmt.Sprintf("The %s has no name", t.kind), detail)
+		return
+	}
+	r.warnOfRepeatedKeys(source.File, node)
+	ref.Namespace = r.namespace(source, kind, ref)
+	if delete(metadata, "namespace"); ref.Namespace != "" {
+		metadata["namespace"] = ref.Namespace
+	}
+	value["apiVersion"], value["kind"] = t.apiVersion, t.kind
+	if kind == kube.Secrets.KindInfo {
+		r.sensitive = append(r.sensitive, secretValues(value)...)
+	}
+	r.add(source, ref, value, parts(kind, source.File, node), false)
+}
+
+func (r *reader) add(source plan.Source, ref plan.Ref, value fields, parts []plan.DeclaredPart, butane bool) {
+	raw, err := json.Marshal(value)
+	if err != nil {
+		r.fail(source.File, err)
+		return
+	}
+	r.objects = append(r.objects, object{butane: butane, Object: plan.Object{
+		Ref: ref, JSON: raw, Form: plan.Literal, Parts: parts,
+		Origin: plan.Origin{Address: ref.String(), Source: source},
+	}})
+}
+
+func (r *reader) wellFormed(source plan.Source, value fields, node *yaml.Node, t typeMeta) bool {
+	repeats := repeatedKeys(node)
+	repeated := func(name string) bool {
+		return slices.ContainsFunc(repeats, func(key *yaml.Node) bool { return key.Value == name })
+	}
+	if repeated("kind") && repeated("metadata") {
+		r.mistake(plan.Source{File: source.File, Line: repeats[0].Line}, "Two objects run together",
+			"`oc apply` would silently drop the first. Put a line with --- between them.")
+		return false
+	}
+	switch _, hasItems := value["items"]; {
+	case t.kind == "" && hasItems:
+		r.mistake(source, "The list has no kind", "The file may be cut off: oc writes `kind: List` after the items.")
+	case t.kind == "":
+		r.mistake(source, "The object has no kind", "Add one, such as `kind: MachineConfig`.")
+	case t.apiVersion == "":
+		r.mistake(source, fmt.Sprintf("The %s has no apiVersion", t.kind), "Add one"+usualVersion(t.kind)+".")
+	default:
+		return true
+	}
+	return false
+}
+
+// namespace gives the namespace that an object goes into.
+func (r *reader) namespace(source plan.Source, kind *kube.KindInfo, ref plan.Ref) string {
+	if !kind.Namespaced {
+		return "" // Kustomize adds one to kinds that it does not know, and oc drops it
+	}
+	home := homeNamespace(kind)
+	switch {
+	case ref.Namespace != "" || kind.Name == kube.FeatureRules.Name: // whether a rule has one depends on the cluster
+		return ref.Namespace
+	case home == "":
+		r.mistake(source, fmt.Sprintf("%s has no namespace", ref), "Set metadata.namespace.")
+	default:
+		r.findings = append(r.findings, plan.Finding{
+			Code: "namespace-assumed", Severity: plan.Info, Source: source,
+			Summary: fmt.Sprintf("%s has no namespace, and goes into %s", ref, home),
+			Detail:  "`oc apply` would use the current project, where the operator may not look.", Fix: "Set metadata.namespace.",
+		})
+	}
+	return home
+}
+
+func homeNamespace(kind *kube.KindInfo) string {
+	switch kind {
+	case kube.Tuneds.KindInfo, kube.TunedProfiles.KindInfo:
+		return kube.TuningNamespace
+	case kube.Discoveries.KindInfo, kube.NodeFeatures.KindInfo, kube.ForkNodeFeatures.KindInfo:
+		return kube.DiscoveryNamespace
+	}
+	return ""
+}
+
+// secretValues lists a Secret's values, both as written and decoded.
+func secretValues(secret fields) []string {
+	var values []string
+	for _, field := range []string{"data", "stringData"} {
+		data, _ := secret[field].(fields)
+		for _, key := range slices.Sorted(maps.Keys(data)) {
+			values = append(values, text(data, key))
+			if decoded, err := base64.StdEncoding.DecodeString(text(data, key)); field == "data" && err == nil {
+				values = append(values, string(decoded))
+			}
+		}
+	}
+	return slices.DeleteFunc(values, func(value string) bool { return strings.TrimSpace(value) == "" })
+}
+
+func (r *reader) warnOfRepeatedKeys(file string, node *yaml.Node) {
+	for _, key := range repeatedKeys(node) {
+		r.findings = append(r.findings, plan.Finding{
+			Code: "defined-twice", Severity: plan.Warning, Source: plan.Source{File: file, Line: key.Line},
+			Summary: fmt.Sprintf("The key %q is given twice, and its first value is ignored", key.Value),
+			Detail:  "The later one counts, as with `oc apply`.", Fix: "Join the two into one.",
+		})
+	}
+	for _, child := range node.Content {
+		r.warnOfRepeatedKeys(file, child)
+	}
+}
