@@ -1,0 +1,108 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"sigs.k8s.io/yaml"
+
+	"github.com/poolform/poolform/internal/ignition"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/mco"
+)
+
+const (
+	kubeletConfigPath     = "/etc/kubernetes/kubelet.conf"
+	kubeletDefaultMaxPods = 110
+)
+
+func kubeletUp(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+func internalAddresses(node *corev1.Node) []corev1.NodeAddress {
+	var internal []corev1.NodeAddress
+	for _, address := range node.Status.Addresses {
+		if address.Type == corev1.NodeInternalIP {
+			internal = append(internal, address)
+		}
+	}
+	return internal
+}
+
+func withReady(node *corev1.Node, status corev1.ConditionStatus, reason, message string) []corev1.NodeCondition {
+	others := slices.DeleteFunc(slices.Clone(node.Status.Conditions), func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady })
+	return append(others, corev1.NodeCondition{
+		Type: corev1.NodeReady, Status: status, Reason: reason, Message: message, LastHeartbeatTime: now(), LastTransitionTime: now(),
+	})
+}
+
+// shutDown takes a node and its pods down, and counts the reboot.
+func (d *daemons) shutDown(ctx context.Context, node *corev1.Node) error {
+	ref, writer := kube.Nodes.Ref("", node.Name), d.as(kubernetesManager)
+	conditions := withReady(node, corev1.ConditionUnknown, "NodeStatusUnknown", "Kubelet stopped posting node status.")
+	if err := writer.patchStatus(ctx, ref, fields{"conditions": conditions}); err != nil {
+		return err
+	}
+	for _, pod := range podsOn(d.state(), node.Name) {
+		if podReady(pod) {
+			if err := writer.setPodReady(ctx, pod, false); err != nil {
+				return err
+			}
+		}
+	}
+	count, _ := strconv.Atoi(node.Annotations[RebootsAnnotation]) // absent is 0
+	d.logf("%s reboots", node.Name)
+	return d.as(daemonManager).annotate(ctx, ref, fields{RebootsAnnotation: strconv.Itoa(count + 1)})
+}
+
+// boot brings a node back. Its pods follow later.
+func (d *daemons) boot(ctx context.Context, node *corev1.Node, config *mcfgv1.MachineConfig) error {
+	status := fields{
+		"nodeInfo":   fields{"bootID": uuid.NewUUID()},
+		"conditions": withReady(node, corev1.ConditionTrue, "KubeletReady", "kubelet is posting ready status"),
+	}
+	if d.fault(NoAddress, node.Name) && internalAddresses(node) != nil {
+		d.addresses[node.Name] = node.Status.Addresses
+		status["addresses"] = slices.DeleteFunc(slices.Clone(node.Status.Addresses), func(a corev1.NodeAddress) bool { return a.Type == corev1.NodeInternalIP })
+	}
+	return d.startKubelet(ctx, node, config, status)
+}
+
+// startKubelet posts status, with the pod capacity that the config's kubelet.conf gives.
+func (d *daemons) startKubelet(ctx context.Context, node *corev1.Node, config *mcfgv1.MachineConfig, status fields) error {
+	if pods, known := podCapacity(mco.NewModel(d.state()), config, node); known {
+		capacity := fields{"pods": strconv.FormatInt(pods, 10)}
+		status["capacity"], status["allocatable"] = capacity, capacity
+	}
+	return d.as(kubeletManager).patchStatus(ctx, kube.Nodes.Ref("", node.Name), status)
+}
+
+func podCapacity(model *mco.Model, mc *mcfgv1.MachineConfig, node *corev1.Node) (pods int64, known bool) {
+	config, err := model.Config(mc)
+	if err != nil {
+		return 0, false
+	}
+	file := ignition.Find(config, kubeletConfigPath)
+	if file == nil {
+		return 0, false
+	}
+	var kubelet struct {
+		MaxPods     int64 `json:"maxPods"`
+		PodsPerCore int64 `json:"podsPerCore"`
+	}
+	if contents, err := ignition.Contents(*file); err != nil || yaml.Unmarshal(contents, &kubelet) != nil {
+		return 0, false
+	}
+	if pods = cmp.Or(kubelet.MaxPods, kubeletDefaultMaxPods); kubelet.PodsPerCore > 0 {
+		pods = min(pods, kubelet.PodsPerCore*node.Status.Capacity.Cpu().Value())
+	}
+	return pods, true
+}

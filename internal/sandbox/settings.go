@@ -1,0 +1,77 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/mco/generate"
+)
+
+var _ = register(standIn{name: SettingsController, share: 0.1, start: startSettings})
+
+// settingsKinds reach the nodes through the template, 97- and 98- configs.
+var settingsKinds = []*kube.KindInfo{
+	kube.APIServers.KindInfo, kube.FeatureGates.KindInfo, kube.NodeConfigs.KindInfo, kube.Proxies.KindInfo, kube.Secrets.KindInfo,
+}
+
+// startSettings plays the controllers that follow the cluster's settings, as far
+// as the model can: where it calls the result unknown, nothing happens here.
+func startSettings(w *world, q *queue) handlers {
+	const settings, restart = "settings", "restart"
+	synced := w.loaded
+	return handlers{
+		changed: func(before, after *kube.Object) {
+			o := either(before, after)
+			if slices.Contains(settingsKinds, o.Kind) && (o.Kind != kube.Secrets.KindInfo || o.Meta.GetNamespace() == kube.ConfigNamespace) {
+				q.add(settings)
+			}
+		},
+		restart: func() { q.add(restart) },
+		sync: func(ctx context.Context, key string) error {
+			state := w.state()
+			if key == restart {
+				restarted, err := generate.Restart(state)
+				if err != nil {
+					return errors.Join(errWaiting, err)
+				}
+				return w.writeConfigs(ctx, state, restarted)
+			}
+			err := w.followSettings(ctx, synced, state)
+			if err == nil {
+				synced = state
+			}
+			return err
+		},
+	}
+}
+
+// followSettings writes the MachineConfigs that differ because the settings have changed since synced.
+func (w *world) followSettings(ctx context.Context, synced, state *kube.State) error {
+	before, after := state.Clone(), state.Clone()
+	for _, kind := range settingsKinds {
+		for _, o := range state.List(kind) {
+			before.Delete(o.Ref())
+		}
+		for _, o := range synced.List(kind) {
+			before.Put(o)
+		}
+	}
+	generate.Predict(before, after)
+	return w.writeConfigs(ctx, state, after)
+}
+
+// writeConfigs writes the MachineConfigs of after that are new or differ from those of state.
+func (w *world) writeConfigs(ctx context.Context, state, after *kube.State) error {
+	for _, mc := range kube.MachineConfigs.List(after) {
+		if live := kube.MachineConfigs.Get(state, mc.Name); live == nil || live != mc && mco.Digest(live) != mco.Digest(mc) {
+			if err := w.as(controllerManager).ensure(ctx, kube.MachineConfigs.New(unstored(mc))); err != nil {
+				return err
+			}
+			w.logf("generated %s", mc.Name)
+		}
+	}
+	return nil
+}
