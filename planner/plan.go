@@ -9,11 +9,13 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
 	"github.com/poolform/poolform/cluster"
+	"github.com/poolform/poolform/internal/check"
 	"github.com/poolform/poolform/internal/diff"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/mco"
 	"github.com/poolform/poolform/internal/mco/generate"
 	"github.com/poolform/poolform/internal/resolve"
+	"github.com/poolform/poolform/internal/tuning"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -37,8 +39,8 @@ type run struct {
 
 	resolved  resolve.Result
 	changes   map[plan.Ref]*plan.Change
-	discovery outcome
-	tuning    outcome
+	discovery discoveryOutcome
+	tuning    tuning.Outcome
 	generated generate.Outcome
 
 	markers map[string]bool
@@ -77,7 +79,10 @@ func Plan(desired *plan.Desired, state *cluster.State, options Options) (*plan.P
 	r.noteSecondReboots()
 	r.noteAvoidableReboots()
 	r.enforceGuard()
-	r.note(r.generated.Findings...)
+	r.note(check.Run(check.Input{
+		Desired: r.desired, Before: r.before, After: r.after, Plan: p,
+		Generated: r.generated, Origin: r.origin, Model: r.present,
+	})...)
 	p.Findings = r.finish()
 	return p, nil
 }
@@ -128,11 +133,10 @@ func estimate(p *plan.Plan) time.Duration {
 	return total
 }
 
-// outcome is what a model of tuning or discovery has to say, by pool or node.
-type outcome struct {
-	Unknown, Doubts  map[string]string
-	UnknownArguments map[string]bool
-	Immediate        map[string][]string
-	From             map[string][]plan.Ref
-	Refusals         []generate.Refusal
+// discoveryOutcome is what a model of feature discovery has to say, by node.
+type discoveryOutcome struct {
+	Unknown   map[string]string
+	Immediate map[string][]string
+	From      map[string][]plan.Ref
+	Refusals  []generate.Refusal
 }

@@ -120,6 +120,9 @@ func (r *run) originOf(config string) plan.Origin {
 func (r *run) makers(mc *mcfgv1.MachineConfig) []plan.Ref {
 	refs := slices.Concat(r.generated.From[mc.Name], r.tuning.From[mc.Name], ownersOf(mc))
 	for _, ref := range slices.Clone(refs) {
+		if profile, ok := r.tuning.Products[ref]; ok {
+			refs = append(refs, profile)
+		}
 		if o := cmp.Or(r.after.Get(ref), r.before.Get(ref)); o != nil {
 			refs = append(refs, ownersOf(o.Meta)...)
 		}

@@ -60,13 +60,15 @@ func (m *Model) Accept(pool *mcfgv1.MachineConfigPool, present, next *mcfgv1.Mac
 		return nil
 	}
 	refusal := &RenderError{Message: err.Error()}
+	// A source is to blame if it alone fails. When many do, the fault is in what they all lack.
+	var suspects []string
 	for _, source := range m.Sources(pool) {
-		if alone := m.reconcilable(present, source); alone != nil && alone.Error() == refusal.Message {
-			if refusal.Config != "" {
-				return &RenderError{Message: refusal.Message} // it is what they all lack
-			}
-			refusal.Config = source.Name
+		if m.reconcilable(present, source) != nil {
+			suspects = append(suspects, source.Name)
 		}
+	}
+	if len(suspects) == 1 {
+		refusal.Config = suspects[0]
 	}
 	return refusal
 }
