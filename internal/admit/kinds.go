@@ -190,7 +190,7 @@ func featureRules(operator rule) ruleSet {
 		".matchExpressions.*":    {required("op")},
 		".matchExpressions.*.op": {operator},
 	}
-	return join(needsSpec, term.under("spec.rules[].matchFeatures[]"), term.under("spec.rules[].matchAny[].matchFeatures[]"), ruleSet{
+	return join(term.under("spec.rules[].matchFeatures[]"), term.under("spec.rules[].matchAny[].matchFeatures[]"), ruleSet{
 		"spec":                    {required("rules")},
 		"spec.rules[]":            {required("name")},
 		"spec.rules[].matchAny[]": {required("matchFeatures")},

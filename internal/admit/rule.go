@@ -39,15 +39,26 @@ const unreleased = 23
 
 // since is for a field that the schema has from release 4.minor.
 func since(minor int) rule {
-	return func(s server, _ tree.Value) string {
+	return func(s server, value tree.Value) string {
 		switch {
-		case s.minor >= minor || s.previews:
+		case s.minor >= minor || s.previews || hollow(value):
 			return ""
 		case minor == unreleased:
 			return "unknown field: it needs a feature gate that is off, or a newer release"
 		}
 		return fmt.Sprintf("unknown field: it needs OpenShift 4.%d or later", minor)
 	}
+}
+
+// hollow reports whether a value is only the empty objects that a Go type writes for a field that is not set.
+func hollow(value tree.Value) bool {
+	m, isMap := value.(tree.Map)
+	for _, inner := range m {
+		if !hollow(inner) {
+			return false
+		}
+	}
+	return isMap || value == nil
 }
 
 // from is for a rule that the schema has from release 4.minor.

@@ -3,21 +3,15 @@ package resolve
 import (
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/mco/generate"
 	"github.com/poolform/poolform/internal/tree"
 	"github.com/poolform/poolform/plan"
-)
-
-const (
-	kubeletConfPath = "/etc/kubernetes/kubelet.conf"
-	storageConfPath = "/etc/containers/storage.conf"
 )
 
 // generatesConfigs reports whether a controller makes a numbered MachineConfig
@@ -66,17 +60,9 @@ func (r *resolver) assignSuffix(w *wanted, object tree.Map) {
 	if err != nil || len(selectedPools(r.after, o)) == 0 {
 		return // it is refused elsewhere, or has no pool to have a place in
 	}
-	highest, suffix := -1, ""
-	for _, other := range r.after.List(w.kind) {
-		if mco.Selects(poolSelector(other), selectedPools(r.after, o)[0].Labels) {
-			number, _ := strconv.Atoi(other.Meta.GetAnnotations()[kube.SuffixAnnotation])
-			highest = max(highest, number)
-		}
-	}
-	if highest >= 9 {
+	suffix, err := generate.Suffix(r.after, o)
+	if err != nil {
 		return // the generators' model reports that none is left
-	} else if highest >= 0 {
-		suffix = strconv.Itoa(highest + 1)
 	}
 	setAnnotation(object, kube.SuffixAnnotation, suffix)
 	if w.form == plan.Literal {
@@ -115,43 +101,27 @@ func generatedName(o *kube.Object, pool string) string {
 	return name
 }
 
-// reportsSuccess reports whether the controller says that it is done with the object.
-func reportsSuccess(o *kube.Object) bool {
-	status := tree.MapAt(tree.Of(o.JSON), "status")
-	conditions := tree.ListAt(status, "conditions")
-	observed, _ := status["observedGeneration"].(int64)
-	return observed >= o.Meta.GetGeneration() && len(conditions) > 0 && tree.StringAt(conditions[len(conditions)-1], "type") == "Success"
-}
-
 // lostGenerated says why an object that reports success has no effect, or
 // nothing. The controller does not look again until the object is new.
 func (r *resolver) lostGenerated(live *kube.Object) string {
-	if !generatesConfigs(live.Kind) || !reportsSuccess(live) {
+	if !generatesConfigs(live.Kind) {
 		return ""
 	}
-	for _, pool := range selectedPools(r.state, live) {
-		name := generatedName(live, pool.Name)
-		actual := kube.MachineConfigs.Get(r.state, name)
-		if actual == nil {
-			return "recreated, because " + name + " is gone"
+	if r.links == nil {
+		r.links = map[plan.Ref][]generate.Link{}
+		for _, link := range generate.Links(r.state) {
+			r.links[link.Ref] = append(r.links[link.Ref], link)
+		}
+	}
+	for _, link := range r.links[live.Ref()] {
+		if link.Live == nil {
+			return "recreated, because " + link.Config + " is gone"
+		}
+		if len(link.Differs) > 0 {
+			return "recreated, because " + link.Config + " does not hold its settings"
 		}
 	}
 	return ""
-}
-
-// getFolded looks a path up whatever its case, as the kubelet controller's decoding does.
-func getFolded(value tree.Value, path []string) tree.Value {
-	for _, name := range path {
-		m, _ := value.(tree.Map)
-		if value = m[name]; value == nil {
-			for _, candidate := range tree.Keys(m) {
-				if strings.EqualFold(candidate, name) {
-					value = m[candidate]
-				}
-			}
-		}
-	}
-	return value
 }
 
 // staleGenerated says why an update would leave a generated config behind, or
@@ -161,7 +131,7 @@ func (r *resolver) staleGenerated(live *kube.Object, object tree.Map) string {
 		return ""
 	}
 	next, err := live.Kind.Parse(tree.Encode(object))
-	if err != nil {
+	if err != nil || annotation(object, kube.SuffixAnnotation) == nil { // the controller has yet to see it
 		return ""
 	}
 	var kept []string
@@ -169,7 +139,9 @@ func (r *resolver) staleGenerated(live *kube.Object, object tree.Map) string {
 		kept = append(kept, generatedName(next, pool.Name))
 	}
 	for _, name := range r.generatedFrom(live) {
-		if !slices.Contains(kept, name) {
+		// What was made for a pool that is gone reaches no node.
+		pool := kube.Pools.Get(r.state, kube.MachineConfigs.Get(r.state, name).Labels[kube.RoleLabel])
+		if pool != nil && !slices.Contains(kept, name) {
 			return "recreated, because an update would leave " + name + " behind"
 		}
 	}

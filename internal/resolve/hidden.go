@@ -62,6 +62,21 @@ func (r *resolver) winner(state *kube.State, configs []*kube.Object, pool *mcfgv
 	return last
 }
 
+// getFolded looks a path up whatever its case, as the kubelet controller's decoding does.
+func getFolded(value tree.Value, path []string) tree.Value {
+	for _, name := range path {
+		m, _ := value.(tree.Map)
+		if value = m[name]; value == nil {
+			for _, candidate := range tree.Keys(m) {
+				if strings.EqualFold(candidate, name) {
+					value = m[candidate]
+				}
+			}
+		}
+	}
+	return value
+}
+
 // lostSettings lists what a KubeletConfig sets, before and after the plan, and its successor does not.
 func lostSettings(old, stays, next *kube.Object) []string {
 	settings := func(o *kube.Object) tree.Map {

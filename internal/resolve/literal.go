@@ -3,6 +3,7 @@ package resolve
 import (
 	"encoding/base64"
 	"fmt"
+	"strings"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	corev1 "k8s.io/api/core/v1"
@@ -139,9 +140,14 @@ func keepPause(live *kube.Object, object tree.Map, declared tree.Value) {
 		return
 	}
 	tree.Set(object, true, "spec", "paused")
-	setAnnotation(object, kube.PauseAnnotation, mark)
-	if declared == true && mark == kube.PausedByApply {
-		removeAnnotation(object, kube.PauseAnnotation)
+	for name, value := range live.Meta.GetAnnotations() {
+		switch {
+		case !strings.HasPrefix(name, kube.PauseAnnotation):
+		case declared == true && mark == kube.PausedByApply:
+			removeAnnotation(object, name)
+		default:
+			setAnnotation(object, name, value)
+		}
 	}
 }
 

@@ -34,6 +34,10 @@ type record struct {
 	Paused      bool     `json:"paused,omitempty"`
 }
 
+func (last record) origin() plan.Origin {
+	return plan.Origin{Address: strings.Join(last.Addresses, ", ")}
+}
+
 // readRecord gives an empty record for one that is missing or damaged: the next apply writes it anew.
 func readRecord(live *kube.Object) record {
 	var last record

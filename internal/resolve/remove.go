@@ -3,7 +3,6 @@ package resolve
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/mco"
@@ -39,17 +38,13 @@ func (r *resolver) prune() {
 		}
 	}
 	for _, live := range orphans { // now that every node has its final labels
-		addresses := readRecord(live).Addresses
-		origin := plan.Origin{Address: strings.Join(addresses, ", ")}
 		switch holder := HolderOf(live, r.desired.Name); {
 		case !r.readable(live, plan.Source{}):
-		case r.forgets(live.Ref(), addresses):
-			r.forget(live, origin)
 		case holder.Name != "":
 			holder.Fix = "Run `poolform forget " + live.Ref().String() + "` to leave it to them."
 			r.refuseHeld(live.Ref().String(), holder, plan.Source{})
 		default:
-			r.delete(live, origin, r.retiring(live))
+			r.delete(live, readRecord(live).origin(), r.retiring(live))
 		}
 	}
 }
@@ -100,6 +95,9 @@ func (r *resolver) deleteListed() {
 			r.mistake(plan.Source{}, fmt.Sprintf("%s cannot be deleted", ref), "poolform does not manage objects of that kind.")
 			continue
 		}
+		if kind == kube.FeatureRules.KindInfo { // Kind/name does not say which of its groups is meant
+			kind = r.ruleKind(ref.Name)
+		}
 		matches := slices.DeleteFunc(slices.Clone(r.named(kind, ref.Name)), func(o *kube.Object) bool {
 			return ref.Namespace != "" && r.state.Namespaced(kind) && o.Meta.GetNamespace() != ref.Namespace
 		})
@@ -121,49 +119,5 @@ func (r *resolver) deleteListed() {
 		case r.after.Get(matches[0].Ref()) != nil:
 			r.delete(matches[0], plan.Origin{Address: ref.String()}, nil)
 		}
-	}
-}
-
-// forgets reports whether Desired.Forget names an object or one of its blocks.
-// An address also stands for its instances, and a module's for all that is in it.
-func (r *resolver) forgets(ref plan.Ref, addresses []string) bool {
-	found := false
-	for _, entry := range r.desired.Forget {
-		if strings.EqualFold(entry, ref.String()) || slices.ContainsFunc(addresses, func(address string) bool {
-			rest, ok := strings.CutPrefix(address, entry)
-			return ok && (rest == "" || rest[0] == '[' || rest[0] == '.' && strings.HasPrefix(entry, "module."))
-		}) {
-			r.forgotten[entry], found = true, true
-		}
-	}
-	return found
-}
-
-// forget takes the marks off an object. What is sensitive stays marked so.
-func (r *resolver) forget(live *kube.Object, origin plan.Origin) {
-	object := tree.Of(live.JSON)
-	tree.Remove(object, "metadata", "labels", kube.OwnerLabel)
-	removeAnnotation(object, recordAnnotation)
-	removeAnnotation(object, protectAnnotation)
-	markFormat(object)
-	r.write(plan.Change{Action: plan.Forget, Ref: live.Ref(), Origin: origin, Note: "stays in the cluster"}, object)
-}
-
-func (r *resolver) checkForgotten() {
-	for _, entry := range r.desired.Forget {
-		if r.forgotten[entry] {
-			continue
-		}
-		var known []string
-		for _, live := range r.state.All() {
-			if r.owns(live) {
-				known = append(append(known, live.Ref().String()), readRecord(live).Addresses...)
-			}
-			for _, held := range readClaims(live, r.desired.Name) {
-				known = append(known, live.Ref().String(), held.Address)
-			}
-		}
-		r.mistake(plan.Source{}, fmt.Sprintf("The configuration %q owns nothing called %q", r.desired.Name, entry),
-			"Give a block's address, or an object as Kind/name."+suggest.Question(entry, known))
 	}
 }

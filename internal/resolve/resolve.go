@@ -15,6 +15,7 @@ import (
 	"github.com/poolform/poolform/internal/admit"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/mco/generate"
 	"github.com/poolform/poolform/internal/tree"
 	"github.com/poolform/poolform/plan"
 )
@@ -63,8 +64,8 @@ type resolver struct {
 	offline bool
 
 	wanted    map[plan.Ref]*wanted
-	forgotten map[string]bool // the entries of Desired.Forget that named something
 	byName    map[*kube.KindInfo]map[string][]*kube.Object
+	links     map[plan.Ref][]generate.Link // filled on first use
 	encodings encodings
 
 	changes  []plan.Change
@@ -79,16 +80,29 @@ func newResolver(desired *plan.Desired, state *kube.State) *resolver {
 	}
 	return &resolver{
 		desired: desired, state: state, after: state.Clone(), release: mco.ReleaseOf(state), offline: offline,
-		wanted: map[plan.Ref]*wanted{}, forgotten: map[string]bool{}, byName: map[*kube.KindInfo]map[string][]*kube.Object{},
+		wanted: map[plan.Ref]*wanted{}, byName: map[*kube.KindInfo]map[string][]*kube.Object{},
 	}
 }
 
-// Changes compares the desired objects with the cluster. The error is plan.Mistakes.
+// Changes compares the desired objects with the cluster. If desired has anything
+// to forget, that is all that it does. The error is plan.Mistakes.
 func Changes(desired *plan.Desired, state *kube.State) (Result, error) {
 	r := newResolver(desired, state)
-	if r.gather(); len(r.mistakes) > 0 {
+	if len(desired.Forget) > 0 {
+		r.forget()
+	} else if r.gather(); len(r.mistakes) == 0 {
+		r.apply()
+	}
+	if len(r.mistakes) > 0 {
 		return Result{}, r.sortedMistakes()
 	}
+	slices.SortFunc(r.changes, func(a, b plan.Change) int {
+		return cmp.Or(cmp.Compare(stageOf(a), stageOf(b)), a.Ref.Compare(b.Ref))
+	})
+	return Result{Changes: r.changes, After: r.after, Findings: r.findings, declared: r.wanted}, nil
+}
+
+func (r *resolver) apply() {
 	for _, w := range r.inWriteOrder() {
 		switch w.form {
 		case plan.Literal:
@@ -101,15 +115,7 @@ func Changes(desired *plan.Desired, state *kube.State) (Result, error) {
 	}
 	r.prune()
 	r.deleteListed()
-	r.checkForgotten()
 	r.checkHiddenSettings()
-	if len(r.mistakes) > 0 {
-		return Result{}, r.sortedMistakes()
-	}
-	slices.SortFunc(r.changes, func(a, b plan.Change) int {
-		return cmp.Or(cmp.Compare(stageOf(a), stageOf(b)), a.Ref.Compare(b.Ref))
-	})
-	return Result{Changes: r.changes, After: r.after, Findings: r.findings, declared: r.wanted}, nil
 }
 
 // stage is a place in the order of writing. A policy must be there before its

@@ -56,8 +56,7 @@ type sharedEdit struct {
 	held, claims   map[string]claim // before and after
 	released       []claim
 	change         plan.Change
-
-	adopts, forgets bool
+	adopts         bool // a key is claimed for the first time
 }
 
 // applyKeys sets the declared keys of a shared object, and gives back those that no longer are.
@@ -94,8 +93,6 @@ func (r *resolver) applyKeys(w *wanted) {
 		e.change.Write.Interim = r.widestPolicy(&e)
 	case sameMetadata(e.before, e.result):
 		return
-	case e.forgets:
-		e.change.Action, e.change.Note = plan.Forget, "its values stay"
 	case e.adopts && e.live != nil:
 		e.change.Action = plan.Adopt
 	default:
@@ -117,10 +114,6 @@ func skeleton(w *wanted) tree.Map {
 // take claims one declared key and sets it.
 func (r *resolver) take(e *sharedEdit, declared declaredKey) {
 	held, ours := e.held[declared.id()]
-	if r.forgets(e.ref, []string{declared.origin.Address}) {
-		e.forgets = e.forgets || ours
-		return
-	}
 	current := declared.get(e.before)
 	byPoolform := e.live != nil && pauseMark(e.live) != "" && declared.id() == pausedKey.id()
 	if byPoolform { // the pause is not the user's, so it is neither drift nor a value to restore
@@ -199,8 +192,6 @@ func (r *resolver) giveBack(e *sharedEdit, held claim) {
 		e.change.Origin.Address = held.Address
 	}
 	switch {
-	case r.forgets(e.ref, []string{held.Address}):
-		e.forgets = true
 	case held.Protect:
 		r.refuseDestroy(fmt.Sprintf("%s of %s", held.key, e.ref), e.ref)
 		e.claims[held.id()] = held

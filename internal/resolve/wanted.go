@@ -165,7 +165,7 @@ func (r *resolver) checkPools(pieces []piece) {
 	}
 	var known []string
 	for _, pool := range r.state.List(kube.Pools.KindInfo) {
-		if !r.owns(pool) || r.forgets(pool.Ref(), readRecord(pool).Addresses) {
+		if !r.owns(pool) {
 			known = insertSorted(known, pool.Meta.GetName())
 		}
 	}

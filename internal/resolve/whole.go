@@ -19,12 +19,6 @@ func (r *resolver) applyWhole(w *wanted) {
 	if live != nil && !r.readable(live, w.origin.Source) {
 		return
 	}
-	if r.forgets(w.ref, w.addresses) {
-		if live != nil && r.owns(live) {
-			r.forget(live, w.origin)
-		}
-		return
-	}
 	declared := r.fitToCluster(w)
 	if live == nil {
 		r.assignSuffix(w, declared)

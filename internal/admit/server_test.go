@@ -1,0 +1,127 @@
+package admit
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/yaml"
+
+	"github.com/poolform/poolform/internal/client"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/madeup"
+	"github.com/poolform/poolform/internal/recorded"
+	"github.com/poolform/poolform/internal/sandbox"
+	"github.com/poolform/poolform/internal/sandbox/sandboxtest"
+	"github.com/poolform/poolform/internal/tree"
+	"github.com/poolform/poolform/plan"
+)
+
+func TestMain(m *testing.M) { sandboxtest.Main(m) }
+
+func TestVerdictsEqualThoseOfARealAPIServer(t *testing.T) {
+	compareVerdicts(t, sandboxtest.Load(t, madeup.Cluster(madeup.Options{}), sandbox.Behaviour{Still: true}), "valid.yaml")
+}
+
+func TestVerdictsOnTuningAndDiscoveryEqualThoseOfTheirRealSchemas(t *testing.T) {
+	var schemas []string
+	for _, pattern := range []string{"tuneds.*", "performanceprofiles.*", "nfd-openshift.io_*"} {
+		found, _ := filepath.Glob(recorded.Path(t, "crds", pattern))
+		schemas = append(schemas, found...)
+	}
+	sb, err := sandbox.Start(sandbox.Options{CRDs: schemas})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer sb.Stop()
+	compareVerdicts(t, sb, "operators.yaml")
+}
+
+// compareVerdicts dry-runs every mistake that one edit can make in the samples.
+func compareVerdicts(t *testing.T, sb *sandbox.Sandbox, samples string) {
+	api, err := client.New(sb.Config())
+	if err != nil {
+		t.Fatal(err)
+	}
+	text, err := os.ReadFile(filepath.Join("testdata", samples))
+	if err != nil {
+		t.Fatal(err)
+	}
+	model := server{minor: unreleased, poolPolicy: true} // the sandbox has the newest schemas
+	accepted, refused := 0, 0
+	for document := range strings.SplitSeq(string(text), "\n---\n") {
+		raw, _ := yaml.YAMLToJSON([]byte(document))
+		sample, err := kube.Parse(raw)
+		if err != nil {
+			t.Fatal(err)
+		}
+		try := func(edit string, object tree.Value) {
+			body := tree.Encode(object)
+			_, err := api.Do(t.Context(), client.Request{
+				Method: http.MethodPost, Path: client.Path(sample.Kind, sample.Meta.GetNamespace()), Body: body,
+				Query: url.Values{"dryRun": {"All"}, "fieldValidation": {"Strict"}},
+			})
+			if apierrors.IsAlreadyExists(err) { // that is found out last, of a valid object
+				err = nil
+			}
+			if err != nil && !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) {
+				t.Fatalf("%s, %s: %v", sample.Ref(), edit, err)
+			}
+			faults := model.check(plan.Change{Ref: sample.Ref(), Write: plan.Write{After: body}})
+			if (err != nil) != (len(faults) > 0) || edit == "unchanged" && err != nil {
+				t.Errorf("%s, %s: the server says %.250v, the model %q", sample.Ref(), edit, err, faults)
+			}
+			if err == nil {
+				accepted++
+			} else {
+				refused++
+			}
+		}
+		object := tree.Of(raw)
+		try("unchanged", object)
+		mutate(object, "", func(edit string, edited tree.Value) {
+			// These would send the request elsewhere, or meet a policy that the sandbox lacks.
+			elsewhere := slices.ContainsFunc([]string{" ", ".apiVersion", ".kind", ".metadata.namespace"}, func(path string) bool { return strings.HasPrefix(edit, path) })
+			if !elsewhere && (sample.Kind != kube.MachineConfigurations.KindInfo || !strings.HasPrefix(edit, ".metadata.name")) {
+				try(edit, edited)
+			}
+		})
+	}
+	t.Logf("the server accepted %d objects and refused %d", accepted, refused)
+	if accepted < 100 || refused < 100 {
+		t.Error("the edits no longer fall on both sides")
+	}
+}
+
+// mutate calls visit with a copy of value for each single edit of it or of something in it.
+func mutate(value tree.Value, path string, visit func(edit string, edited tree.Value)) {
+	for _, other := range (tree.List{"", "other", "https://Not valid/", strings.Repeat("a", 300), int64(-1), int64(11), 1.5, true, tree.List{}, tree.Map{}}) {
+		visit(fmt.Sprintf("%s = %.20s", path, tree.Encode(other)), other)
+	}
+	switch value := value.(type) {
+	case tree.Map:
+		with := func(name string, field tree.Value) tree.Map {
+			edited := tree.Clone(value)
+			tree.Set(edited, field, name)
+			return edited
+		}
+		visit(path+".surplus added", with("surplus", "x"))
+		for _, name := range tree.Keys(value) {
+			visit(path+"."+name+" removed", with(name, nil))
+			mutate(value[name], path+"."+name, func(edit string, field tree.Value) { visit(edit, with(name, field)) })
+		}
+	case tree.List:
+		visit(path+" doubled", slices.Concat(value, value))
+		for i, item := range value {
+			mutate(item, fmt.Sprintf("%s[%d]", path, i), func(edit string, item tree.Value) {
+				visit(edit, slices.Replace(slices.Clone(value), i, i+1, item))
+			})
+		}
+	}
+}
