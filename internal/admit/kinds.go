@@ -25,7 +25,7 @@ var rulesOf = map[*kube.KindInfo]ruleSet{
 			"spec": {required("containerRuntimeConfig")},
 			"spec.containerRuntimeConfig.defaultRuntime": {from(20, oneOf("crun", "runc"))},
 		}),
-	kube.MachineConfigurations.KindInfo: join(disruptionPolicy, bootImages, ruleSet{
+	kube.MachineConfigurations.KindInfo: join(needsSpec, disruptionPolicy, bootImages, ruleSet{
 		"spec.managementState":                             {managementState},
 		"spec.logLevel":                                    {operatorLogLevel},
 		"spec.operatorLogLevel":                            {operatorLogLevel},
