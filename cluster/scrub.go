@@ -28,13 +28,20 @@ type scrubbedFile struct {
 	gzipped      bool
 }
 
+// carriers are the keys under which operators pass a value on. Looking for it
+// anywhere else could only hit a label or a name by chance, and change the plan.
+var carriers = []string{
+	"contents", "kernelArguments", "sshAuthorizedKeys", "osImageURL", "data", "message",
+	kube.BootCmdlineAnnotation, "bootcmdline", kube.ReasonAnnotation,
+}
+
 // shortestValue keeps a sensitive "1" from wiping out every string with a 1 in it.
 const shortestValue = 6
 
 func newScrubber(objects []*kube.Object) (*scrubber, error) {
 	s := &scrubber{parts: map[plan.Part]bool{}, seen: map[scrubbedFile]string{}}
 	for _, o := range objects {
-		parts := sensitiveParts(o)
+		parts := sensitiveParts(o.Meta.GetAnnotations()[kube.SensitiveAnnotation])
 		if len(parts) == 0 {
 			continue
 		}
@@ -44,8 +51,8 @@ func newScrubber(objects []*kube.Object) (*scrubber, error) {
 		}
 		for _, part := range parts {
 			s.parts[part] = true
-			rewrite("", valueOf(root, part), func(_ string, value any) any {
-				if word, ok := value.(string); ok && word != "" {
+			rewrite("", valueOf(root, part), func(key string, value any) any {
+				if word, ok := value.(string); ok && word != "" && key != "name" {
 					s.values = append(s.values, word)
 				}
 				return value
@@ -55,9 +62,9 @@ func newScrubber(objects []*kube.Object) (*scrubber, error) {
 	return s, nil
 }
 
-func sensitiveParts(o *kube.Object) []plan.Part {
+func sensitiveParts(annotation string) []plan.Part {
 	var names []string
-	_ = json.Unmarshal([]byte(o.Meta.GetAnnotations()[kube.SensitiveAnnotation]), &names) // most objects have none
+	_ = json.Unmarshal([]byte(annotation), &names) // most objects have none
 	parts := make([]plan.Part, len(names))
 	for i, name := range names {
 		kind, name, _ := strings.Cut(name, ":")
@@ -104,6 +111,11 @@ func field(value any, path string) any {
 // scrub changes one object in place.
 func (s *scrubber) scrub(kind *kube.KindInfo, root tree) {
 	s.scrubConfig(child(root, "spec", "config"))
+	for _, part := range sensitiveParts(text(child(root, "metadata", "annotations"), kube.SensitiveAnnotation)) {
+		if part.Kind == plan.PartField {
+			s.scrubEqual(child(root, "spec"))
+		}
+	}
 	if spec := child(root, "spec"); kind == kube.ControllerConfigs.KindInfo {
 		if decoded, _ := base64.StdEncoding.DecodeString(text(spec, "internalRegistryPullSecret")); len(decoded) > 0 { // it was decoded once before
 			spec["internalRegistryPullSecret"] = base64.StdEncoding.EncodeToString(secret.Scrub(decoded))
@@ -137,10 +149,20 @@ func (s *scrubber) scrubString(kind *kube.KindInfo, key, value string) string {
 		return string(encoded) + "\n"
 	case key == "source" && strings.HasPrefix(value, "data:"), key == "path", key == "name", key == kube.SensitiveAnnotation:
 		return value
-	case key == "passwordHash" && value != "", s.holdsValue(value), secret.InText(value):
+	case key == "passwordHash" && value != "", slices.Contains(carriers, key) && s.holdsValue(value), secret.InText(value):
 		return string(secret.Scrub([]byte(value)))
 	}
 	return value
+}
+
+// scrubEqual scrubs the sensitive values in the spec that declares them.
+func (s *scrubber) scrubEqual(spec tree) {
+	rewrite("", spec, func(key string, value any) any {
+		if word, ok := value.(string); ok && key != "name" && slices.Contains(s.values, word) {
+			return string(secret.Scrub([]byte(word)))
+		}
+		return value
+	})
 }
 
 func (s *scrubber) holdsValue(text string) bool {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agext/levenshtein"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/poolform/poolform/internal/kube"
@@ -61,7 +62,7 @@ func usualVersion(kindName string) string {
 // "no changes" would be a false answer to that.
 func (r *reader) passOver(source plan.Source, ref plan.Ref, t typeMeta, node *yaml.Node) {
 	for _, kind := range distinctive {
-		nearKind := strings.EqualFold(t.kind, kind.Name) || ref.Group == kind.Group && len(t.kind) <= len(kind.Name)+1 && suggest.Closest(t.kind, []string{kind.Name}) != ""
+		nearKind := strings.EqualFold(t.kind, kind.Name) || ref.Group == kind.Group && levenshtein.Distance(t.kind, kind.Name, nil) <= 2
 		nearGroup := ref.Group == "" || strings.HasSuffix(ref.Group, ".openshift.io") && strings.Count(ref.Group, ".") == 2 || suggest.Closest(ref.Group, []string{kind.Group}) != ""
 		if nearKind && nearGroup && kube.Lookup(ref.Group, ref.Kind) == nil {
 			r.mistake(source, fmt.Sprintf("There is no kind %s in %s", t.kind, t.apiVersion),
