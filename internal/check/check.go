@@ -13,6 +13,7 @@ import (
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/mco"
 	"github.com/poolform/poolform/internal/mco/generate"
+	"github.com/poolform/poolform/internal/tuning"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -24,6 +25,7 @@ type Input struct {
 	Before, After *kube.State
 	Plan          *plan.Plan
 	Generated     generate.Outcome
+	Tuning        tuning.Outcome
 	// Origin finds the line of a part. Without it, findings point at whole objects.
 	Origin func(plan.Ref, plan.Part) plan.Origin
 	// Model, if set, is that of Before. It saves parsing every config again.
@@ -32,6 +34,7 @@ type Input struct {
 
 var checks = []func(*view) []plan.Finding{
 	generatorFindings,
+	mixedHardware, frozenTuning, lateTuning, secondReboots, missingCPUs, ignoredTuning,
 }
 
 // Run returns the findings of every check, in an order that depends only on the input.
