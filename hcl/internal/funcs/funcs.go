@@ -1,0 +1,195 @@
+// Package funcs holds the functions of the language. All are pure, apart from
+// reading files: one whose result changed between runs would reboot nodes.
+//
+// Start at [Table].
+package funcs
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/ext/tryfunc"
+	yaml "github.com/zclconf/go-cty-yaml"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
+	"github.com/zclconf/go-cty/cty/function/stdlib"
+
+	"github.com/poolform/poolform/hcl/internal/marks"
+	"github.com/poolform/poolform/hcl/internal/meter"
+	"github.com/poolform/poolform/hcl/internal/syntax"
+	"github.com/poolform/poolform/internal/suggest"
+)
+
+var pure = map[string]function.Function{
+	"abs": stdlib.AbsoluteFunc, "ceil": stdlib.CeilFunc, "floor": stdlib.FloorFunc, "log": stdlib.LogFunc,
+	"max": stdlib.MaxFunc, "min": stdlib.MinFunc, "parseint": stdlib.ParseIntFunc, "pow": stdlib.PowFunc,
+	"signum": stdlib.SignumFunc, "sum": sumFunc,
+
+	"chomp": stdlib.ChompFunc, "endswith": endsWithFunc, "format": stdlib.FormatFunc, "formatlist": stdlib.FormatListFunc,
+	"indent": stdlib.IndentFunc, "join": stdlib.JoinFunc, "lower": stdlib.LowerFunc, "regex": stdlib.RegexFunc,
+	"regexall": stdlib.RegexAllFunc, "replace": replaceFunc, "split": stdlib.SplitFunc, "startswith": startsWithFunc,
+	"strcontains": strContainsFunc, "strrev": stdlib.ReverseFunc, "substr": stdlib.SubstrFunc, "title": stdlib.TitleFunc,
+	"trim": stdlib.TrimFunc, "trimprefix": stdlib.TrimPrefixFunc, "trimspace": stdlib.TrimSpaceFunc,
+	"trimsuffix": stdlib.TrimSuffixFunc, "upper": stdlib.UpperFunc, "basename": basenameFunc, "dirname": dirnameFunc,
+	"systemdquote": systemdQuoteFunc,
+
+	"alltrue": allTrueFunc, "anytrue": anyTrueFunc, "chunklist": stdlib.ChunklistFunc, "coalesce": coalesceFunc,
+	"coalescelist": stdlib.CoalesceListFunc, "compact": stdlib.CompactFunc, "concat": stdlib.ConcatFunc,
+	"contains": stdlib.ContainsFunc, "distinct": stdlib.DistinctFunc, "element": stdlib.ElementFunc,
+	"flatten": stdlib.FlattenFunc, "index": indexFunc, "keys": stdlib.KeysFunc, "length": lengthFunc,
+	"lookup": lookupFunc, "merge": stdlib.MergeFunc, "one": oneFunc, "range": rangeFunc,
+	"reverse": stdlib.ReverseListFunc, "setintersection": stdlib.SetIntersectionFunc, "setproduct": stdlib.SetProductFunc,
+	"setsubtract": stdlib.SetSubtractFunc, "setunion": stdlib.SetUnionFunc, "slice": stdlib.SliceFunc,
+	"sort": stdlib.SortFunc, "transpose": transposeFunc, "values": stdlib.ValuesFunc, "zipmap": stdlib.ZipmapFunc,
+
+	"base64decode": base64DecodeFunc, "base64encode": base64EncodeFunc, "csvdecode": stdlib.CSVDecodeFunc,
+	"jsondecode": stdlib.JSONDecodeFunc, "jsonencode": stdlib.JSONEncodeFunc, "urlencode": urlEncodeFunc,
+	"yamldecode": yaml.YAMLDecodeFunc, "yamlencode": yaml.YAMLEncodeFunc,
+	"md5": md5Func, "sha1": sha1Func, "sha256": sha256Func, "sha512": sha512Func,
+	"formatdate": stdlib.FormatDateFunc, "timeadd": stdlib.TimeAddFunc,
+
+	"tobool": stdlib.MakeToFunc(cty.Bool), "tolist": stdlib.MakeToFunc(cty.List(cty.DynamicPseudoType)),
+	"tomap": stdlib.MakeToFunc(cty.Map(cty.DynamicPseudoType)), "tonumber": stdlib.MakeToFunc(cty.Number),
+	"toset": stdlib.MakeToFunc(cty.Set(cty.DynamicPseudoType)), "tostring": stdlib.MakeToFunc(cty.String),
+	"sensitive": sensitiveFunc, "nonsensitive": nonsensitiveFunc, "issensitive": isSensitiveFunc,
+
+	"cidrhost": cidrHostFunc, "cidrnetmask": cidrNetmaskFunc, "cidrsubnet": cidrSubnetFunc, "hostport": hostPortFunc,
+
+	"cpuset": cpuSetFunc, "cpuset_difference": cpuSetDifferenceFunc, "cpuset_intersection": cpuSetIntersectionFunc,
+	"cpuset_list": cpuSetListFunc, "cpuset_mask": cpuSetMaskFunc, "cpuset_size": cpuSetSizeFunc, "cpuset_union": cpuSetUnionFunc,
+}
+
+// Table gives the functions for the module in a folder, which charge the parser's meter.
+func Table(parser *syntax.Parser, folder syntax.Folder) map[string]function.Function {
+	table := map[string]function.Function{"try": tryfunc.TryFunc, "can": tryfunc.CanFunc}
+	reader := &files{parser: parser, folder: folder, table: table, templates: map[string]*syntax.Argument{}}
+	for _, group := range []map[string]function.Function{pure, reader.functions()} {
+		for name, inner := range group {
+			table[name] = guard(parser.Meter, inner, forecasts[name])
+		}
+	}
+	return table
+}
+
+// Unknown reports the calls in an argument of functions that table lacks.
+func Unknown(argument *syntax.Argument, table map[string]function.Function) (diags hcl.Diagnostics) {
+	for _, call := range argument.Calls {
+		if _, known := table[call.Name]; known {
+			continue
+		}
+		hint := suggest.Question(call.Name, slices.Sorted(maps.Keys(table)))
+		if slices.Contains([]string{"timestamp", "plantimestamp", "uuid", "bcrypt"}, call.Name) {
+			hint = " Its result would differ on every run, and so reboot nodes on every apply."
+		}
+		diags = append(diags, syntax.Errorf(call.NameRange, "Unknown function", "There is no function %q.%s", call.Name, hint))
+	}
+	return diags
+}
+
+// guard wraps a function: it refuses a result that would be too large before it
+// is made, charges for the one that is, and keeps sensitive arguments out of errors.
+func guard(m *meter.Meter, inner function.Function, forecast forecast) function.Function {
+	open := func(p *function.Parameter) {
+		p.AllowMarked, p.AllowNull, p.AllowUnknown, p.AllowDynamicType = true, true, true, true
+	}
+	spec := &function.Spec{Params: inner.Params(), VarParam: inner.VarParam(), Type: function.StaticReturnType(cty.DynamicPseudoType)}
+	for i := range spec.Params {
+		open(&spec.Params[i])
+	}
+	if spec.VarParam != nil {
+		open(spec.VarParam)
+	}
+	spec.Impl = func(args []cty.Value, _ cty.Type) (cty.Value, error) {
+		result, err := cty.DynamicVal, screen(m, args, forecast)
+		if err == nil {
+			result, err = inner.Call(args)
+		}
+		if err == nil {
+			err = m.Made(result)
+		}
+		switch _, panicked := errors.AsType[function.PanicError](err); {
+		case err != nil && slices.ContainsFunc(args, marks.IsSensitive):
+			return cty.DynamicVal, errors.New("the reason is not shown, because an argument is sensitive")
+		case panicked:
+			return cty.DynamicVal, errors.New("it is not defined for these arguments")
+		}
+		return result, err
+	}
+	return function.New(spec)
+}
+
+func screen(m *meter.Meter, args []cty.Value, forecast forecast) error {
+	for _, arg := range args {
+		if arg.Type() == cty.Number { // it may have been a short string until now
+			if err := m.Made(arg); err != nil {
+				return err
+			}
+		}
+	}
+	if forecast == nil {
+		return m.Err()
+	}
+	plain := make([]cty.Value, len(args))
+	for i, arg := range args {
+		if plain[i], _ = arg.UnmarkDeep(); !plain[i].IsWhollyKnown() || plain[i].IsNull() {
+			return m.Err()
+		}
+	}
+	return forecast(m, plain)
+}
+
+// define makes a function whose arguments are known, not null and without marks.
+// A result of the dynamic type takes the type of what impl returns.
+func define(result cty.Type, impl func(args []cty.Value) (cty.Value, error), params ...function.Parameter) function.Function {
+	return function.New(spec(result, impl, params...))
+}
+
+// variadic is like define, with any number of the last parameter.
+func variadic(result cty.Type, impl func(args []cty.Value) (cty.Value, error), params ...function.Parameter) function.Function {
+	s := spec(result, impl, params[:len(params)-1]...)
+	s.VarParam = &params[len(params)-1]
+	return function.New(s)
+}
+
+func spec(result cty.Type, impl func(args []cty.Value) (cty.Value, error), params ...function.Parameter) *function.Spec {
+	return &function.Spec{
+		Params: params, Type: function.StaticReturnType(result),
+		Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
+			for _, arg := range args {
+				if !arg.IsWhollyKnown() {
+					return cty.UnknownVal(result), nil
+				}
+			}
+			return impl(args)
+		},
+	}
+}
+
+func param(name string, t cty.Type) function.Parameter {
+	return function.Parameter{Name: name, Type: t}
+}
+
+func text(name string) function.Parameter     { return param(name, cty.String) }
+func anything(name string) function.Parameter { return param(name, cty.DynamicPseudoType) }
+
+func nullable(name string) function.Parameter {
+	return function.Parameter{Name: name, Type: cty.DynamicPseudoType, AllowNull: true, AllowDynamicType: true}
+}
+
+func onMarks(result cty.Type, impl func(cty.Value) cty.Value) function.Function {
+	value := nullable("value")
+	value.AllowMarked = true
+	return define(result, func(args []cty.Value) (cty.Value, error) { return impl(args[0]), nil }, value)
+}
+
+var (
+	sensitiveFunc    = onMarks(cty.DynamicPseudoType, func(v cty.Value) cty.Value { return v.Mark(marks.Sensitive) })
+	isSensitiveFunc  = onMarks(cty.Bool, func(v cty.Value) cty.Value { return cty.BoolVal(marks.IsSensitive(v)) })
+	nonsensitiveFunc = onMarks(cty.DynamicPseudoType, func(v cty.Value) cty.Value {
+		plain, found := v.UnmarkDeep()
+		delete(found, marks.Sensitive)
+		return plain.WithMarks(found)
+	})
+)

@@ -1,0 +1,41 @@
+// Package marks holds the marks that follow a value through every expression
+// and function that uses it.
+package marks
+
+import (
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+)
+
+type sensitive struct{}
+
+// Sensitive is on values that nothing may show.
+var Sensitive = sensitive{}
+
+// LineBreak is on text in which the value of a key=value line runs on into further lines.
+type LineBreak struct {
+	At hcl.Range // the interpolation that brought the break
+}
+
+// IsSensitive reports whether any part of value is sensitive.
+func IsSensitive(value cty.Value) bool { return value.HasMarkDeep(Sensitive) }
+
+// Secrets lists the strings and numbers in the sensitive parts of value.
+func Secrets(value cty.Value) []string { return appendSecrets(nil, value, false) }
+
+func appendSecrets(secrets []string, value cty.Value, hidden bool) []string {
+	hidden = hidden || value.HasMark(Sensitive)
+	value, _ = value.Unmark()
+	switch {
+	case !value.IsKnown() || value.IsNull():
+	case value.CanIterateElements():
+		for _, element := range value.Elements() {
+			secrets = appendSecrets(secrets, element, hidden)
+		}
+	case hidden && value.Type() == cty.String && value.AsString() != "":
+		secrets = append(secrets, value.AsString())
+	case hidden && value.Type() == cty.Number:
+		secrets = append(secrets, value.AsBigFloat().Text('f', -1))
+	}
+	return secrets
+}

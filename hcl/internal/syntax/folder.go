@@ -1,0 +1,100 @@
+package syntax
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/poolform/poolform/hcl/internal/meter"
+)
+
+// Folder is where a module's files are: on disk, or built in.
+type Folder struct {
+	// Name is the folder as messages show it: relative to the configuration's, or builtin/<name>.
+	Name string
+	// Path is the absolute path of a folder on disk.
+	Path string
+	// Builtin holds the files of a built-in module.
+	Builtin fs.FS
+}
+
+// Sub gives the folder at a relative path.
+func (f Folder) Sub(relative string) Folder {
+	return Folder{Name: path.Join(f.Name, relative), Path: filepath.Join(f.Path, relative)}
+}
+
+// Locate gives the place on disk of a path that is absolute or relative to the folder.
+func (f Folder) Locate(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(f.Path, name)
+}
+
+// Show gives the name by which messages know one of the folder's files.
+func (f Folder) Show(name string) string {
+	if relative, err := filepath.Rel(f.Path, name); err == nil && filepath.IsAbs(name) {
+		name = relative
+	}
+	return path.Join(f.Name, filepath.ToSlash(name))
+}
+
+// Read returns a file's exact bytes. Its errors do not name the file.
+func (f Folder) Read(name string) ([]byte, error) {
+	if f.Builtin != nil {
+		data, err := fs.ReadFile(f.Builtin, path.Clean(name))
+		return data, cause(err)
+	}
+	// Opening a pipe or a device could wait for ever.
+	if info, err := os.Stat(f.Locate(name)); err == nil && !info.Mode().IsRegular() {
+		return nil, errors.New("it is not a regular file")
+	}
+	return ReadFile(f.Locate(name))
+}
+
+// ReadFile reads a file of bounded size. Its errors do not name the file.
+func ReadFile(name string) ([]byte, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, cause(err)
+	}
+	defer func() { _ = file.Close() }()
+	data, err := io.ReadAll(io.LimitReader(file, meter.MaxText+1))
+	if len(data) > meter.MaxText {
+		return nil, fmt.Errorf("it is larger than %d MiB", meter.MaxText>>20)
+	}
+	return data, cause(err)
+}
+
+func cause(err error) error {
+	if wrapped, ok := errors.AsType[*fs.PathError](err); ok {
+		return wrapped.Err
+	}
+	return err
+}
+
+// Files lists the names of the folder's configuration files, sorted. It leaves
+// out hidden files, among which are editors' locks and macOS's ._ companions.
+func (f Folder) Files() ([]string, error) {
+	files := f.Builtin
+	if files == nil {
+		files = os.DirFS(f.Path)
+	}
+	entries, err := fs.ReadDir(files, ".")
+	var names []string
+	for _, entry := range entries {
+		name := strings.ToLower(entry.Name())
+		if !entry.IsDir() && !strings.HasPrefix(name, ".") && path.Ext(strings.TrimSuffix(name, ".json")) == ".hcl" {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, cause(err)
+}
+
+// IsJSON reports whether a file is in the JSON syntax.
+func IsJSON(name string) bool { return strings.EqualFold(path.Ext(name), ".json") }

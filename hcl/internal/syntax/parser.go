@@ -1,0 +1,122 @@
+package syntax
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/poolform/poolform/hcl/internal/meter"
+	"github.com/poolform/poolform/internal/schema"
+)
+
+// MaxSource bounds a configuration file or a template.
+const MaxSource = 4 << 20
+
+// Parser reads the files of one load.
+type Parser struct {
+	Meter *meter.Meter
+	// Sources holds the text of each configuration file by name, for snippets.
+	Sources map[string]Source
+}
+
+// Source is the text of one file.
+type Source struct {
+	Text []byte
+	// Broken is set when it did not parse, so that nothing tells its strings from its code.
+	Broken bool
+}
+
+// NewParser makes a Parser with a meter of its own.
+func NewParser() *Parser { return &Parser{Meter: new(meter.Meter), Sources: map[string]Source{}} }
+
+// Module reads the named files of a folder into one block. It is nil if a file
+// did not parse, since the rest would then seem to have mistakes that it has not.
+func (p *Parser) Module(folder Folder, files []string) (*Block, hcl.Diagnostics) {
+	module := &Block{Schema: schema.File}
+	var diags hcl.Diagnostics
+	complete := true
+	for _, name := range files {
+		data, err := folder.Read(name)
+		if err != nil {
+			diags, complete = append(diags, unreadable(folder.Show(name), err)), false
+			continue
+		}
+		body, problems := p.File(folder.Show(name), data, schema.File)
+		if diags = append(diags, problems...); body == nil {
+			complete = false
+			continue
+		}
+		diags = append(diags, p.fill(module, body)...)
+	}
+	if !complete {
+		return nil, diags
+	}
+	return module, diags
+}
+
+// Values reads a file of variable values.
+func (p *Parser) Values(name string) ([]*Argument, hcl.Diagnostics) {
+	data, err := ReadFile(name)
+	if err != nil {
+		return nil, hcl.Diagnostics{unreadable(name, err)}
+	}
+	values := &Block{Schema: &schema.Block{Open: schema.Any}}
+	body, diags := p.File(name, data, values.Schema)
+	delete(p.Sources, name) // any line may be sensitive
+	if body != nil {
+		diags = append(diags, p.fill(values, body)...)
+	}
+	return values.Arguments, diags
+}
+
+func unreadable(name string, err error) *hcl.Diagnostic {
+	return Errorf(hcl.Range{Filename: name}, "Cannot read the file", "%s: %s.", name, err)
+}
+
+// File parses one file of either syntax. The body is nil if it has errors.
+func (p *Parser) File(name string, data []byte, shape *schema.Block) (*hclsyntax.Body, hcl.Diagnostics) {
+	text, err := Text(data)
+	if err != nil {
+		return nil, hcl.Diagnostics{unreadable(name, err)}
+	}
+	if !bytes.HasSuffix(text, []byte("\n")) {
+		text = append(slices.Clip(text), '\n') // or a heredoc could not end on the last line
+	}
+	var body *hclsyntax.Body
+	var diags hcl.Diagnostics
+	if IsJSON(name) {
+		body, diags = p.json(name, text, shape)
+	} else if diags = p.screen(name, text, hcl.InitialPos, hclsyntax.LexConfig); diags == nil {
+		var file *hcl.File
+		file, diags = hclsyntax.ParseConfig(text, name, hcl.InitialPos)
+		body, _ = file.Body.(*hclsyntax.Body)
+	}
+	p.Sources[name] = Source{Text: text, Broken: diags.HasErrors()}
+	if diags.HasErrors() {
+		return nil, diags
+	}
+	return body, nil
+}
+
+// Expression parses a value given on the command line.
+func (p *Parser) Expression(name string, text []byte) (*Argument, hcl.Diagnostics) {
+	return p.lone(name, text, hclsyntax.LexExpression, hclsyntax.ParseExpression)
+}
+
+// Template parses the text of a template file.
+func (p *Parser) Template(name string, text []byte) (*Argument, hcl.Diagnostics) {
+	return p.lone(name, text, hclsyntax.LexTemplate, hclsyntax.ParseTemplate)
+}
+
+func (p *Parser) lone(name string, text []byte, lex lexer, parse func([]byte, string, hcl.Pos) (hclsyntax.Expression, hcl.Diagnostics)) (*Argument, hcl.Diagnostics) {
+	if diags := p.screen(name, text, hcl.InitialPos, lex); diags != nil {
+		return nil, diags
+	}
+	expr, diags := parse(text, name, hcl.InitialPos)
+	if diags.HasErrors() {
+		return nil, diags
+	}
+	return p.argument(&hclsyntax.Attribute{Expr: expr, NameRange: expr.Range()})
+}
