@@ -98,3 +98,13 @@ func (f Folder) Files() ([]string, error) {
 
 // IsJSON reports whether a file is in the JSON syntax.
 func IsJSON(name string) bool { return strings.EqualFold(path.Ext(name), ".json") }
+
+// SameFile reports whether two paths lead to one file or folder, also through symbolic links.
+func SameFile(a, b string) bool {
+	first, err := os.Stat(a)
+	if err != nil {
+		return false
+	}
+	second, err := os.Stat(b)
+	return err == nil && os.SameFile(first, second)
+}

@@ -1,0 +1,111 @@
+// Package eval evaluates a configuration: its variables, locals, modules and
+// references, each once and only when all it refers to is known. A mistake makes
+// a value unknown, and what uses it is passed over in silence, so that one run
+// reports each mistake once and reports them all.
+//
+// Start at [Run].
+package eval
+
+import (
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"github.com/poolform/poolform/hcl/internal/decode"
+	"github.com/poolform/poolform/hcl/internal/syntax"
+	"github.com/poolform/poolform/internal/schema"
+	"github.com/poolform/poolform/plan"
+)
+
+// The limits on expansion. docs/language.md states them.
+const (
+	MaxModuleDepth = 16
+	MaxModules     = 10_000 // instances
+	MaxResources   = 50_000 // instances
+	MaxChain       = 1_000  // references that lead one to the next
+)
+
+// Input is what a run starts from.
+type Input struct {
+	Root                    syntax.Folder
+	Files                   []string // of Root
+	Vars, VarFiles, Environ []string
+	Version                 string
+}
+
+// Result is an evaluated configuration. With errors it lacks the blocks that had them.
+type Result struct {
+	Name      string
+	Resources []*decode.Resource
+	Guards    []*decode.Block
+	Outputs   []plan.Output
+	// Sensitive holds the sensitive strings that were seen, sorted.
+	Sensitive []string
+}
+
+type run struct {
+	Result
+	input              Input
+	parser             *syntax.Parser
+	diags              hcl.Diagnostics
+	configs            map[string]*config // by folder
+	modules, resources int                // instances so far
+	// pending holds the values being evaluated, outermost first.
+	pending []*slot
+	secrets map[string]bool
+	refused bool // the meter's refusal has been reported
+}
+
+// Run evaluates the configuration in a folder.
+func Run(parser *syntax.Parser, input Input) (Result, hcl.Diagnostics) {
+	r := &run{input: input, parser: parser, configs: map[string]*config{}, secrets: map[string]bool{}}
+	if root := r.load(input.Root, input.Files); root != nil {
+		m := newModule(r, root, nil)
+		m.given, m.incomplete = r.rootValues(root)
+		m.evaluate()
+		r.Outputs = m.publish()
+		r.spent(hcl.Range{})
+	}
+	for secret := range r.secrets {
+		r.Sensitive = append(r.Sensitive, secret)
+	}
+	slices.Sort(r.Sensitive)
+	return r.Result, r.diags
+}
+
+func (r *run) errorf(at hcl.Range, summary, format string, args ...any) {
+	r.report(syntax.Errorf(at, summary, format, args...))
+}
+
+// report notes mistakes. They cost steps, since each instance of a block repeats them.
+func (r *run) report(diags ...*hcl.Diagnostic) {
+	r.diags = append(r.diags, diags...)
+	_ = r.parser.Meter.Step(10 * len(diags))
+}
+
+// spent reports whether a limit has been passed, and says so the first time.
+func (r *run) spent(at hcl.Range) bool {
+	err := r.parser.Meter.Err()
+	if err != nil && !r.refused {
+		r.refused = true
+		r.errorf(at, "Limit exceeded", "Evaluation stopped here: %s. Look for a loop, a product or a recursion that grows without need.", err)
+	}
+	return err != nil
+}
+
+// ref names something that an expression can refer to: var.x, local.x, module.x or pool.x.
+type ref struct{ root, name string }
+
+func (r ref) String() string {
+	if r.name == "" {
+		return r.root
+	}
+	return r.root + "." + r.name
+}
+
+func rootOf(block *schema.Block) string {
+	if block == schema.Variable {
+		return "var"
+	}
+	return block.Type
+}

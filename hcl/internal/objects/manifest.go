@@ -1,0 +1,113 @@
+package objects
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	k8sschema "k8s.io/apimachinery/pkg/runtime/schema"
+	k8syaml "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/yaml"
+
+	"github.com/poolform/poolform/hcl/internal/decode"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/suggest"
+	"github.com/poolform/poolform/internal/tree"
+	"github.com/poolform/poolform/plan"
+)
+
+var (
+	// ownedKinds are those whose objects a configuration can have to itself.
+	ownedKinds = []*kube.KindInfo{
+		kube.MachineConfigs.KindInfo, kube.Pools.KindInfo, kube.KubeletConfigs.KindInfo, kube.RuntimeConfigs.KindInfo,
+		kube.MachineOSConfigs.KindInfo, kube.ContentSourcePolicies.KindInfo, kube.DigestMirrorSets.KindInfo,
+		kube.TagMirrorSets.KindInfo, kube.ClusterImagePolicies.KindInfo, kube.ImagePolicies.KindInfo, kube.Tuneds.KindInfo,
+		kube.PerformanceProfiles.KindInfo, kube.Discoveries.KindInfo, kube.FeatureRules.KindInfo, kube.ForkFeatureRules.KindInfo,
+	}
+	// sharedKinds are those whose objects are there already. A configuration owns single keys of them.
+	sharedKinds = []*kube.KindInfo{
+		kube.Nodes.KindInfo, kube.MachineConfigurations.KindInfo, kube.Images.KindInfo, kube.APIServers.KindInfo,
+		kube.FeatureGates.KindInfo, kube.NodeConfigs.KindInfo, kube.Proxies.KindInfo, kube.Schedulers.KindInfo,
+	}
+)
+
+func (b *builder) manifest(r *decode.Resource) {
+	argument := b.oneOf(r.Block, "content", "object")
+	if argument == nil {
+		b.errorf(r.Range, "Missing argument", "A manifest block needs content or object.")
+		return
+	}
+	objects := tree.List{argument.Value}
+	if argument.Name == "content" {
+		var err error
+		if objects, err = documents(argument.Text()); err != nil {
+			b.invalid(argument, "It is not YAML or JSON with an object: %s.", reason(argument, err))
+		}
+	}
+	for _, object := range objects {
+		items := tree.List{object}
+		if tree.StringAt(object, "kind") == "List" {
+			items = tree.ListAt(object, "items")
+		}
+		for _, item := range items {
+			b.addManifest(r, argument, tree.MapAt(item))
+		}
+	}
+}
+
+func documents(text string) (tree.List, error) {
+	var objects tree.List
+	reader := k8syaml.NewYAMLReader(bufio.NewReader(strings.NewReader(text)))
+	for {
+		document, err := reader.Read()
+		if errors.Is(err, io.EOF) && len(objects) > 0 {
+			return objects, nil
+		} else if errors.Is(err, io.EOF) {
+			return nil, errors.New("it is empty")
+		}
+		if err == nil {
+			document, err = yaml.YAMLToJSONStrict(document)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if string(document) != "null" {
+			objects = append(objects, tree.Of(document))
+		}
+	}
+}
+
+func (b *builder) addManifest(r *decode.Resource, argument *decode.Argument, object tree.Map) {
+	apiVersion, kind, name := tree.StringAt(object, "apiVersion"), tree.StringAt(object, "kind"), tree.StringAt(object, "metadata", "name")
+	version, err := k8sschema.ParseGroupVersion(apiVersion)
+	if err != nil || apiVersion == "" || kind == "" || name == "" {
+		b.invalid(argument, "An object needs apiVersion, kind and metadata.name.")
+		return
+	}
+	d := draft{kind: kube.Lookup(version.Group, kind), form: plan.Whole, name: name, body: object}
+	switch {
+	case slices.Contains(sharedKinds, d.kind), d.kind == kube.Pools.KindInfo && builtIn(name):
+		d.form = plan.Keys
+	case !slices.Contains(ownedKinds, d.kind):
+		var known []string
+		for _, supported := range slices.Concat(ownedKinds, sharedKinds) {
+			known = append(known, supported.APIVersion()+" "+supported.Name)
+		}
+		b.invalid(argument, "poolform does not manage %s.%s", argument.Quote(apiVersion+" "+kind), suggest.Question(apiVersion+" "+kind, known))
+		return
+	}
+	if _, err := d.kind.Parse(tree.Encode(object)); err != nil {
+		b.invalid(argument, "%s/%s: %s.", kind, name, reason(argument, err))
+		return
+	}
+	if d.kind == kube.MachineConfigs.KindInfo {
+		d.body = tree.Map{"metadata": object["metadata"], "spec": tree.Map{}}
+		b.underlay(&d, argument, tree.Clone(tree.MapAt(object, "spec")))
+		d.body = object
+	} else {
+		d.addField("spec", &decode.Argument{Value: object["spec"], Range: argument.Range, Sensitive: argument.Sensitive})
+	}
+	b.add(r, d)
+}

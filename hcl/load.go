@@ -1,0 +1,76 @@
+package hcl
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/poolform/poolform/hcl/internal/eval"
+	"github.com/poolform/poolform/hcl/internal/objects"
+	"github.com/poolform/poolform/hcl/internal/syntax"
+	"github.com/poolform/poolform/plan"
+)
+
+// Options holds what a configuration gets from outside its folder.
+type Options struct {
+	// Vars holds values of variables as NAME=VALUE. They win over VarFiles, and those over Environ.
+	Vars []string
+	// VarFiles are paths of files of values, in HCL or, if named *.json, in JSON. A later one wins.
+	VarFiles []string
+	// Environ is the environment, as from os.Environ. Only POOLFORM_VAR_* is read.
+	Environ []string
+	// Version is poolform's own, for required_version. Anything but a release's number meets every constraint.
+	Version string
+}
+
+// Load evaluates the configuration in dir. Its error is [Diagnostics], with every mistake that it found.
+func Load(dir string, options Options) (*plan.Desired, error) {
+	root, files, err := folder(dir)
+	if err != nil {
+		return nil, err
+	}
+	files = slices.DeleteFunc(files, func(name string) bool {
+		return slices.ContainsFunc(options.VarFiles, func(values string) bool { return syntax.SameFile(values, root.Locate(name)) })
+	})
+	if len(files) == 0 {
+		return nil, Diagnostics{{
+			Summary: "No configuration",
+			Detail: fmt.Sprintf("The folder %s has no .hcl or .hcl.json file. Name another with -C, start one with poolform import, "+
+				"or plan manifests with -f. To remove all that a configuration made, use poolform destroy.", root.Path),
+		}}
+	}
+
+	parser := syntax.NewParser()
+	result, diags := eval.Run(parser, eval.Input{
+		Root: root, Files: files, Vars: options.Vars, VarFiles: options.VarFiles, Environ: options.Environ, Version: options.Version,
+	})
+	built, problems := objects.Build(parser.Meter, result.Resources)
+	if diags = append(diags, problems...); diags.HasErrors() {
+		return nil, newDiagnostics(diags, parser.Sources, result.Sensitive)
+	}
+	return &plan.Desired{
+		Name: result.Name, Objects: built, Guard: objects.Guard(result.Guards), Sensitive: result.Sensitive, Outputs: result.Outputs,
+	}, nil
+}
+
+// Files lists the configuration files in dir, each joined to it, sorted. It does not look into modules. Its error is [Diagnostics].
+func Files(dir string) ([]string, error) {
+	_, files, err := folder(dir)
+	for i, name := range files {
+		files[i] = filepath.Join(dir, name)
+	}
+	return files, err
+}
+
+func folder(dir string) (syntax.Folder, []string, error) {
+	absolute, err := filepath.Abs(dir)
+	root := syntax.Folder{Name: ".", Path: absolute}
+	var files []string
+	if err == nil {
+		files, err = root.Files()
+	}
+	if err != nil {
+		return root, nil, Diagnostics{{Summary: "Cannot read the configuration", Detail: fmt.Sprintf("%s: %s. A configuration is a folder of .hcl files.", dir, err)}}
+	}
+	return root, files, nil
+}

@@ -1,0 +1,119 @@
+package hcl
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/poolform/poolform/hcl/internal/syntax"
+	"github.com/poolform/poolform/internal/secret"
+)
+
+// snippet is a line of source, and the stretch of it that a diagnostic is about, in characters.
+type snippet struct {
+	text          string
+	column, width int
+}
+
+// snippets cuts lines out of files. A mistake may have kept a sensitive value
+// from being evaluated, so nothing says which literal would have become one:
+// wherever there may be any, a snippet shows its line's code and none of its literals.
+type snippets struct {
+	sources map[string]syntax.Source
+	// anywhere is set when the configuration has sensitive values, which may come from any file.
+	anywhere bool
+	literals map[string][]hcl.Range // by file; nil for a file with nothing to hide
+}
+
+var (
+	declaresSensitive = regexp.MustCompile(`\bsensitive"?\s*[=:(]`)
+	hintsAtSecret     = regexp.MustCompile(`(?i)passw|secret|token|credential|config\.json|\.key\b`)
+)
+
+func newSnippets(sources map[string]syntax.Source, sensitive []string) *snippets {
+	s := &snippets{sources: sources, anywhere: len(sensitive) > 0, literals: map[string][]hcl.Range{}}
+	for _, source := range sources {
+		s.anywhere = s.anywhere || declaresSensitive.Match(source.Text)
+	}
+	return s
+}
+
+func (s *snippets) at(subject hcl.Range) snippet {
+	source, known := s.sources[subject.Filename]
+	from, text := subject.Start.Byte, source.Text
+	if !known || subject.Start.Line == 0 || from >= len(text) {
+		return snippet{}
+	}
+	start := bytes.LastIndexByte(text[:from], '\n') + 1
+	end := from + bytes.IndexByte(text[from:], '\n') // the text ends in a line break
+	to := min(max(subject.End.Byte, from), end)
+
+	// Each piece is shown with its literals hidden, so that the carets stay under the subject.
+	literals := s.literalsOf(subject.Filename, source)
+	show := func(from, to int) string {
+		var shown strings.Builder
+		for _, literal := range literals {
+			if literal.End.Byte > from && literal.Start.Byte < to && from < to {
+				shown.Write(text[from:max(from, literal.Start.Byte)])
+				shown.WriteString("***")
+				from = min(to, literal.End.Byte)
+			}
+		}
+		return printable(shown.String() + string(text[from:to]))
+	}
+	before, marked, after := []rune(show(start, from)), []rune(show(from, to)), []rune(show(to, end))
+	const context = 60
+	if len(before) > context {
+		before = slices.Concat([]rune("..."), before[len(before)-context:])
+	}
+	line := slices.Concat(before, marked, after)
+	if limit := len(before) + context; len(line) > limit+3 {
+		line = append(line[:limit], []rune("...")...)
+	}
+	if strings.Trim(string(line), "* ") == "" {
+		return snippet{}
+	}
+	return snippet{text: strings.TrimRight(string(line), " "), column: len(before), width: min(max(1, len(marked)), context)}
+}
+
+// literalsOf lists the stretches of a file that a snippet must not show.
+func (s *snippets) literalsOf(name string, source syntax.Source) []hcl.Range {
+	literals, done := s.literals[name]
+	switch {
+	case done:
+	case !s.anywhere && !hintsAtSecret.Match(source.Text) && !secret.InText(string(source.Text)) && !namesSecretFile(source.Text):
+	case source.Broken || syntax.IsJSON(name):
+		literals = []hcl.Range{{End: hcl.Pos{Byte: len(source.Text)}}}
+	default:
+		tokens, _ := hclsyntax.LexConfig(source.Text, name, hcl.InitialPos)
+		for i, token := range tokens {
+			switch token.Type {
+			case hclsyntax.TokenQuotedLit, hclsyntax.TokenStringLit, hclsyntax.TokenNumberLit, hclsyntax.TokenComment:
+				if last := len(literals) - 1; last >= 0 && literals[last].End.Byte == token.Range.Start.Byte {
+					literals[last].End = token.Range.End
+				} else if !isLabel(tokens, i) {
+					literals = append(literals, token.Range)
+				}
+			default:
+			}
+		}
+	}
+	s.literals[name] = literals
+	return literals
+}
+
+// isLabel reports whether a token is the label in a header like file "/etc/motd" {.
+func isLabel(tokens hclsyntax.Tokens, i int) bool {
+	return i >= 2 && i+2 < len(tokens) && tokens[i-2].Type == hclsyntax.TokenIdent && tokens[i+2].Type == hclsyntax.TokenOBrace
+}
+
+var nodePath = regexp.MustCompile(`"(/[^"\s]+)"`)
+
+// namesSecretFile reports whether a file names a path on the node that is secret whatever it holds.
+func namesSecretFile(text []byte) bool {
+	return slices.ContainsFunc(nodePath.FindAllSubmatch(text, -1), func(found [][]byte) bool { return secret.InFile(string(found[1]), []byte("x")) })
+}
