@@ -44,8 +44,8 @@ func complete(state *kube.State) *kube.State {
 	}
 	if kube.MachineConfigurations.Get(state, singleton) == nil {
 		operator := &operatorv1.MachineConfiguration{ObjectMeta: metav1.ObjectMeta{Name: singleton, Generation: 1}}
-		operator.Spec.ManagementState, operator.Status.ObservedGeneration = operatorv1.Managed, 1
-		if release.Policies {
+		if operator.Spec.ManagementState = operatorv1.Managed; release.Policies {
+			operator.Status.ObservedGeneration = 1
 			operator.Status.NodeDisruptionPolicyStatus = mco.PolicyStatus(release, operator.Spec.NodeDisruptionPolicy)
 		}
 		kube.MachineConfigurations.Put(state, operator)

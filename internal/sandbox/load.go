@@ -169,7 +169,7 @@ func observeFirstGeneration(kind *kube.KindInfo, top fields) {
 func controllersPoolFields() []fields {
 	return []fields{{
 		"manager": controllerManager, "operation": "Update", "apiVersion": kube.Pools.APIVersion(), "fieldsType": "FieldsV1",
-		"fieldsV1": fields{"f:spec": fields{"f:paused": fields{}, "f:configuration": fields{"f:name": fields{}, "f:source": fields{}}}},
+		"fieldsV1": fields{"f:spec": fields{"f:paused": fields{}, "f:configuration": fields{}}},
 	}}
 }
 

@@ -27,10 +27,12 @@ func startPolicy(w *world, q *queue) handlers {
 			if operator == nil {
 				return nil
 			}
-			operator.Status.ObservedGeneration = operator.Generation
-			if release := mco.ReleaseOf(state); release.Policies {
-				operator.Status.NodeDisruptionPolicyStatus = mco.PolicyStatus(release, operator.Spec.NodeDisruptionPolicy)
+			release := mco.ReleaseOf(state)
+			if !release.Policies {
+				return nil
 			}
+			operator.Status.ObservedGeneration = operator.Generation
+			operator.Status.NodeDisruptionPolicyStatus = mco.PolicyStatus(release, operator.Spec.NodeDisruptionPolicy)
 			return w.as(operatorManager).updateStatus(ctx, kube.MachineConfigurations.New(operator))
 		},
 	}
@@ -38,5 +40,5 @@ func startPolicy(w *world, q *queue) handlers {
 
 func policiesObserved(state *kube.State) bool {
 	operator := kube.MachineConfigurations.Get(state, singleton)
-	return operator == nil || operator.Status.ObservedGeneration == operator.Generation
+	return operator == nil || operator.Status.ObservedGeneration == operator.Generation || !mco.ReleaseOf(state).Policies
 }
