@@ -11,6 +11,7 @@ import (
 	"github.com/poolform/poolform/internal/ignition"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/secret"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -80,7 +81,9 @@ func proxyEnvironment(proxy *configv1.Proxy) [3]string {
 	if proxy.Spec.HTTPProxy == "" && proxy.Spec.HTTPSProxy == "" {
 		return [3]string{}
 	}
-	return [3]string{proxy.Spec.HTTPProxy, proxy.Spec.HTTPSProxy, proxy.Spec.NoProxy}
+	// A snapshot holds only a digest of a URL with a password.
+	digest := func(value string) string { return string(secret.Scrub([]byte(value))) }
+	return [3]string{digest(proxy.Spec.HTTPProxy), digest(proxy.Spec.HTTPSProxy), proxy.Spec.NoProxy}
 }
 
 func (p *prediction) configMapChanged(name string) bool {
@@ -95,7 +98,7 @@ func (p *prediction) configMapChanged(name string) bool {
 // pool's 97- and 98- MachineConfigs again. Any edit of their specs does.
 func (p *prediction) followKubeletBases() error {
 	var causes []plan.Ref
-	if old, now := both(p, kube.APIServers, singleton); p.release.Row >= 17 && differ(old.Spec, now.Spec) {
+	if old, now := both(p, kube.APIServers, singleton); p.release.KubeletFollowsAPIServer && differ(old.Spec, now.Spec) {
 		causes = append(causes, kube.APIServers.Ref("", singleton))
 		if differ(old.Spec.TLSSecurityProfile, now.Spec.TLSSecurityProfile) {
 			if err := p.followTLSProfile(now.Spec.TLSSecurityProfile, causes[0]); err != nil {
@@ -127,7 +130,7 @@ func (p *prediction) refuseNodeConfig(old, now configv1.NodeSpec) string {
 	case kube.NodeConfigs.Get(p.templates, singleton) != nil &&
 		slices.Contains(profiles, configv1.DefaultUpdateDefaultReaction) && slices.Contains(profiles, configv1.LowUpdateSlowReaction):
 		return fmt.Sprintf("workerLatencyProfile cannot go from %s to %s in one step: set %s first", profiles[0], profiles[1], configv1.MediumUpdateAverageReaction)
-	case now.CgroupMode == cgroupV1 && p.release.Row > 18:
+	case now.CgroupMode == cgroupV1 && !p.release.CgroupV1:
 		return "this release no longer has cgroupMode v1"
 	}
 	return ""
@@ -161,7 +164,7 @@ func (p *prediction) writeBases(from ...plan.Ref) error {
 // cgroupArguments returns the arguments of a pool's 97- MachineConfig, or nil if they stay.
 func (p *prediction) cgroupArguments(pool string) []string {
 	old, now := both(p, kube.NodeConfigs, singleton)
-	if templateRole(pool) != pool || p.release.Row > 18 || old.Spec.CgroupMode == now.Spec.CgroupMode {
+	if templateRole(pool) != pool || !p.release.CgroupV1 || old.Spec.CgroupMode == now.Spec.CgroupMode {
 		return nil
 	}
 	add, remove := cgroupV2Arguments, cgroupV1Arguments

@@ -14,6 +14,7 @@ import (
 	"github.com/poolform/poolform/internal/ignition"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/secret"
 )
 
 // The files that the generators write.
@@ -96,7 +97,7 @@ func (g *generator) contents(mc *mcfgv1.MachineConfig, path string) ([]byte, boo
 		return nil, false
 	}
 	data, err := ignition.Contents(*found)
-	return data, err == nil
+	return data, err == nil && !secret.IsRedacted(data)
 }
 
 // template returns a file as the templates have it for a pool.

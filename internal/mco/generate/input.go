@@ -153,7 +153,8 @@ func formatSuffix(number int) string {
 }
 
 func (g *generator) nextSuffix(in *input, rivals []*input, pool string) (int, error) {
-	if len(rivals) == 0 {
+	highest := g.highestUnread(in, pool)
+	if len(rivals) == 0 && highest < 0 {
 		return 0, nil
 	}
 	// An older object that lost its annotation finds its place again through its finalizers.
@@ -165,7 +166,7 @@ func (g *generator) nextSuffix(in *input, rivals []*input, pool string) (int, er
 			}
 		}
 	}
-	highest := 0
+	highest = max(highest, 0)
 	for _, rival := range rivals {
 		if suffix, _ := rival.suffix(); suffix != "" {
 			number, err := strconv.Atoi(suffix)
@@ -179,6 +180,23 @@ func (g *generator) nextSuffix(in *input, rivals []*input, pool string) (int, er
 		return 0, fmt.Errorf("pool %s has used up its %d names for a %s: delete the newest, or merge them", pool, maxSuffix+1, in.kind.Name)
 	}
 	return highest + 1, nil
+}
+
+// highestUnread returns the highest suffix in a pool among the objects that a dump
+// lacks but whose MachineConfigs it has, or -1.
+func (g *generator) highestUnread(in *input, pool string) int {
+	if g.templates.Access(in.kind) == kube.Listed {
+		return -1
+	}
+	for number := maxSuffix; number >= 0; number-- {
+		mc := kube.MachineConfigs.Get(g.templates, in.configName(pool, formatSuffix(number)))
+		if mc != nil && slices.ContainsFunc(mc.OwnerReferences, func(owner metav1.OwnerReference) bool {
+			return owner.Kind == in.kind.Name && owner.Name != in.GetName() && g.templates.Get(in.kind.Ref("", owner.Name)) == nil
+		}) {
+			return number
+		}
+	}
+	return -1
 }
 
 func (g *generator) generateOne(in *input, pool *mcfgv1.MachineConfigPool) (*mcfgv1.MachineConfig, error) {

@@ -10,7 +10,9 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/poolform/poolform/internal/ignition"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/secret"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -43,6 +45,17 @@ func Links(state *kube.State) []Link {
 	return links
 }
 
+// Failures returns the objects that the controller has refused, with its words.
+func Failures(state *kube.State) []Refusal {
+	var failures []Refusal
+	for _, in := range inputsOf(state) {
+		if in.observed && in.failure != "" {
+			failures = append(failures, Refusal{Ref: in.ref(), Message: in.failure})
+		}
+	}
+	return failures
+}
+
 // Intact reports whether no link of a KubeletConfig or ContainerRuntimeConfig is
 // broken. The controller mends none by itself: the object must be made anew.
 func Intact(state *kube.State, o *kube.Object) bool {
@@ -67,7 +80,7 @@ func (g *generator) links(in *input, all []*input) []Link {
 		}
 		link.Live = kube.MachineConfigs.Get(g.state, link.Config)
 		link.Want, _ = g.generate(in, pool.Name, suffix)
-		if link.Live != nil && link.Want != nil {
+		if link.Live != nil && link.Want != nil && !g.withheld(link.Live) {
 			link.Differs = g.undelivered(in, link.Want, link.Live)
 		}
 		links = append(links, link)
@@ -83,6 +96,14 @@ func (g *generator) links(in *input, all []*input) []Link {
 		}
 	}
 	return links
+}
+
+// withheld reports whether a snapshot has a stand-in for one of the files.
+func (g *generator) withheld(mc *mcfgv1.MachineConfig) bool {
+	return slices.ContainsFunc(g.config(mc).Storage.Files, func(entry ignition.File) bool {
+		data, _ := ignition.Contents(entry)
+		return secret.IsStandIn(data)
+	})
 }
 
 // undelivered compares only what the object declares, so that a base that has
@@ -111,6 +132,8 @@ func (g *generator) undelivered(in *input, want, live *mcfgv1.MachineConfig) []s
 // Declared returns the Settings of a KubeletConfig, with the TLS version that its profile stands for.
 func Declared(spec *mcfgv1.KubeletConfigSpec) map[string]string {
 	settings := Settings(rawSettings(spec))
+	// Tools that encode the kubelet's Go type write these for what they leave unset.
+	maps.DeleteFunc(settings, func(_, value string) bool { return value != "false" && isZero([]byte(value)) })
 	if spec.TLSSecurityProfile != nil {
 		profile := profileSpec(spec.TLSSecurityProfile)
 		version, _ := json.Marshal(profile.MinTLSVersion) // strings always encode

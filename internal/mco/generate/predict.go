@@ -247,14 +247,7 @@ func (p *prediction) checkRace(in *input, all []*input, pool *mcfgv1.MachineConf
 		if _, recorded := rival.suffix(); recorded || rival.reported || rival.validate(p.generator) != nil {
 			continue
 		}
-		why := fmt.Sprintf("%s and %s race for the name of their MachineConfig in pool %s", in.ref(), rival.ref(), pool.Name)
-		p.unknown(pool.Name, why)
-		p.Findings = append(p.Findings, plan.Finding{
-			Code: "suffix-race", Severity: plan.Warning, Summary: why,
-			Detail: "Both are new, and the controller numbers them as it comes to them. The higher number wins, and they may even get the same.",
-			Fix:    "Give each the annotation " + kube.SuffixAnnotation + " with a number of its own, or merge them into one.",
-			Pools:  p.reached(pool.Name),
-		})
+		p.unknown(pool.Name, fmt.Sprintf("%s and %s race for the name of their MachineConfig in pool %s", in.ref(), rival.ref(), pool.Name))
 	}
 }
 

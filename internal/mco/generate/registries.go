@@ -205,7 +205,7 @@ func (g *generator) policyJSON(in *registryInputs, pool string) ([]byte, error) 
 	list(in.allowed, accept, reject)
 	list(in.policyBlocked, reject, accept)
 	policy.Transports["docker"], policy.Transports["atomic"] = docker, atomic
-	if g.release.Row >= 17 {
+	if g.release.PolicyJSONIndented {
 		return json.MarshalIndent(policy, "", "  ")
 	}
 	return json.Marshal(policy)

@@ -50,13 +50,13 @@ func (p *prediction) restoreTemplates() {
 func (p *prediction) reviseTemplate(role, path string, data []byte, from plan.Ref) error {
 	for _, name := range templateNames(role) {
 		template := p.given(name)
-		if old, there := p.contents(template, path); !there || secret.Same(old, data) {
+		if old, _ := p.contents(template, path); ignition.Find(p.config(template), path) == nil || secret.Same(old, data) {
 			continue
 		}
 		config := p.config(template)
 		config.Storage.Files = slices.Clone(config.Storage.Files)
 		entry := ignition.Find(config, path)
-		if !strings.HasPrefix(ptr.Deref(entry.Contents.Source, ""), "data:,") {
+		if source := ptr.Deref(entry.Contents.Source, ""); !strings.HasPrefix(source, "data:,") && !secret.IsSourceStandIn(source) {
 			p.doubt(role, "the templates encode "+path+" in a way that poolform does not know")
 		}
 		entry.Contents.Source = ptr.To("data:," + dataurl.Escape(data))

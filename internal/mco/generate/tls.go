@@ -43,7 +43,7 @@ func (g *generator) setTLS(settings *kubeletv1.KubeletConfiguration, profile *co
 	// before the table, unless a custom profile may have left them out.
 	listsTLS13 := slices.Contains(settings.TLSCipherSuites, tls13Ciphers[0])
 	if server := kube.APIServers.Get(g.templates, singleton); server != nil && isCustom(server.Spec.TLSSecurityProfile) {
-		listsTLS13 = listsTLS13 || g.release.Row >= 18
+		listsTLS13 = listsTLS13 || g.release.TLS13CiphersListed
 	}
 	spec := profileSpec(profile)
 	settings.TLSMinVersion, settings.TLSCipherSuites = string(spec.MinTLSVersion), nil
@@ -52,7 +52,7 @@ func (g *generator) setTLS(settings *kubeletv1.KubeletConfiguration, profile *co
 		switch {
 		case listsTLS13 && slices.Contains(tls13Ciphers, cipher):
 			name = cipher
-		case g.release.Row >= 22 && cipher == "ECDHE-RSA-DES-CBC3-SHA":
+		case g.release.ECDHE3DESListed && cipher == "ECDHE-RSA-DES-CBC3-SHA":
 			name = "TLS_ECDHE_RSA_WITH_3DES_EDE_CBC_SHA"
 		}
 		if name != "" {
