@@ -33,7 +33,16 @@ type Input struct {
 }
 
 var checks = []func(*view) []plan.Finding{
-	generatorFindings,
+	// The control plane, and whether the rollout ends.
+	nodeAddressMissing, quorumAtRisk, configFlapping, poolStalled, nodeDegraded, upgradeInProgress, drainForecast,
+	// Settings that do not arrive.
+	generatorFindings, settingLost, settingIgnored, settingShadowed, configLeftBehind, latentKubeletReboot,
+	// What is in files and units.
+	metadataDependency, addressMalformed, staticPods, fileInUse, unitUnknown, syntaxInvalid, crlfScript, modeDecimal,
+	// Where things go.
+	pathReadOnly, pathConflict, generatedFileReplaced, operatorConfigEdited, nodeWithoutPool, matchesNoPool,
+	exceedsNode, podsExceedAddresses,
+	// Tuning and feature discovery.
 	mixedHardware, frozenTuning, lateTuning, secondReboots, missingCPUs, ignoredTuning,
 }
 

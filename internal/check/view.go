@@ -28,6 +28,8 @@ type view struct {
 	additions     []*addition
 	files         map[*mcfgv1.MachineConfig]map[string]*ignition.File
 	texts         map[*ignition.File]string
+	kubelets      map[*mcfgv1.MachineConfig]kubeletSettings
+	pods          []*corev1.Pod
 }
 
 // node is a node as it stands, with its outcome.
@@ -52,6 +54,7 @@ func newView(in Input) *view {
 	v := &view{
 		Input: in, before: in.Model, changes: map[plan.Ref]*plan.Change{}, links: generate.Links(in.After),
 		files: map[*mcfgv1.MachineConfig]map[string]*ignition.File{}, texts: map[*ignition.File]string{},
+		kubelets: map[*mcfgv1.MachineConfig]kubeletSettings{},
 	}
 	if v.before == nil {
 		v.before = mco.NewModel(in.Before)
@@ -295,4 +298,12 @@ func counted(n int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// sentence ends text with a full stop, unless it ends as a sentence already.
+func sentence(text string) string {
+	if strings.HasSuffix(text, ".") || strings.HasSuffix(text, "?") {
+		return text
+	}
+	return text + "."
 }

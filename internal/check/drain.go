@@ -1,0 +1,144 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/plan"
+)
+
+// drain is what the plan's drains would meet.
+type drain struct {
+	*view
+	draining []*node
+	byName   map[string]*node
+	// evicted holds, by draining node, the pods that a drain removes.
+	evicted map[string][]*corev1.Pod
+}
+
+// drainForecast says whether the drains will end, and what they will cost. The
+// operator drains with force, deletes emptyDir data, and honours disruption budgets.
+func drainForecast(v *view) []plan.Finding {
+	d := &drain{view: v, byName: map[string]*node{}, evicted: map[string][]*corev1.Pod{}}
+	d.draining = filter(v.nodes, func(n *node) bool { return n.outcome.Drain })
+	if len(d.draining) == 0 {
+		return nil
+	}
+	for _, n := range d.draining {
+		d.byName[n.Name] = n
+	}
+	for _, pod := range v.allPods() {
+		if d.byName[pod.Spec.NodeName] != nil && isEvicted(pod) {
+			d.evicted[pod.Spec.NodeName] = append(d.evicted[pod.Spec.NodeName], pod)
+		}
+	}
+	return slices.Concat(d.unchecked(), d.blocked(), d.unmanaged(), d.localData(), d.homeless())
+}
+
+func isRunning(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
+}
+
+// isEvicted leaves out what a drain does: static pods and those of DaemonSets.
+func isEvicted(pod *corev1.Pod) bool {
+	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	owner := metav1.GetControllerOf(pod)
+	return isRunning(pod) && !mirror && (owner == nil || owner.Kind != "DaemonSet" && owner.Kind != "Node")
+}
+
+// isPlatform reports whether a pod is OpenShift's own, which is built to be drained.
+func isPlatform(pod *corev1.Pod) bool {
+	return strings.HasPrefix(pod.Namespace, "openshift-") || strings.HasPrefix(pod.Namespace, "kube-")
+}
+
+func (d *drain) podsWhere(keep func(*corev1.Pod) bool) []*corev1.Pod {
+	var pods []*corev1.Pod
+	for _, n := range d.draining {
+		pods = append(pods, filter(d.evicted[n.Name], keep)...)
+	}
+	return pods
+}
+
+// aboutPods lists the pods after the finding's detail, and fills in their nodes.
+func (d *drain) aboutPods(finding plan.Finding, pods []*corev1.Pod) []plan.Finding {
+	if len(pods) == 0 {
+		return nil
+	}
+	var nodes []*node
+	for _, pod := range pods {
+		nodes = append(nodes, d.byName[pod.Spec.NodeName])
+	}
+	finding.Nodes, finding.Source = slices.Compact(slices.Sorted(slices.Values(namesOf(nodes)))), cause(nodes)
+	finding.Detail += " " + atMost(12, podNames(pods)) + "."
+	return []plan.Finding{finding}
+}
+
+func podNames(pods []*corev1.Pod) []string {
+	var names []string
+	for _, pod := range pods {
+		names = append(names, pod.Namespace+"/"+pod.Name)
+	}
+	return names
+}
+
+func (d *drain) unchecked() []plan.Finding {
+	var unread []string
+	for _, kind := range []*kube.KindInfo{kube.Pods.KindInfo, kube.DisruptionBudgets.KindInfo} {
+		if d.Before.Access(kind) != kube.Listed {
+			unread = append(unread, kind.Resource)
+		}
+	}
+	if len(unread) == 0 {
+		return nil
+	}
+	return []plan.Finding{{
+		Code: "drain-unchecked", Severity: plan.Info,
+		Summary: fmt.Sprintf("It is not known whether %s can be drained", counted(len(d.draining), "node")),
+		Detail:  fmt.Sprintf("The cluster's %s were not all read, so a pod that blocks a drain would go unseen.", some(unread)),
+		Fix:     "Plan against the cluster as a user who may list them in all namespaces, or add them to the snapshot.",
+	}}
+}
+
+func (d *drain) unmanaged() []plan.Finding {
+	// OpenShift's operators make their guard pods again, though they do not own them.
+	pods := d.podsWhere(func(pod *corev1.Pod) bool {
+		if isPlatform(pod) {
+			return len(pod.OwnerReferences) == 0 && pod.Labels["app"] != "guard"
+		}
+		return metav1.GetControllerOf(pod) == nil
+	})
+	return d.aboutPods(plan.Finding{
+		Code: "pod-unmanaged", Severity: plan.Warning,
+		Summary: fmt.Sprintf("The drain deletes %s that no controller will bring back", counted(len(pods), "pod")),
+		Detail:  "The operator drains with force:",
+		Fix:     "Let them finish first, or run them under a Deployment, StatefulSet or Job.",
+	}, pods)
+}
+
+func (d *drain) localData() []plan.Finding {
+	pods := d.podsWhere(func(pod *corev1.Pod) bool {
+		return slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool {
+			return volume.EmptyDir != nil && volume.EmptyDir.Medium == corev1.StorageMediumDefault
+		})
+	})
+	return d.bySeverity(pods, func(count string) plan.Finding {
+		return plan.Finding{
+			Code: "pod-local-data", Summary: "The drain deletes the emptyDir data of " + count,
+			Detail: "They start again with empty volumes:",
+			Fix:    "Move what must last to a persistent volume. Scratch space needs nothing.",
+		}
+	})
+}
+
+// bySeverity warns of the users' pods, and only mentions OpenShift's.
+func (d *drain) bySeverity(pods []*corev1.Pod, say func(count string) plan.Finding) []plan.Finding {
+	users, platform := filter(pods, func(pod *corev1.Pod) bool { return !isPlatform(pod) }), filter(pods, isPlatform)
+	warning, info := say(counted(len(users), "pod")), say(counted(len(platform), "OpenShift pod"))
+	warning.Severity, info.Severity = plan.Warning, plan.Info
+	return slices.Concat(d.aboutPods(warning, users), d.aboutPods(info, platform))
+}

@@ -1,0 +1,172 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	resourcehelper "k8s.io/component-helpers/resource"
+	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
+
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/plan"
+)
+
+// load is an amount of each resource, in thousandths. A pod counts as one of "pods".
+type load map[corev1.ResourceName]int64
+
+func loadOf(pod *corev1.Pod) load {
+	needs := load{corev1.ResourcePods: 1000}
+	for name, amount := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {
+		needs[name] = amount.MilliValue()
+	}
+	return needs
+}
+
+func (l load) add(other load, sign int64) {
+	for name, amount := range other {
+		l[name] += sign * amount
+	}
+}
+
+// host is a node that could take pods.
+type host struct {
+	*corev1.Node
+	free load
+	pods []*corev1.Pod
+}
+
+// placer puts a drained node's pods on other nodes, first fit. It knows node
+// selectors and affinity, taints, requests and anti-affinity between hosts. What
+// it leaves out, such as volumes and spread constraints, can only hide a problem.
+type placer struct {
+	hosts []*host
+	next  int // where the last search ended: the nodes before it are likely full
+	// eligible holds, by controller, the hosts that its pods may run on. It is
+	// filled only after a search has had to look at every host.
+	eligible map[string][]*host
+}
+
+// homeless finds pods that no other node has room for or may run. Nodes are taken one at a time.
+func (d *drain) homeless() []plan.Finding {
+	if len(d.evicted) == 0 {
+		return nil
+	}
+	p := d.newPlacer()
+	var stranded []*corev1.Pod
+	for _, n := range d.draining {
+		var undo []func()
+		for _, pod := range d.evicted[n.Name] {
+			if metav1.GetControllerOf(pod) == nil {
+				continue
+			}
+			needs := loadOf(pod)
+			if h := p.find(pod, needs); h == nil {
+				stranded = append(stranded, pod)
+			} else {
+				h.free.add(needs, -1)
+				h.pods = append(h.pods, pod)
+				undo = append(undo, func() { h.free.add(needs, 1); h.pods = h.pods[:len(h.pods)-1] })
+			}
+		}
+		for _, step := range undo {
+			step()
+		}
+	}
+	return d.bySeverity(stranded, func(count string) plan.Finding {
+		return plan.Finding{
+			Code: "pod-nowhere-to-go", Summary: fmt.Sprintf("No other node can take %s during the drain", count),
+			Detail: "Every other node lacks the room, or is ruled out by a selector, a taint or anti-affinity. They stay Pending until their node is back:",
+			Fix:    "If they must keep running, add a node that fits them first.",
+		}
+	})
+}
+
+func (d *drain) newPlacer() *placer {
+	p := &placer{eligible: map[string][]*host{}}
+	byName := map[string]*host{}
+	for _, n := range d.nodes {
+		// A node that is updating is back before the next is drained.
+		if !mco.Ready(n.Node) && !mco.InFlight(n.Node) {
+			continue
+		}
+		h := &host{Node: cmp.Or(kube.Nodes.Get(d.After, n.Name), n.Node), free: load{}}
+		for name, amount := range n.Status.Allocatable {
+			h.free[name] = amount.MilliValue()
+		}
+		p.hosts, byName[n.Name] = append(p.hosts, h), h
+	}
+	for _, pod := range d.allPods() {
+		if h := byName[pod.Spec.NodeName]; h != nil && isRunning(pod) {
+			h.free.add(loadOf(pod), -1)
+			h.pods = append(h.pods, pod)
+		}
+	}
+	return p
+}
+
+func (p *placer) find(pod *corev1.Pod, needs load) *host {
+	owner := metav1.GetControllerOf(pod)
+	key := pod.Namespace + "/" + owner.Kind + "/" + owner.Name
+	takes := func(h *host) bool { return h.Name != pod.Spec.NodeName && h.fits(needs) && !h.repels(pod) }
+	if hosts, known := p.eligible[key]; known {
+		if i := slices.IndexFunc(hosts, takes); i >= 0 {
+			return hosts[i]
+		}
+		return nil
+	}
+	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
+	var eligible []*host
+	for i := range p.hosts {
+		at := (p.next + i) % len(p.hosts)
+		h := p.hosts[at]
+		if matches, _ := affinity.Match(h.Node); !matches || !h.toleratedBy(pod) {
+			continue
+		}
+		if eligible = append(eligible, h); takes(h) {
+			p.next = at
+			return h
+		}
+	}
+	p.eligible[key] = eligible
+	return nil
+}
+
+func (h *host) fits(needs load) bool {
+	for name, amount := range needs {
+		if amount > 0 && amount > h.free[name] {
+			return len(h.Status.Allocatable) == 0 // a dump that does not say proves nothing
+		}
+	}
+	return true
+}
+
+func (h *host) toleratedBy(pod *corev1.Pod) bool {
+	return !slices.ContainsFunc(h.Spec.Taints, func(taint corev1.Taint) bool {
+		passing := strings.HasPrefix(taint.Key, "node.kubernetes.io/") && mco.InFlight(h.Node)
+		return taint.Effect != corev1.TaintEffectPreferNoSchedule && !passing &&
+			!schedulinghelper.TolerationsTolerateTaint(klog.Logger{}, pod.Spec.Tolerations, &taint, true)
+	})
+}
+
+// repels reports whether the pod must keep away from one that runs on the host.
+func (h *host) repels(pod *corev1.Pod) bool {
+	if pod.Spec.Affinity == nil || pod.Spec.Affinity.PodAntiAffinity == nil {
+		return false
+	}
+	return slices.ContainsFunc(pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, func(term corev1.PodAffinityTerm) bool {
+		selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
+		_, inTopology := h.Labels[term.TopologyKey]
+		return err == nil && inTopology && slices.ContainsFunc(h.pods, func(other *corev1.Pod) bool {
+			near := slices.Contains(term.Namespaces, other.Namespace) || len(term.Namespaces) == 0 && term.NamespaceSelector == nil && other.Namespace == pod.Namespace
+			return near && selector.Matches(labels.Set(other.Labels))
+		})
+	})
+}

@@ -1,0 +1,69 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/suggest"
+	"github.com/poolform/poolform/plan"
+)
+
+// nodeWithoutPool finds nodes that the operator leaves alone.
+func nodeWithoutPool(v *view) []plan.Finding {
+	var findings []plan.Finding
+	var members map[string]mco.Member
+	for _, n := range v.nodes {
+		if n.outcome.Pool != "" || n.Labels[corev1.LabelOSStable] == "windows" {
+			continue
+		}
+		if members == nil {
+			members = mco.Membership(v.After)
+		}
+		finding := plan.Finding{
+			Code: "node-without-pool", Severity: errorIf(n.outcome.PoolBefore != ""), Nodes: []string{n.Name},
+			Source:  v.source(kube.Nodes.Ref("", n.Name), plan.Part{}),
+			Summary: "Nodes match no pool, and get no more updates",
+			Detail:  "The operator leaves them on the config that they run, through upgrades and certificate rotations too.",
+			Fix:     "Give them the label " + kube.NodeRolePrefix + "worker, or that of a custom pool.",
+		}
+		if custom := filter(members[n.Name].Matches, mco.Custom); len(custom) > 1 {
+			finding.Pools = custom
+			finding.Summary = fmt.Sprintf("Nodes match the custom pools %s, so that they are in none and get no more updates", some(custom))
+			finding.Fix = "Take them out of all but one of those pools."
+			for _, name := range custom {
+				finding.Source = cmp.Or(finding.Source, v.source(kube.Pools.Ref("", name), plan.Part{}))
+			}
+		}
+		findings = append(findings, finding)
+	}
+	return merged(findings)
+}
+
+// matchesNoPool finds MachineConfigs in the change that no pool selects. A
+// KubeletConfig or ContainerRuntimeConfig without a pool fails, and is rejected.
+func matchesNoPool(v *view) []plan.Finding {
+	var findings []plan.Finding
+	for _, mc := range v.writtenConfigs() {
+		if mco.MadeByOperator(mc) || len(v.poolsOf(mc)) > 0 {
+			continue
+		}
+		finding := plan.Finding{
+			Code: "matches-no-pool", Severity: plan.Warning, Source: v.source(configRef(mc), plan.Part{}),
+			Summary: fmt.Sprintf("No pool selects %s, so it reaches no node", configRef(mc)),
+			Detail:  "It has no label " + kube.RoleLabel + ".",
+			Fix:     fmt.Sprintf("Set that label to the role of a pool: %s.", atMost(8, namesOf(v.pools))),
+		}
+		if role, labelled := mc.Labels[kube.RoleLabel]; labelled {
+			finding.Detail = fmt.Sprintf("Its label %s is %q, which no pool's machineConfigSelector matches.", kube.RoleLabel, role)
+			if closest := suggest.Closest(role, namesOf(v.pools)); closest != "" && closest != role {
+				finding.Detail += " Did you mean " + closest + "?"
+			}
+		}
+		findings = append(findings, finding)
+	}
+	return findings
+}

@@ -1,0 +1,34 @@
+package check
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolform/poolform/plan"
+)
+
+// nodeAddressMissing finds nodes that report no InternalIP. etcd's static pod
+// takes its address from there, so a control-plane node without one runs no etcd.
+func nodeAddressMissing(v *view) []plan.Finding {
+	missing := filter(v.nodes, func(n *node) bool {
+		reported := len(n.Status.Conditions)+len(n.Status.Addresses) > 0
+		return reported && !slices.ContainsFunc(n.Status.Addresses, func(a corev1.NodeAddress) bool {
+			return a.Type == corev1.NodeInternalIP && a.Address != ""
+		})
+	})
+	if len(missing) == 0 {
+		return nil
+	}
+	rebooted := filter(v.controlPlane(), func(n *node) bool { return n.moved() && n.reboots() })
+	finding := plan.Finding{
+		Code: "node-address-missing", Severity: errorIf(len(rebooted) > 0), Nodes: namesOf(missing), Source: cause(rebooted),
+		Summary: "No InternalIP is reported by " + some(namesOf(missing)),
+		Detail:  "The kubelet or the cloud provider has failed to find the address. A control-plane node that starts without one cannot run etcd.",
+		Fix:     "Look for errors from the cloud provider or its metadata service in the kubelet's journal, and wait for the address to return.",
+	}
+	if len(rebooted) > 0 {
+		finding.Summary += ", and the plan reboots the control plane"
+	}
+	return []plan.Finding{finding}
+}

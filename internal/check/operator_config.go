@@ -1,0 +1,73 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/mco/generate"
+	"github.com/poolform/poolform/plan"
+)
+
+// operatorConfigEdited finds edits to MachineConfigs that an operator makes, and
+// the deletion of those still in use.
+func operatorConfigEdited(v *view) []plan.Finding {
+	var findings []plan.Finding
+	for _, change := range v.Plan.Changes {
+		mc := kube.MachineConfigs.Of(v.Before.Get(change.Ref))
+		// The operator leaves its unmarked defaults to admins: deleting one is how to opt out.
+		if mc == nil || !mco.MadeByOperator(mc) || strings.HasPrefix(mc.Name, "00-override-") || strings.Contains(mc.Name, "-auto-sizing-") {
+			continue
+		}
+		finding := plan.Finding{Code: "operator-config-edited", Severity: plan.Error, Source: change.Origin.Source}
+		if v.describeEdit(&finding, change, mc) {
+			findings = append(findings, finding)
+		}
+	}
+	return findings
+}
+
+// describeEdit reports false for a change that does no harm.
+func (v *view) describeEdit(finding *plan.Finding, change plan.Change, mc *mcfgv1.MachineConfig) bool {
+	verb := "deletes"
+	if change.Action != plan.Delete {
+		written, err := kube.MachineConfigs.Parse(change.Write.After)
+		if verb = "edits"; err != nil || mco.Digest(kube.MachineConfigs.Of(written)) == mco.Digest(mc) {
+			return false
+		}
+	}
+	if strings.HasPrefix(mc.Name, "rendered-") {
+		users := filter(v.nodes, func(n *node) bool {
+			return mco.CurrentConfig(n.Node) == mc.Name || mco.DesiredConfig(n.Node) == mc.Name
+		})
+		finding.Nodes = namesOf(users)
+		finding.Summary = fmt.Sprintf("The plan %s %s, the rendered config of %s", verb, mc.Name, some(finding.Nodes))
+		finding.Detail = "A node's daemon checks the disk against that config, and starts each update from it. If it is gone or differs, the node turns Degraded."
+		finding.Fix = "Change the MachineConfigs that it is rendered from. `oc adm prune renderedmachineconfigs` removes the unused ones."
+		return len(users) > 0
+	}
+	pools := filter(v.pools, func(p *pool) bool { return mco.Selects(p.Spec.MachineConfigSelector, mc.Labels) })
+	if len(pools) == 0 || change.Action == plan.Delete && v.orphaned(mc) {
+		return false
+	}
+	finding.Summary = fmt.Sprintf("The plan %s %s, which an operator generates", verb, mc.Name)
+	finding.Detail = "The operator writes it again, at once or when it next restarts. Nodes that have taken this change then update a second time, with nobody watching."
+	finding.Fix = "Put the change in a MachineConfig of your own."
+	if from := v.author(mc); from != configRef(mc) {
+		finding.Fix = fmt.Sprintf("Change %s instead.", from)
+	}
+	*finding = about(*finding, pools...)
+	return true
+}
+
+// orphaned reports whether nothing would generate a config again: its object is going, or selects other pools now.
+func (v *view) orphaned(mc *mcfgv1.MachineConfig) bool {
+	owner := metav1.GetControllerOf(mc)
+	return owner != nil && (owner.Kind == kube.KubeletConfigs.Name || owner.Kind == kube.RuntimeConfigs.Name) &&
+		!slices.ContainsFunc(v.links, func(link generate.Link) bool { return link.Config == mc.Name })
+}

@@ -1,0 +1,119 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/plan"
+)
+
+// controlPlane returns the nodes that run etcd.
+func (v *view) controlPlane() []*node {
+	return filter(v.nodes, func(n *node) bool {
+		return slices.ContainsFunc([]string{kube.MasterPool, "control-plane", "arbiter"}, func(role string) bool {
+			_, labelled := n.Labels[kube.NodeRolePrefix+role]
+			return labelled || n.outcome.Pool == role
+		})
+	})
+}
+
+// quorumAtRisk finds plans that leave more of the control plane down than etcd can spare.
+func quorumAtRisk(v *view) []plan.Finding {
+	members := v.controlPlane()
+	if len(members) < 2 {
+		return nil
+	}
+	spare := max(1, (len(members)-1)/2)
+	rebooting := filter(members, (*node).reboots)
+	return slices.Concat(v.quorumBesideSick(members, rebooting, spare), v.quorumTooManyAtOnce(rebooting, spare))
+}
+
+func (v *view) quorumBesideSick(members, rebooting []*node, spare int) []plan.Finding {
+	etcd := v.etcdReadiness()
+	var sick []*node
+	var why []string
+	for _, n := range members {
+		ready, known := etcd[n.Name]
+		switch {
+		case !n.kubeletReady():
+			why = append(why, n.Name+" is not Ready")
+		case known && !ready:
+			why = append(why, "the etcd pod of "+n.Name+" is not ready")
+		case !known && len(etcd) > 0:
+			why = append(why, n.Name+" has no etcd pod")
+		default:
+			continue
+		}
+		sick = append(sick, n)
+	}
+	atRisk := filter(rebooting, func(n *node) bool {
+		return len(filter(sick, func(other *node) bool { return other != n })) >= spare
+	})
+	moved := filter(atRisk, (*node).moved)
+	// The operator itself waits for a node that it is updating.
+	if len(atRisk) == 0 || len(moved) == 0 && !slices.ContainsFunc(sick, func(n *node) bool { return !mco.InFlight(n.Node) }) {
+		return nil
+	}
+	return []plan.Finding{{
+		Code: "quorum-at-risk", Severity: errorIf(len(moved) > 0), Nodes: namesOf(atRisk), Source: cause(atRisk),
+		Summary: fmt.Sprintf("Rebooting %s while %s would cost etcd its quorum", some(namesOf(atRisk)), some(why)),
+		Detail:  fmt.Sprintf("etcd can spare %d of its %d members. Without a quorum the API server stops, and the rollout with it.", spare, len(members)),
+		Fix:     "Bring the control plane back to health first. Changes to other pools can go ahead on their own.",
+	}}
+}
+
+func (v *view) quorumTooManyAtOnce(rebooting []*node, spare int) []plan.Finding {
+	masters := v.pool(kube.MasterPool)
+	if masters == nil {
+		return nil
+	}
+	limit := min(mco.MaxUnavailable(masters.MachineConfigPool, len(masters.nodes)), len(masters.nodes))
+	if limit <= spare {
+		return nil
+	}
+	was := kube.Pools.Get(v.Before, kube.MasterPool)
+	raised := was != nil && mco.MaxUnavailable(was, len(masters.nodes)) < limit
+	return []plan.Finding{about(plan.Finding{
+		Code: "quorum-at-risk", Severity: errorIf(raised || slices.ContainsFunc(rebooting, (*node).moved)),
+		Source:  cmp.Or(v.source(kube.Pools.Ref("", kube.MasterPool), fieldPart("spec.maxUnavailable")), cause(rebooting)),
+		Summary: fmt.Sprintf("The master pool lets %d control-plane nodes go down at once", limit),
+		Detail:  fmt.Sprintf("etcd can spare %d. Without a quorum the API server stops, and the rollout with it.", spare),
+		Fix:     "Set the pool's max_unavailable to 1.",
+	}, masters)}
+}
+
+// etcdReadiness says, by node, whether its etcd pod is ready. It is empty if the source holds no such pods.
+func (v *view) etcdReadiness() map[string]bool {
+	ready := map[string]bool{}
+	for _, pod := range v.allPods() {
+		if pod.Namespace == kube.EtcdNamespace && (pod.Labels["app"] == "etcd" || pod.Name == "etcd-"+pod.Spec.NodeName) {
+			ready[pod.Spec.NodeName] = podReady(pod)
+		}
+	}
+	return ready
+}
+
+func (v *view) allPods() []*corev1.Pod {
+	if v.pods == nil {
+		v.pods = kube.Pods.List(v.Before)
+	}
+	return v.pods
+}
+
+func podReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// kubeletReady looks at the Ready condition alone: a cordoned node still runs its pods.
+func (n *node) kubeletReady() bool {
+	return !slices.ContainsFunc(n.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue
+	})
+}

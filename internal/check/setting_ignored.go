@@ -1,0 +1,76 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/coreos/ignition/v2/config/v3_5"
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/mco/generate"
+	"github.com/poolform/poolform/plan"
+)
+
+// settingIgnored finds keys that the operator drops without a word.
+func settingIgnored(v *view) []plan.Finding {
+	var findings []plan.Finding
+	for _, kc := range kube.KubeletConfigs.List(v.After) {
+		// Another operator's object is full of zero values, and not the user's to edit.
+		if kc.Spec.KubeletConfig == nil || len(kc.OwnerReferences) > 0 {
+			continue
+		}
+		ref := kube.KubeletConfigs.Ref("", kc.Name)
+		pools := filter(v.pools, func(p *pool) bool { return mco.Selects(kc.Spec.MachineConfigPoolSelector, p.Labels) })
+		for _, key := range generate.Ignored(v.before.Release, kc.Spec.KubeletConfig.Raw) {
+			findings = append(findings, about(plan.Finding{
+				Code: "setting-ignored", Severity: plan.Warning, Source: v.source(ref, fieldPart("spec.kubeletConfig."+key.Path)),
+				Summary: fmt.Sprintf("%s in %s has no effect", key.Path, ref),
+				Detail:  "The object reports Success all the same, but " + sentence(key.Why),
+				Fix:     "Correct the key, or remove it.",
+			}, pools...))
+		}
+	}
+	for _, mc := range v.writtenConfigs() {
+		if unused := unusedIgnitionKeys(mc.Spec.Config.Raw); len(unused) > 0 {
+			findings = append(findings, about(plan.Finding{
+				Code: "setting-ignored", Severity: plan.Warning, Source: v.source(configRef(mc), plan.Part{}),
+				Summary: fmt.Sprintf("%s in %s has no effect", some(unused), configRef(mc)),
+				Detail:  "The config's version of Ignition has no such key, and the operator drops it without an error.",
+				Fix:     "Correct the key, or remove it.",
+			}, v.poolsOf(mc)...))
+		}
+	}
+	return findings
+}
+
+// unusedIgnitionKeys lists what Ignition 3's parser passes over, as paths below spec.
+func unusedIgnitionKeys(raw []byte) []string {
+	_, report, _ := v3_5.ParseCompatibleVersion(raw) // the planner reports a config that does not parse
+	var keys []string
+	for _, entry := range report.Entries {
+		if strings.HasPrefix(strings.ToLower(entry.Message), "unused key") {
+			keys = append(keys, "config"+strings.TrimPrefix(entry.Context.String(), "$"))
+		}
+	}
+	slices.Sort(keys)
+	return keys
+}
+
+// writtenConfigs returns the MachineConfigs that the plan creates or updates.
+func (v *view) writtenConfigs() []*mcfgv1.MachineConfig {
+	var configs []*mcfgv1.MachineConfig
+	for _, change := range v.Plan.Changes {
+		if kube.MachineConfigs.Is(change.Ref) && v.written(change.Ref) {
+			configs = append(configs, kube.MachineConfigs.Get(v.After, change.Ref.Name))
+		}
+	}
+	return configs
+}
+
+// poolsOf returns the pools that merge a MachineConfig.
+func (v *view) poolsOf(mc *mcfgv1.MachineConfig) []*pool {
+	return filter(v.pools, func(p *pool) bool { return slices.Contains(p.sources, mc) })
+}

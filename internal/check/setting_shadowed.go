@@ -1,0 +1,103 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/mco/generate"
+	"github.com/poolform/poolform/plan"
+)
+
+// settingShadowed finds files and kubelet settings that a later config overrides.
+func settingShadowed(v *view) []plan.Finding {
+	var findings []plan.Finding
+	for _, p := range v.pools {
+		for _, path := range slices.Sorted(maps.Keys(p.suppliers)) {
+			suppliers := p.suppliers[path]
+			for _, loser := range suppliers[:len(suppliers)-1] {
+				findings = append(findings, v.shadowed(p, path, loser, last(suppliers))...)
+			}
+		}
+	}
+	return merged(findings)
+}
+
+func (v *view) shadowed(p *pool, path string, loser, winner *mcfgv1.MachineConfig) []plan.Finding {
+	owner := metav1.GetControllerOf(loser)
+	fromKubeletConfig := owner != nil && owner.Kind == kube.KubeletConfigs.Name
+	if fromKubeletConfig && path == generate.KubeletConfPath {
+		return v.shadowedKubelet(p, kube.KubeletConfigs.Ref("", owner.Name), loser, winner)
+	}
+	// Templates are there to be overridden, and a custom pool to override worker.
+	declaredByUser := !mco.MadeByOperator(loser) || fromKubeletConfig || owner != nil && owner.Kind == kube.RuntimeConfigs.Name
+	if !declaredByUser || !sameRole(loser, winner) && !mco.MadeByOperator(winner) || v.sameFile(loser, winner, path) || v.file(winner, path).Contents.Source == nil {
+		return nil
+	}
+	if !sameRole(loser, winner) && mco.MadeByOperator(loser) {
+		return nil
+	}
+	return []plan.Finding{about(plan.Finding{
+		Code: "setting-shadowed", Severity: plan.Warning, Source: cmp.Or(v.fileSource(loser, path), v.fileSource(winner, path)),
+		Summary: fmt.Sprintf("%s of %s is overridden by %s", path, v.author(loser), v.author(winner)),
+		Detail:  fmt.Sprintf("%s is merged after %s, and the last config with a path supplies the whole file.", winner.Name, loser.Name),
+		Fix:     "Keep the file in one of the two. Configs are merged by name, byte by byte: 100- comes before 55-.",
+	}, p)}
+}
+
+func sameRole(a, b *mcfgv1.MachineConfig) bool {
+	return a.Labels[kube.RoleLabel] == b.Labels[kube.RoleLabel]
+}
+
+// shadowedKubelet lists the settings of a KubeletConfig that the winner's kubelet.conf lacks.
+func (v *view) shadowedKubelet(p *pool, ref plan.Ref, loser, winner *mcfgv1.MachineConfig) []plan.Finding {
+	wanted, effective, inForce := v.kubeletOf(loser), v.kubeletOf(winner), v.kubeletOf(p.from)
+	if len(wanted) == 0 || len(effective) == 0 {
+		return nil
+	}
+	keys := declared(v.After, ref)
+	if v.After.Get(ref) == nil {
+		// The dump lacks the object. It declared whatever is not in the base.
+		base := v.kubeletOf(kube.MachineConfigs.Get(v.After, "98-"+loser.Labels[kube.RoleLabel]+"-generated-kubelet"))
+		keys = maps.Clone(wanted)
+		maps.DeleteFunc(keys, func(key, value string) bool {
+			return len(base) == 0 || base[key] == value || strings.HasPrefix(key, "featureGates.")
+		})
+	}
+	chosen := declared(v.After, v.author(winner))
+	var lost []string
+	hidesNow := false
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		_, replaced := chosen[key]
+		if wanted[key] == effective[key] || replaced && !sameRole(loser, winner) {
+			continue
+		}
+		lost = append(lost, key)
+		hidesNow = hidesNow || !replaced && inForce[key] == wanted[key] && v.After.Get(ref) != nil
+	}
+	reported := slices.ContainsFunc(v.Plan.Findings, func(f plan.Finding) bool {
+		return f.Code == "setting-shadowed" && slices.Contains(f.Pools, p.Name)
+	})
+	if len(lost) == 0 || hidesNow && reported {
+		return nil
+	}
+	finding := plan.Finding{
+		Code: "setting-shadowed", Severity: errorIf(hidesNow && len(p.nodes) > 0 && v.written(v.author(winner))),
+		Source:  cmp.Or(v.source(v.author(winner), plan.Part{}), v.source(ref, fieldPart("spec.kubeletConfig."+lost[0]))),
+		Summary: fmt.Sprintf("%s of %s is discarded in favour of %s", some(lost), ref, v.author(winner)),
+		Detail: fmt.Sprintf("KubeletConfigs are not merged: %s comes last and supplies all of kubelet.conf. Lost: %s.",
+			winner.Name, strings.Join(lost, ", ")),
+		Fix: "Put all of a pool's kubelet settings in one KubeletConfig. The kubelet blocks of a configuration are merged for you.",
+	}
+	if strings.HasPrefix(winner.Name, "98-") {
+		finding.Fix = fmt.Sprintf("A custom pool's own base file hides what it would inherit. Give pool %s a KubeletConfig with these settings.", p.Name)
+	}
+	return []plan.Finding{about(finding, p)}
+}
