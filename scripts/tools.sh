@@ -34,9 +34,10 @@ servers() {
 	go mod download github.com/openshift/api
 	api=$(go list -m -f '{{.Dir}}' github.com/openshift/api)
 	for group in config/v1 machineconfiguration/v1 operator/v1 operator/v1alpha1; do
+		crds=$group/zz_generated.crd-manifests
 		rm -rf "$tools/crds/$group"
-		mkdir -p "$tools/crds/$group"
-		cp "$api/$group"/zz_generated.crd-manifests/*.yaml "$tools/crds/$group/"
+		mkdir -p "$tools/crds/$crds"
+		cp "$api/$crds"/*.yaml "$tools/crds/$crds/"
 	done
 
 	if [ -n "${KUBEBUILDER_ASSETS:-}" ] || present kube-apiserver etcd; then

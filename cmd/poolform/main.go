@@ -1,0 +1,74 @@
+// Command poolform is plan and apply for the nodes of an OpenShift cluster.
+// Each command has a file of its own.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+)
+
+// version is what required_version is checked against.
+const version = "0.1.0"
+
+// commit is set when a release is built.
+var commit string
+
+func main() { os.Exit(run(os.Args)) }
+
+func run(args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// The first signal asks for a safe stop. A second one ends the process at once.
+	context.AfterFunc(ctx, stop)
+
+	app := newApp(args[0])
+	return finish(app.RunContext(ctx, flagsFirst(app, args)))
+}
+
+func newApp(program string) *cli.App {
+	cli.VersionFlag = &cli.BoolFlag{Name: "version", Usage: "print the version", DisableDefaultText: true}
+	cli.VersionPrinter = func(c *cli.Context) { fmt.Println("poolform", c.App.Version) }
+	app := &cli.App{
+		Name:     "poolform",
+		HelpName: calledAs(program),
+		Usage:    "plan and apply for the nodes of an OpenShift cluster",
+		Description: "plan shows which nodes a change would reboot, and why. apply does that and nothing more.\n\n" +
+			"Exit codes: 0 done; 1 could not run; 2 changes, with --detailed-exitcode; 3 an error or a guard\n" +
+			"stops the plan; 4 apply stopped part way, and says what state the cluster is in.",
+		Version: version,
+		Flags:   []cli.Flag{dirFlag()},
+		Commands: []*cli.Command{
+			planCommand(), explainCommand(),
+			validateCommand(), fmtCommand(), renderCommand(), snapshotCommand(), completionCommand(),
+		},
+		Action:                    unknownCommand,
+		OnUsageError:              usageError,
+		ExitErrHandler:            func(*cli.Context, error) {}, // finish decides
+		DisableSliceFlagSeparator: true,
+	}
+	if commit != "" {
+		app.Version += " (" + commit + ")"
+	}
+	for _, command := range app.Commands {
+		command.OnUsageError, command.HideHelpCommand = usageError, true
+		command.Description = strings.ReplaceAll(command.Description, "$ poolform", "$ "+app.HelpName)
+	}
+	return app
+}
+
+// calledAs gives "oc poolform" for a binary that is installed as the plugin oc-poolform.
+func calledAs(program string) string {
+	for _, host := range []string{"oc", "kubectl"} {
+		if strings.HasPrefix(filepath.Base(program), host+"-poolform") {
+			return host + " poolform"
+		}
+	}
+	return "poolform"
+}

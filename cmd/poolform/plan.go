@@ -1,0 +1,139 @@
+package main
+
+import (
+	"os"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/poolform/poolform/internal/report"
+	"github.com/poolform/poolform/plan"
+)
+
+// clustersAtOnce bounds the memory that planning many clusters takes.
+const clustersAtOnce = 8
+
+func planCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "plan",
+		Usage: "Show which nodes would reboot, and why",
+		Description: `Nothing in the cluster is changed. With several --context or --snapshot values, it
+prints one table of clusters and reboots.
+
+$ poolform plan
+$ poolform plan --snapshot must-gather.tar.gz -f manifests/ -o markdown
+$ poolform plan --context east --context west --max-reboots 0`,
+		Flags: slices.Concat(sourceFlags(), inputFlags(), guardFlags(), annotationFlags(), []cli.Flag{
+			formatFlag("text", "json", "markdown", "html"), fullFlag(), nodeTimeFlag(),
+			switchFlag("detailed-exitcode", "exit with 2 if the plan changes anything"),
+		}),
+		Before: arguments(0, 0),
+		Action: annotated(runPlan),
+	}
+}
+
+func fullFlag() cli.Flag { return switchFlag("full", "show long differences whole") }
+
+func runPlan(c *cli.Context) (*plan.Plan, error) {
+	sources, err := sourcesOf(c)
+	if err != nil {
+		return nil, err
+	}
+	desired, err := readInput(c)
+	if err != nil {
+		return nil, err
+	}
+	if len(sources) > 1 {
+		return nil, planFleet(c, sources, desired)
+	}
+	result, err := planAgainst(c, sources[0], desired)
+	if err != nil {
+		return nil, err
+	}
+	if err := printPlan(c, result); err != nil {
+		return nil, err
+	}
+	return result, outcome(c, result)
+}
+
+func planAgainst(c *cli.Context, from source, desired *plan.Desired) (*plan.Plan, error) {
+	read, err := from.read(c.Context, desired)
+	if err != nil {
+		return nil, err
+	}
+	return read.plan(c.Context, desired, plannerOptions(c))
+}
+
+func printPlan(c *cli.Context, result *plan.Plan) error {
+	switch c.String("output") {
+	case "json":
+		return report.JSON(os.Stdout, result)
+	case "markdown":
+		return report.Markdown(os.Stdout, result)
+	case "html":
+		return report.HTML(os.Stdout, result)
+	}
+	return report.Text(os.Stdout, result, resultStyle(c))
+}
+
+func resultStyle(c *cli.Context) report.Style {
+	style := styleOf(os.Stdout)
+	style.Full = c.Bool("full")
+	return style
+}
+
+// outcome gives the exit code for plans that have been printed.
+func outcome(c *cli.Context, plans ...*plan.Plan) error {
+	switch {
+	case slices.ContainsFunc(plans, (*plan.Plan).Stopped):
+		return exitStopped
+	case c.Bool("detailed-exitcode") && slices.ContainsFunc(plans, (*plan.Plan).HasChanges):
+		return exitChanges
+	}
+	return nil
+}
+
+func planFleet(c *cli.Context, sources []source, desired *plan.Desired) error {
+	if c.IsSet("out") || c.IsSet("annotate") || c.String("output") == "html" {
+		return misuse(c, "--out, --annotate and -o html are for one cluster at a time.")
+	}
+	fleet := make(report.Fleet, len(sources))
+	var group errgroup.Group
+	group.SetLimit(clustersAtOnce)
+	for i, from := range sources {
+		group.Go(func() error {
+			result, err := planAgainst(c, from, desired)
+			fleet[i] = report.Member{Name: from.name, Plan: result, Err: err}
+			return c.Context.Err()
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	var plans []*plan.Plan
+	for _, member := range fleet {
+		if member.Err != nil {
+			say("Error in %s: %v", member.Name, member.Err)
+		} else {
+			plans = append(plans, member.Plan)
+		}
+	}
+	if err := printFleet(c, fleet); err != nil {
+		return err
+	}
+	if len(plans) < len(fleet) {
+		return exitFailed
+	}
+	return outcome(c, plans...)
+}
+
+func printFleet(c *cli.Context, fleet report.Fleet) error {
+	switch c.String("output") {
+	case "json":
+		return fleet.JSON(os.Stdout)
+	case "markdown":
+		return fleet.Markdown(os.Stdout)
+	}
+	return fleet.Text(os.Stdout, resultStyle(c))
+}

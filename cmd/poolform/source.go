@@ -1,0 +1,114 @@
+package main
+
+import (
+	"context"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/poolform/poolform/cluster"
+	"github.com/poolform/poolform/plan"
+	"github.com/poolform/poolform/planner"
+)
+
+func liveFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{Name: "kubeconfig", Usage: "find the cluster in `FILE`", DefaultText: "$KUBECONFIG, ~/.kube/config, or the pod's own cluster", TakesFile: true},
+		listFlag("context", "use the kubeconfig's context `NAME`"),
+	}
+}
+
+func sourceFlags() []cli.Flag {
+	return append(liveFlags(), listFlag("snapshot", "read the cluster from `PATH`: a snapshot, a must-gather or the output of oc get"))
+}
+
+// source is one place to read a cluster from.
+type source struct {
+	name     string
+	snapshot string // empty for a live cluster
+	options  cluster.Options
+}
+
+func namesSource(c *cli.Context) bool {
+	return slices.ContainsFunc([]string{"kubeconfig", "context", "snapshot"}, c.IsSet)
+}
+
+// sourcesOf returns the clusters that the flags name: at least one.
+func sourcesOf(c *cli.Context) ([]source, error) {
+	var sources []source
+	for _, name := range c.StringSlice("context") {
+		sources = append(sources, source{name: name, options: cluster.Options{Kubeconfig: c.String("kubeconfig"), Context: name}})
+	}
+	if len(sources) == 0 && c.IsSet("kubeconfig") && c.IsSet("snapshot") {
+		return nil, misuse(c, "--kubeconfig and --snapshot name two clusters. Drop one, or add --context to plan both.")
+	}
+	for _, path := range c.StringSlice("snapshot") {
+		if path == "" {
+			return nil, misuse(c, "--snapshot is empty. Is a variable unset?")
+		}
+		sources = append(sources, source{name: path, snapshot: path})
+	}
+	if len(sources) == 0 {
+		sources = []source{{options: cluster.Options{Kubeconfig: c.String("kubeconfig")}}}
+	}
+	return sources, nil
+}
+
+func onlySource(c *cli.Context) (source, error) {
+	sources, err := sourcesOf(c)
+	if err != nil {
+		return source{}, err
+	}
+	if len(sources) > 1 {
+		return source{}, misuse(c, "%s works on one cluster at a time.", c.Command.Name)
+	}
+	return sources[0], nil
+}
+
+// reading is a cluster as it was read.
+type reading struct {
+	state *cluster.State
+	live  *cluster.Live // nil for a snapshot
+}
+
+// read leaves out old rendered configs, unless desired, which may be nil, names them.
+func (s source) read(ctx context.Context, desired *plan.Desired) (reading, error) {
+	var named []plan.Ref
+	if desired != nil {
+		named = slices.Clone(desired.Delete)
+		for _, object := range desired.Objects {
+			named = append(named, object.Ref)
+		}
+	}
+	if s.snapshot != "" {
+		state, err := cluster.ReadSnapshot(s.snapshot, named...)
+		return reading{state: state}, err
+	}
+	live, err := cluster.Connect(s.options)
+	if err != nil {
+		return reading{}, err
+	}
+	state, err := live.Read(ctx, named...)
+	return reading{state, live}, err
+}
+
+func readCluster(c *cli.Context, desired *plan.Desired) (reading, error) {
+	from, err := onlySource(c)
+	if err != nil {
+		return reading{}, err
+	}
+	return from.read(c.Context, desired)
+}
+
+// plan makes the plan. A live cluster's pods are read only if a node drains.
+func (r reading) plan(ctx context.Context, desired *plan.Desired, options planner.Options) (*plan.Plan, error) {
+	result, err := planner.Plan(desired, r.state, options)
+	if err != nil || r.live == nil || !planner.NeedsWorkloads(result) {
+		return result, err
+	}
+	state, err := r.live.ReadWorkloads(ctx, r.state)
+	if err != nil {
+		return nil, err
+	}
+	return planner.Plan(desired, state, options)
+}
