@@ -44,7 +44,8 @@ type Pool struct {
 	// MaxUnavailable is how many nodes may update at once.
 	MaxUnavailable  int
 	KernelArguments KernelArguments
-	// Waves holds the nodes that update, in the order that they are taken.
+	// Waves holds the nodes that update, in the order that they are taken. A node
+	// that waits on an unavailable one, or is unavailable itself, is in none.
 	Waves [][]string
 	// Diffs are the differences between the two rendered configs, safe to show.
 	Diffs []Diff

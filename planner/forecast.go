@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -199,10 +198,8 @@ func (r *run) everyNameHolds() bool {
 // recognise names a target by an earlier render of the pool with the same
 // content. Without it, undoing a change in a scrubbed snapshot would move nodes that never left.
 func (r *run) recognise(f *forecast) {
-	prefix := "rendered-" + f.pool.Name + "-"
 	for _, mc := range kube.MachineConfigs.List(r.before) {
-		hash, ok := strings.CutPrefix(mc.Name, prefix)
-		if ok && !strings.Contains(hash, "-") && mc != f.real() &&
+		if renderedFor(mc) == f.pool.Name && mc != f.real() &&
 			r.rollout.Digest(mc) == r.rollout.Digest(f.target) && len(r.rollout.Redacted(mc)) == 0 {
 			f.target, f.named = mc, true
 			return

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolform/poolform/internal/diff"
 	"github.com/poolform/poolform/internal/kube"
@@ -134,13 +134,19 @@ func (r *run) collectGarbage() {
 	if r.desired.Name != "" {
 		return
 	}
-	for _, o := range r.after.List(kube.MachineConfigs.KindInfo) {
-		owner := metav1.GetControllerOfNoCopy(o.Meta)
-		if owner != nil && owner.Kind == kube.Pools.Name &&
-			kube.Pools.Get(r.before, owner.Name) != nil && kube.Pools.Get(r.after, owner.Name) == nil {
-			r.after.Delete(o.Ref())
+	for _, mc := range kube.MachineConfigs.List(r.after) {
+		if pool := renderedFor(mc); kube.Pools.Get(r.before, pool) != nil && kube.Pools.Get(r.after, pool) == nil {
+			r.after.Delete(kube.MachineConfigs.Ref("", mc.Name))
 		}
 	}
+}
+
+// renderedFor names the pool of a rendered config, and is empty for any other.
+func renderedFor(mc *mcfgv1.MachineConfig) string {
+	if rest, ok := strings.CutPrefix(mc.Name, "rendered-"); ok {
+		return strings.TrimSuffix(rest, "-"+hashOf(mc))
+	}
+	return ""
 }
 
 // observePolicies gives changed disruption policies their status. It returns

@@ -149,6 +149,9 @@ func (m *Model) merge(sources []*mcfgv1.MachineConfig) (*mcfgv1.MachineConfig, e
 			return nil, &RenderError{Config: source.Name, Message: err.Error(), Unfamiliar: m.Release.Minor > NewestRow &&
 				(errors.Is(err, errUnknownExtension) || errors.Is(err, ignition.ErrUnknownVersion))}
 		}
+		if len(source.Labels) == 0 {
+			return nil, &RenderError{Message: "its machineConfigSelector also fits MachineConfigs with no labels, such as " + source.Name}
+		}
 		spec.FIPS = spec.FIPS || source.Spec.FIPS
 		spec.KernelArguments = append(spec.KernelArguments, source.Spec.KernelArguments...)
 		spec.Extensions = append(spec.Extensions, source.Spec.Extensions...)

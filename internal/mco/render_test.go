@@ -136,6 +136,14 @@ func TestWhatTheRenderControllerRefuses(t *testing.T) {
 	}
 }
 
+func TestASelectorThatFitsRenderedConfigsIsRefused(t *testing.T) {
+	pool := madeup.Pool("infra")
+	pool.Spec.MachineConfigSelector.MatchExpressions[0].Operator = "NotIn"
+	if _, err := mco.NewModel(release("4.20.0")).Render(pool); err == nil || !strings.Contains(err.Error(), "no labels") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAFirstRenderIsNotComparedAndLinksMayGo(t *testing.T) {
 	state := release("4.20.0")
 	put(t, state, "50-disk", "storage", section("storage: {disks: [{device: /dev/sdb}]}"))

@@ -154,43 +154,36 @@ func turn(a, b *corev1.Node) int {
 }
 
 // Waves groups the nodes that are due in the order that they update, if each
-// takes equally long. Those that were already taken come first. Unavailable
-// nodes narrow the waves, and come last: nothing takes them until they are ready.
+// takes equally long. Those that were already taken come first. Any other node
+// that is unavailable narrows the waves, and a node that nothing would take
+// until that changes is in none.
 func Waves(pool *mcfgv1.MachineConfigPool, nodes []*corev1.Node, due func(*corev1.Node) bool, operatorNode string) [][]string {
 	width := MaxUnavailable(pool, len(nodes))
-	var taken, candidates, last, unready []*corev1.Node
+	var taken, candidates, last []string
 	for _, node := range slices.SortedFunc(slices.Values(nodes), turn) {
-		switch {
-		case !due(node):
-			if Unavailable(node) {
-				width--
-			}
-		case InFlight(node) || Failing(node):
-			taken = append(taken, node)
-		case !Ready(node):
+		if due(node) && (InFlight(node) || Failing(node)) {
+			taken = append(taken, node.Name)
+			continue
+		}
+		if Unavailable(node) && !InFlight(node) {
 			width--
-			unready = append(unready, node)
+		}
+		switch {
+		case !due(node) || !Ready(node):
 		case pool.Name == kube.MasterPool && node.Name == operatorNode:
-			last = append(last, node)
+			last = append(last, node.Name)
 		default:
-			candidates = append(candidates, node)
+			candidates = append(candidates, node.Name)
 		}
 	}
-	width = max(width, 1)
-	queue := slices.Concat(taken, candidates)
-	first := min(max(width, len(taken)), len(queue))
+	queue := taken
+	if width > 0 {
+		queue = slices.Concat(taken, candidates, last)
+	}
 	var waves [][]string
-	for _, wave := range slices.Concat(
-		[][]*corev1.Node{queue[:first]}, slices.Collect(slices.Chunk(queue[first:], width)),
-		[][]*corev1.Node{last}, slices.Collect(slices.Chunk(unready, width)),
-	) {
-		var names []string
-		for _, node := range wave {
-			names = append(names, node.Name)
-		}
-		if len(names) > 0 {
-			waves = append(waves, names)
-		}
+	for size := max(width, len(taken)); len(queue) > 0; size = width {
+		size = min(size, len(queue))
+		waves, queue = append(waves, queue[:size:size]), queue[size:]
 	}
 	return waves
 }

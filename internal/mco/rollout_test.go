@@ -72,9 +72,9 @@ func TestWhoIsPickedAndInWhichWaves(t *testing.T) {
 		{name: "by zone and age", width: 2, picked: "[0 1]", waves: "[[0 1] [2 3]]"},
 		{name: "no zone goes last", width: 2, edit: func(n *corev1.Node) { delete(n.Labels, corev1.LabelTopologyZone) }, picked: "[0 2]", waves: "[[0 2] [3 1]]"},
 		{name: "the older goes first", width: 1, edit: func(n *corev1.Node) { n.CreationTimestamp = metav1.Time{} }, picked: "[1]", waves: "[[1] [0] [2] [3]]"},
-		{name: "the operator's node goes last", width: 2, operator: "master-0", picked: "[1 2]", waves: "[[1 2] [3] [0]]"},
-		{name: "a cordoned node stalls", width: 1, edit: func(n *corev1.Node) { n.Spec.Unschedulable = true }, picked: "[]", waves: "[[0] [2] [3] [1]]"},
-		{name: "disk pressure narrows", width: 2, picked: "[0]", waves: "[[0] [2] [3] [1]]", edit: func(n *corev1.Node) {
+		{name: "the operator's node goes last", width: 2, operator: "master-0", picked: "[1 2]", waves: "[[1 2] [3 0]]"},
+		{name: "a cordoned node stalls", width: 1, edit: func(n *corev1.Node) { n.Spec.Unschedulable = true }, picked: "[]", waves: "[]"},
+		{name: "disk pressure narrows", width: 2, picked: "[0]", waves: "[[0] [2] [3]]", edit: func(n *corev1.Node) {
 			n.Status.Conditions = append(n.Status.Conditions, corev1.NodeCondition{Type: corev1.NodeDiskPressure, Status: corev1.ConditionTrue})
 		}},
 		{name: "a node in flight holds a slot", width: 2, edit: take(mco.StateWorking), picked: "[0]", waves: "[[1 0] [2 3]]"},
