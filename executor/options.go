@@ -15,7 +15,8 @@ type Options struct {
 	// Parallel rolls all pools out together. Otherwise they go one after
 	// another, the control plane last.
 	Parallel bool
-	// Until, if set, is the time after which no wave starts. What remains is held.
+	// Until, if set, is the time after which no wave starts. The pools that
+	// remain stay paused, and the same command carries on from there.
 	Until time.Time
 	// Soak is how long the nodes of a wave must stay healthy before the next starts.
 	Soak time.Duration

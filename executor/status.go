@@ -1,8 +1,61 @@
 package executor
 
 import (
+	"context"
+	"fmt"
 	"time"
+
+	"github.com/poolform/poolform/cluster"
+	"github.com/poolform/poolform/internal/journal"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lock"
 )
+
+// Status reads the lock and the journal's summary, and takes the pauses from
+// state. It writes nothing, and needs no right to read Secrets.
+func (e *Executor) Status(ctx context.Context, state *cluster.State) (Status, error) {
+	status := Status{Pauses: Pauses(state)}
+	holder, err := lock.Read(ctx, e.client, namespace)
+	if err != nil {
+		return status, explained(fmt.Errorf("reading the lock: %w", err))
+	}
+	if holder != nil {
+		status.Lock = &Lock{holder.Identity, holder.Since, holder.Renewed, time.Since(holder.Renewed) > holder.Duration}
+	}
+	store, err := journal.Open(ctx, e.client, namespace)
+	if err != nil {
+		return status, explained(err)
+	}
+	if summary := store.Summary(); summary != nil {
+		status.Journal = &Journal{
+			Operation:   string(summary.Operation),
+			Interrupted: summary.Unfinished && (status.Lock == nil || status.Lock.Expired),
+		}
+		for _, apply := range summary.Applies {
+			status.Journal.Applies = append(status.Journal.Applies, JournalEntry(apply))
+		}
+	}
+	return status, nil
+}
+
+// Pauses says who paused each paused pool. It works on a snapshot too.
+func Pauses(state *cluster.State) []Pause {
+	var pauses []Pause
+	for _, pool := range kube.Pools.List((*kube.State)(state)) {
+		pause := Pause{Pool: pool.Name, Kind: pauseOf(pool)}
+		switch pause.Kind {
+		case "":
+			continue
+		case PausedByOther:
+			pause.By, pause.Since = pauseWriter(pool)
+		default:
+			pause.By = pool.Annotations[pausedByAnnotation]
+			pause.Since, _ = time.Parse(time.RFC3339Nano, pool.Annotations[pausedAtAnnotation]) // zero if it cannot be read
+		}
+		pauses = append(pauses, pause)
+	}
+	return pauses
+}
 
 // Status is what poolform has under way in a cluster.
 type Status struct {

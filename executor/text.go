@@ -2,6 +2,8 @@ package executor
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 )
 
@@ -24,3 +26,26 @@ func indented(lines []string) string {
 	}
 	return "\n  " + strings.Join(lines, "\n  ")
 }
+
+// counted gives "1 node" or "2 nodes".
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// set holds names.
+type set map[string]bool
+
+func (s set) add(names ...string) {
+	for _, name := range names {
+		if name != "" {
+			s[name] = true
+		}
+	}
+}
+
+func (s set) sorted() []string { return sortedKeys(s) }
+
+func sortedKeys[V any](entries map[string]V) []string { return slices.Sorted(maps.Keys(entries)) }

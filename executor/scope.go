@@ -1,0 +1,220 @@
+package executor
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolform/poolform/internal/edit"
+	"github.com/poolform/poolform/internal/journal"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/mco/generate"
+	"github.com/poolform/poolform/internal/outcome"
+	"github.com/poolform/poolform/plan"
+)
+
+const tuningConfigPrefix = "50-nto-"
+
+// writable decodes an object down to what a write may set. A pool's pause and its render are written apart.
+func writable(ref plan.Ref, raw []byte) (edit.Object, error) {
+	o, err := edit.Decode(raw)
+	if o == nil {
+		return nil, err
+	}
+	if kube.Pools.Is(ref) {
+		o.Remove("spec", "paused")
+		o.Remove("spec", "configuration")
+		for _, key := range pauseAnnotations {
+			o.Remove("metadata", "annotations", key)
+		}
+	}
+	return o.Strip(), nil
+}
+
+// writesOf splits a plan's changes into those of now and those that wait until the nodes are done.
+func writesOf(p *plan.Plan, state *kube.State) (now, later []journal.Write, err error) {
+	var poolDeletions []journal.Write
+	for _, change := range p.Changes {
+		before, err1 := writable(change.Ref, change.Write.Before)
+		interim, err2 := writable(change.Ref, change.Write.Interim)
+		after, err3 := writable(change.Ref, change.Write.After)
+		if err := errors.Join(err1, err2, err3); err != nil {
+			return nil, nil, err
+		}
+		if live := state.Get(change.Ref); live != nil && numbered(change.Ref) && (after == nil || change.Write.Recreate) {
+			// Without its suffix it would come back as the last one, and win.
+			if suffix, err := generate.Suffix(state, live); err == nil {
+				before.Set(suffix, "metadata", "annotations", kube.SuffixAnnotation)
+			}
+		}
+		w := journal.Write{
+			Ref: outcome.Ref(change.Ref), Before: before.JSON(), After: after.JSON(),
+			Shared: change.Write.Shared, Recreate: change.Write.Recreate,
+		}
+		rest := w
+		rest.Configuration = p.Name
+		switch {
+		case deletesPool(w): // retire makes its interim, from where the nodes then are
+			poolDeletions, later = append(poolDeletions, w), append(later, rest)
+		case interim != nil:
+			w.After, rest.Before = interim.JSON(), interim.JSON()
+			now, later = append(now, w), append(later, rest)
+		default:
+			now = append(now, w)
+		}
+	}
+	return append(now, poolDeletions...), later, nil
+}
+
+func deletesPool(w journal.Write) bool { return w.After == nil && kube.Pools.Is(w.Object()) }
+
+// numbered reports whether a controller generates configs with a numeric suffix from the object.
+func numbered(ref plan.Ref) bool { return kube.KubeletConfigs.Is(ref) || kube.RuntimeConfigs.Is(ref) }
+
+func forTuning(ref plan.Ref) bool { return kube.Tuneds.Is(ref) || kube.PerformanceProfiles.Is(ref) }
+
+func forDiscovery(ref plan.Ref) bool {
+	return kube.Discoveries.Is(ref) || kube.FeatureRules.Is(ref) || kube.ForkFeatureRules.Is(ref)
+}
+
+func forRegistries(ref plan.Ref) bool {
+	return kube.DigestMirrorSets.Is(ref) || kube.TagMirrorSets.Is(ref) || kube.ContentSourcePolicies.Is(ref) || kube.Images.Is(ref)
+}
+
+// indirect reports whether an object reaches nodes by a way that leaves no sign of having caught up, as the pull secret does.
+func indirect(ref plan.Ref) bool {
+	return !numbered(ref) && !forTuning(ref) && !forDiscovery(ref) && !forRegistries(ref) &&
+		!kube.MachineConfigs.Is(ref) && !kube.Pools.Is(ref) && !kube.Nodes.Is(ref) && !kube.MachineConfigurations.Is(ref)
+}
+
+// versions returns the object before and after a write. It returns none if no
+// operator can act on the write, as when it only sets poolform's own marks.
+func versions(w journal.Write) []*kube.Object {
+	var objects []*kube.Object
+	var essences []edit.Object
+	for _, raw := range [][]byte{w.Before, w.After} {
+		o, err := kube.Parse(raw)
+		if err != nil {
+			continue // the write creates or deletes
+		}
+		essence, _ := edit.Decode(raw) // it has just parsed
+		essence.Remove("metadata", "annotations", corev1.LastAppliedConfigAnnotation)
+		for _, field := range []string{"labels", "annotations"} {
+			entries, _ := essence.Get("metadata", field).(map[string]any)
+			maps.DeleteFunc(entries, func(key string, _ any) bool { return strings.HasPrefix(key, "poolform.io/") })
+		}
+		if kube.Pools.Is(w.Object()) {
+			essence.Remove("spec", "maxUnavailable")
+		}
+		objects, essences = append(objects, o), append(essences, essence.Strip())
+	}
+	if len(essences) == 2 && !w.Recreate && edit.Same(essences[0], essences[1]) {
+		return nil
+	}
+	return objects
+}
+
+// scopeOf returns the pools to pause: those that the plan says are affected, and
+// those that its writes could reach if the plan is wrong.
+func scopeOf(p *plan.Plan, writes []journal.Write, state *kube.State) set {
+	scope, pools := set{}, kube.Pools.List(state)
+	selecting := func(into set, labels map[string]string) {
+		for _, pool := range pools {
+			if mco.Selects(pool.Spec.MachineConfigSelector, labels) {
+				into.add(pool.Name)
+			}
+		}
+	}
+	tuned := set{} // pools whose kernel arguments follow their nodes' tuning
+	tunes := func(o *kube.Tuned) {
+		for _, entry := range o.Spec.Recommend {
+			if entry.MachineConfigLabels != nil {
+				selecting(tuned, entry.MachineConfigLabels)
+			}
+		}
+	}
+	for _, o := range kube.Tuneds.List(state) {
+		tunes(o)
+	}
+	for _, config := range kube.MachineConfigs.List(state) {
+		if strings.HasPrefix(config.Name, tuningConfigPrefix) {
+			selecting(tuned, config.Labels)
+		}
+	}
+
+	retunes := false
+	for _, w := range writes {
+		ref := w.Object()
+		for _, o := range versions(w) {
+			switch {
+			case kube.MachineConfigs.Is(ref):
+				selecting(scope, o.Meta.GetLabels())
+			case kube.Pools.Is(ref):
+				scope.add(ref.Name)
+			case numbered(ref):
+				for _, pool := range pools {
+					if mco.Selects(poolSelectorOf(o), pool.Labels) {
+						selecting(scope, map[string]string{kube.RoleLabel: pool.Name})
+					}
+				}
+			case forTuning(ref):
+				if retunes = true; kube.Tuneds.Is(ref) {
+					tunes(kube.Tuneds.Of(o))
+				}
+			case forDiscovery(ref):
+				// A label that was not foreseen can move a node into any custom pool, or out of it.
+				retunes = true
+				for _, pool := range pools {
+					if mco.Custom(pool.Name) {
+						scope.add(pool.Name, kube.WorkerPool)
+					}
+				}
+			case forRegistries(ref) || indirect(ref):
+				for _, pool := range pools {
+					scope.add(pool.Name)
+				}
+			}
+		}
+	}
+	if retunes {
+		scope.add(tuned.sorted()...)
+	}
+	for _, pool := range p.Pools {
+		live := kube.Pools.Get(state, pool.Name)
+		if pool.Changed || live != nil && !pauseOf(live).ours() && pool.Paused != live.Spec.Paused {
+			scope.add(pool.Name)
+		}
+	}
+	for _, node := range p.Nodes {
+		if node.Pool != node.PoolBefore || moves(node) || len(node.Immediate) > 0 && tuned[node.Pool] {
+			scope.add(node.Pool, node.PoolBefore)
+		}
+	}
+	return scope
+}
+
+// moves reports whether the plan sends a node through an update.
+func moves(node plan.Node) bool { return node.Caused && node.Action != plan.Unchanged }
+
+// pausedByInput says of each pool that the input declares whether it says `paused: true`.
+func pausedByInput(desired *plan.Desired) map[string]bool {
+	paused := map[string]bool{}
+	for _, o := range desired.Objects {
+		if kube.Pools.Is(o.Ref) {
+			pool, _ := edit.Decode(o.JSON) // the planner has read it
+			paused[o.Ref.Name] = paused[o.Ref.Name] || pool.Get("spec", "paused") == true
+		}
+	}
+	return paused
+}
+
+// touches reports whether any write of the journal's is to such an object, and can be acted on.
+func touches(applies []journal.Apply, fits func(plan.Ref) bool) bool {
+	return slices.ContainsFunc(applies, func(apply journal.Apply) bool {
+		return slices.ContainsFunc(apply.Writes, func(w journal.Write) bool { return fits(w.Object()) && versions(w) != nil })
+	})
+}

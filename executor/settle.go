@@ -1,0 +1,301 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolform/poolform/internal/client"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/mco/generate"
+	"github.com/poolform/poolform/internal/tuning"
+	"github.com/poolform/poolform/plan"
+)
+
+// operator is one whose work must be over before a render is final.
+type operator struct {
+	name    string
+	settled func(*kube.State) kube.Progress
+}
+
+var (
+	generators     = operator{"the Machine Config Operator", func(state *kube.State) kube.Progress { return generate.Settled(state) }}
+	tuningOperator = operator{"the Node Tuning Operator", tuning.Settled}
+)
+
+// noteUnsettled records what the operators are behind with before the first write. No apply waits for that.
+func (r *run) noteUnsettled(state *kube.State) {
+	clear(r.journal.Unsettled)
+	for _, o := range []operator{generators, tuningOperator} {
+		if progress := o.settled(state); !progress.Done {
+			r.journal.Unsettled[o.name] = progress.Message
+		}
+	}
+}
+
+// operatorsFor lists those that the journal's writes can have set to work, in the order that they feed each other.
+func (r *run) operatorsFor(state *kube.State, pools []string) []operator {
+	var operators []operator
+	// Where no node has a Profile the operator does not run, so only a change to tuning waits for it.
+	runs := len(state.List(kube.TunedProfiles.KindInfo)) > 0
+	if touches(r.journal.Applies, func(ref plan.Ref) bool {
+		return forTuning(ref) || runs && len(pools) > 0 && (forDiscovery(ref) || kube.Nodes.Is(ref) || kube.Pools.Is(ref))
+	}) {
+		operators = append(operators, operator{tuningOperator.name, func(state *kube.State) kube.Progress {
+			return tuning.SettledSince(cmp.Or(r.earlier, state), state)
+		}})
+	}
+	if len(pools) > 0 {
+		operators = append(operators, operator{generators.name, func(state *kube.State) kube.Progress { return generate.Settled(state, pools...) }})
+	}
+	return operators
+}
+
+// expectation says what settle waits for.
+type expectation struct {
+	// pools are those whose render must be final.
+	pools []string
+	// untouched reports whether a pool needs no proof of that. It may be nil.
+	untouched func(state *kube.State, pool string) bool
+	// awaits is anything else to wait for. It may be nil.
+	awaits func(*kube.State) string
+	// differences says how the final renders are not as they should be. It may be nil.
+	differences func(*kube.State) ([]string, error)
+	// quiet is how long the renders must stand still, where they could not be predicted.
+	quiet time.Duration
+	// patient waits for a difference to pass for as long as for an operator.
+	patient bool
+}
+
+// surpriseError says that the operators have settled on something else than was expected.
+type surpriseError struct{ differences []string }
+
+func (e surpriseError) Error() string {
+	return "the cluster did not do what was planned:" + indented(e.differences)
+}
+
+// proof is a marker: an empty MachineConfig that changes no render. Once a pool
+// lists it as a source, the pool has also seen every config written before it.
+type proof struct {
+	marker  plan.Ref
+	sources sources // as they were when it was written
+}
+
+// settle waits until the operators have caught up and the pools' renders are
+// final and as expected. A failure counts only once it has lasted, because the
+// operators report passing ones, such as a conflict with our own patch.
+func (r *run) settle(ctx context.Context, want expectation) (*kube.State, error) {
+	var (
+		operators = r.operatorsFor(r.state(), want.pools)
+		proofs    = map[string]proof{}
+		markers   []plan.Ref
+		trouble   steady
+		calm      steady
+	)
+	state, err := r.wait(ctx, "", r.forOperators(), func(state *kube.State) (string, error) {
+		failing := func(awaited string, differences ...string) (string, error) {
+			if trouble.lasted(strings.Join(differences, "\n")) > r.options.Quiet && !want.patient {
+				return "", surpriseError{differences}
+			}
+			return awaited + ": " + differences[0], nil
+		}
+		behind := func(awaited string) (string, error) {
+			trouble, calm = steady{}, steady{}
+			return awaited, nil
+		}
+		quiet, excused := want.quiet, ""
+		for _, o := range operators {
+			switch progress := o.settled(state); {
+			case progress.Done && (!progress.Guess || len(want.pools) == 0):
+			case progress.Done || progress.Message == r.journal.Unsettled[o.name]:
+				quiet = max(quiet, r.options.Quiet)
+				if !progress.Done && excused == "" {
+					excused = fmt.Sprintf(" (%s: %s)", o.name, progress.Message)
+				}
+			case progress.Failed:
+				return failing(o.name, progress.Message)
+			default:
+				return behind(o.name + ": " + progress.Message)
+			}
+		}
+		if want.awaits != nil {
+			if awaited := want.awaits(state); awaited != "" {
+				return behind(awaited + excused)
+			}
+		}
+		var unproven []*mcfgv1.MachineConfigPool
+		var stand strings.Builder
+		configs := kube.MachineConfigs.List(state)
+		for _, name := range want.pools {
+			pool := kube.Pools.Get(state, name)
+			if pool == nil {
+				return failing("pool "+name, "pool "+name+" is gone")
+			}
+			now := sourcesAmong(configs, pool)
+			fmt.Fprint(&stand, pool.Spec.Configuration.Name, now)
+			if want.untouched != nil && want.untouched(state, name) {
+				continue
+			}
+			if last, placed := proofs[name]; !placed || !maps.Equal(last.sources, now) {
+				marker := newMarker(pool)
+				markers, proofs[name] = append(markers, marker.Ref()), proof{marker.Ref(), now}
+				if err := r.place(ctx, marker); err != nil {
+					return "", err
+				}
+			}
+			if !lists(pool, proofs[name].marker.Name) || kube.MachineConfigs.Get(state, pool.Spec.Configuration.Name) == nil {
+				unproven = append(unproven, pool)
+			}
+		}
+		for _, pool := range unproven {
+			if why := renderFailure(pool); why != "" {
+				return failing("pool "+pool.Name+" to render", why)
+			}
+		}
+		if len(unproven) > 0 {
+			return behind("pool " + unproven[0].Name + " to render" + excused)
+		}
+		if quiet > 0 {
+			for _, node := range kube.Nodes.List(state) {
+				stand.WriteString(node.Annotations[kube.BootCmdlineAnnotation])
+			}
+		}
+		still := calm.lasted(stand.String())
+		if want.differences != nil {
+			differences, err := want.differences(state)
+			if err != nil {
+				return "", err
+			}
+			if len(differences) > 0 {
+				return failing("the operators to correct a difference", differences...)
+			}
+		}
+		if trouble = (steady{}); still < quiet {
+			return fmt.Sprintf("the result to stand still for %s, since no operator can say that it is final", quiet), nil
+		}
+		return "", nil
+	})
+	if err != nil {
+		return state, err // whoever handles it sweeps the markers
+	}
+	return state, r.discard(ctx, markers)
+}
+
+func lists(pool *mcfgv1.MachineConfigPool, config string) bool {
+	return slices.ContainsFunc(pool.Spec.Configuration.Source, func(source corev1.ObjectReference) bool { return source.Name == config })
+}
+
+func renderFailure(pool *mcfgv1.MachineConfigPool) string {
+	for _, condition := range pool.Status.Conditions {
+		if condition.Type == mcfgv1.MachineConfigPoolRenderDegraded && condition.Status == corev1.ConditionTrue {
+			return "pool " + pool.Name + " is RenderDegraded: " + condition.Message
+		}
+	}
+	return ""
+}
+
+// sources maps each MachineConfig that a pool selects, markers aside, to its revision.
+type sources map[string]string
+
+func sourcesOf(state *kube.State, pool *mcfgv1.MachineConfigPool) sources {
+	return sourcesAmong(kube.MachineConfigs.List(state), pool)
+}
+
+func sourcesAmong(configs []*mcfgv1.MachineConfig, pool *mcfgv1.MachineConfigPool) sources {
+	found := sources{}
+	for _, config := range configs {
+		if _, marker := config.Labels[kube.MarkerLabel]; !marker && pool != nil && mco.Selects(pool.Spec.MachineConfigSelector, config.Labels) {
+			found[config.Name] = fmt.Sprint(config.UID, "/", config.Generation, "/", config.Labels[kube.RoleLabel])
+		}
+	}
+	return found
+}
+
+// changedSince lists the sources that were added, edited or removed.
+func (s sources) changedSince(earlier sources) []string {
+	changed := set{}
+	for _, side := range []sources{s, earlier} {
+		for name := range side {
+			if s[name] != earlier[name] {
+				changed.add(name)
+			}
+		}
+	}
+	return changed.sorted()
+}
+
+// newMarker makes a marker that the pool selects, and as few others as can be.
+func newMarker(pool *mcfgv1.MachineConfigPool) *kube.Object {
+	labels := map[string]string{kube.MarkerLabel: "true", kube.RoleLabel: pool.Name}
+	if selector := pool.Spec.MachineConfigSelector; selector != nil {
+		for _, term := range selector.MatchExpressions {
+			switch {
+			case term.Operator == metav1.LabelSelectorOpIn && len(term.Values) > 0 && !slices.Contains(term.Values, labels[term.Key]):
+				others := slices.DeleteFunc(slices.Clone(term.Values), func(value string) bool { return value == kube.WorkerPool })
+				labels[term.Key] = append(others, kube.WorkerPool)[0]
+			case term.Operator == metav1.LabelSelectorOpExists:
+				labels[term.Key] = pool.Name
+			case term.Operator == metav1.LabelSelectorOpDoesNotExist,
+				term.Operator == metav1.LabelSelectorOpNotIn && slices.Contains(term.Values, labels[term.Key]):
+				delete(labels, term.Key)
+			}
+		}
+		maps.Copy(labels, selector.MatchLabels)
+	}
+	name := "99-poolform-marker-" + strings.ToLower(rand.Text()[:10])
+	return kube.MachineConfigs.New(&mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}})
+}
+
+func (r *run) place(ctx context.Context, marker *kube.Object) error {
+	err := r.lock.Check(ctx)
+	if err == nil {
+		_, err = r.patient.Create(ctx, marker.Ref(), marker.JSON, client.WriteOptions{FieldManager: fieldManager})
+	}
+	if err != nil && !apierrors.IsAlreadyExists(err) {
+		return fmt.Errorf("writing a marker config: %w", err)
+	}
+	return nil
+}
+
+func (r *run) discard(ctx context.Context, markers []plan.Ref) error {
+	for _, marker := range markers {
+		err := r.lock.Check(ctx)
+		if err == nil {
+			err = r.patient.Delete(ctx, marker, client.DeleteOptions{})
+		}
+		if err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("deleting a marker config: %w", err)
+		}
+	}
+	return nil
+}
+
+// sweepMarkers deletes those of a wait that was cut short.
+func (r *run) sweepMarkers(ctx context.Context) error {
+	left, err := r.patient.List(ctx, client.Selection{Kind: kube.MachineConfigs.KindInfo, Labels: kube.MarkerLabel, MetadataOnly: true})
+	if err != nil {
+		return err
+	}
+	var markers []plan.Ref
+	for _, marker := range left.Objects {
+		markers = append(markers, marker.Ref())
+	}
+	return r.discard(ctx, markers)
+}
+
+// unsettled reports whether an error of settle's is the operators' doing, and not an interruption.
+func unsettled(err error) bool {
+	return errors.As(err, &surpriseError{}) || errors.As(err, &timeoutError{})
+}
