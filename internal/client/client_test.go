@@ -1,0 +1,178 @@
+package client_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+
+	"github.com/poolform/poolform/internal/client"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/madeup"
+	"github.com/poolform/poolform/internal/sandbox"
+	"github.com/poolform/poolform/internal/sandbox/proxy"
+	"github.com/poolform/poolform/internal/sandbox/sandboxtest"
+)
+
+func TestMain(m *testing.M) { sandboxtest.Main(m) }
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func loaded(t *testing.T) *rest.Config {
+	return sandboxtest.Load(t, madeup.Cluster(madeup.Options{}), sandbox.Behaviour{Still: true}).Config()
+}
+
+func create(t *testing.T, c *client.Client, name string, options client.WriteOptions) (*kube.Object, error) {
+	config := kube.MachineConfigs.New(madeup.Config(name, "worker"))
+	return c.Create(t.Context(), config.Ref(), config.JSON, options)
+}
+
+// loseFirstAnswer lets the first request through, and drops its answer.
+type loseFirstAnswer struct {
+	http.RoundTripper
+	lost atomic.Bool
+}
+
+func (l *loseFirstAnswer) RoundTrip(request *http.Request) (*http.Response, error) {
+	answer, err := l.RoundTripper.RoundTrip(request)
+	if err != nil || l.lost.Swap(true) {
+		return answer, err
+	}
+	answer.Body.Close()
+	return nil, errors.New("connection reset")
+}
+
+func TestAWriteWhoseAnswerWasLostIsToldApartFromAStrangers(t *testing.T) {
+	config := loaded(t)
+	lossy := func() *client.Client {
+		config := rest.CopyConfig(config)
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &loseFirstAnswer{RoundTripper: next} })
+		return must(client.New(config))
+	}
+	c, ref := lossy(), kube.MachineConfigs.Ref("", "50-a")
+	if _, err := create(t, c, ref.Name, client.WriteOptions{}); !apierrors.IsAlreadyExists(err) || !client.MayHaveHappened(err) {
+		t.Errorf("our own create: %v", err)
+	}
+	if _, err := create(t, c, ref.Name, client.WriteOptions{}); !apierrors.IsAlreadyExists(err) || client.MayHaveHappened(err) {
+		t.Errorf("a second create: %v", err)
+	}
+	if err := lossy().Delete(t.Context(), ref, client.DeleteOptions{}); !apierrors.IsNotFound(err) || !client.MayHaveHappened(err) {
+		t.Errorf("our own delete: %v", err)
+	}
+}
+
+func TestDryRunsPreconditionsAndBadNamesChangeNothing(t *testing.T) {
+	c, existing := must(client.New(loaded(t))), kube.MachineConfigs.Ref("", "00-worker")
+	all := client.Selection{Kind: kube.MachineConfigs.KindInfo}
+	before := must(c.List(t.Context(), all))
+	must(create(t, c, "50-a", client.WriteOptions{DryRun: true}))
+	must(0, c.Delete(t.Context(), existing, client.DeleteOptions{DryRun: true}))
+	if err := c.Delete(t.Context(), existing, client.DeleteOptions{UID: "another"}); !apierrors.IsConflict(err) {
+		t.Errorf("with another's uid: %v", err)
+	}
+	for _, name := range []string{"", "..", "a/b"} {
+		if c.Delete(t.Context(), kube.MachineConfigs.Ref("", name), client.DeleteOptions{}) == nil {
+			t.Errorf("%q was taken for a name", name)
+		}
+	}
+	if after := must(c.List(t.Context(), all)); len(after.Objects) != len(before.Objects) || after.Objects[0].Ref() != before.Objects[0].Ref() {
+		t.Errorf("%d configs became %d", len(before.Objects), len(after.Objects))
+	}
+}
+
+func TestAListJoinsItsPagesAndStartsOverWhenTheyExpire(t *testing.T) {
+	for _, expire := range []bool{false, true} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			const page = `{"kind":"NodeList","apiVersion":"v1","metadata":{"resourceVersion":"7","continue":%q},"items":[%s]}`
+			const a, b = `{"metadata":{"name":"a"}}`, `{"metadata":{"name":"b"}}`
+			switch query := r.URL.Query(); {
+			case !query.Has("limit"):
+				fmt.Fprintf(w, page, "", a+","+b)
+			case !query.Has("continue"):
+				fmt.Fprintf(w, page, "more", a)
+			case expire:
+				w.WriteHeader(http.StatusGone)
+			default:
+				fmt.Fprintf(w, page, "", b)
+			}
+		}))
+		list := must(must(client.New(&rest.Config{Host: server.URL})).List(t.Context(), client.Selection{Kind: kube.Nodes.KindInfo}))
+		server.Close()
+		if len(list.Objects) != 2 || list.Objects[1].Meta.GetName() != "b" || list.ResourceVersion != "7" {
+			t.Errorf("expire %v: got %+v", expire, list)
+		}
+	}
+}
+
+func TestRetryAfterIsHonouredAndPatienceHasAnEnd(t *testing.T) {
+	var requests atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		requests.Add(1)
+		w.Header().Set("Retry-After", "3600")
+		w.WriteHeader(http.StatusTooManyRequests)
+	}))
+	defer server.Close()
+	_, err := must(client.New(&rest.Config{Host: server.URL})).Do(t.Context(), client.Request{Path: "/version"})
+	if !errors.Is(err, client.ErrUnavailable) || !apierrors.IsTooManyRequests(err) || requests.Load() != 1 {
+		t.Errorf("%v after %d requests", err, requests.Load())
+	}
+}
+
+func TestCredentialsThatWorkedAreTriedAgainAfterARefusal(t *testing.T) {
+	codes := make(chan int, 4)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(<-codes) }))
+	defer server.Close()
+	for _, code := range []int{http.StatusUnauthorized, http.StatusOK, http.StatusUnauthorized, http.StatusOK} {
+		codes <- code
+	}
+	c := must(client.New(&rest.Config{Host: server.URL}))
+	for i, want := range []bool{false, true, true} {
+		if _, err := c.Do(t.Context(), client.Request{}); (err == nil) != want {
+			t.Fatalf("request %d: %v", i, err)
+		}
+	}
+}
+
+func TestAMirrorCatchesUpAfterOutagesAndExpiredWatches(t *testing.T) {
+	config := loaded(t)
+	network := must(proxy.Start(config, proxy.Options{}))
+	defer network.Stop()
+	ctx, cancel := context.WithTimeout(t.Context(), sandboxtest.Patience)
+	defer cancel()
+	direct := must(client.New(config))
+	mirror := must(must(client.New(network.Config())).WithPatience(time.Minute).Mirror(ctx, client.Selection{Kind: kube.MachineConfigs.KindInfo}))
+	defer mirror.Stop()
+
+	first := must(create(t, direct, "50-a", client.WriteOptions{}))
+	if must(0, mirror.Await(ctx, first)); mirror.State().Get(first.Ref()) == nil {
+		t.Fatal("Await returned before the write showed")
+	}
+
+	network.Outage(true)
+	must(mirror.Wait(ctx, func(*kube.State) (bool, error) { return mirror.Err() != nil, nil }))
+	must(0, direct.Delete(ctx, first.Ref(), client.DeleteOptions{}))
+	second := must(create(t, direct, "50-b", client.WriteOptions{}))
+	network.Outage(false)
+	if must(0, mirror.Await(ctx, second)); mirror.State().Get(first.Ref()) != nil {
+		t.Error("what was deleted during the outage is still there")
+	}
+
+	network.ExpireWatches()
+	patched := must(direct.Patch(ctx, second.Ref(), types.MergePatchType, []byte(`{"spec":{"fips":true}}`), client.WriteOptions{}))
+	if must(0, mirror.Await(ctx, patched)); !kube.MachineConfigs.Get(mirror.State(), "50-b").Spec.FIPS {
+		t.Error("the change after the watch expired is missing")
+	}
+}
