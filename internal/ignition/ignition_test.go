@@ -43,6 +43,31 @@ func TestConfigsAreLiftedToTheReleasesVersion(t *testing.T) {
 	}
 }
 
+func TestParseAgreesWithTheLibraryInEveryVersion(t *testing.T) {
+	const everything = `"config":{"merge":[{"source":"https://example.com/a","httpHeaders":[{"name":"a","value":"b"}]}]},
+		"security":{"tls":{"certificateAuthorities":[{"source":"data:,ca"}]}},"proxy":{"httpProxy":"http://example.com"}},
+		"kernelArguments":{"shouldExist":["a"]},
+		"passwd":{"users":[{"name":"core","sshAuthorizedKeys":[],"shouldExist":true,"passwordHash":""}],"groups":[{"name":"g"}]},
+		"systemd":{"units":[{"name":"a.service","contents":"","enabled":false,"dropins":[{"name":"a.conf"}]}]},
+		"storage":{"files":[{"path":"/a","mode":0,"user":{"id":0},"contents":{"source":"data:,","compression":"","verification":{}}}],
+			"links":[{"path":"/l","target":"/a","hard":false}],"directories":[{"path":"/d","mode":493}],
+			"disks":[{"device":"/dev/a","partitions":[{"label":"p","sizeMiB":0,"resize":true}]}],
+			"raid":[{"name":"r","level":"raid1","devices":["/dev/b"]}],
+			"luks":[{"name":"k","device":"/dev/c","discard":true,"clevis":{"tang":[{"url":"https://example.com","thumbprint":"t"}]}}],
+			"filesystems":[{"device":"/dev/d","format":"xfs","mountOptions":["ro"]}]}}`
+	for _, version := range []string{"3.0.0", "3.1.0", "3.2.0", "3.3.0", "3.4.0", "3.5.0"} {
+		raw := []byte(`{"ignition":{"version":"` + version + `",` + everything)
+		want, _, wantErr := v3_5.ParseCompatibleVersion(raw)
+		got, err := ignition.Parse(raw, ignition.V35)
+		if err := errors.Join(wantErr, err); err != nil {
+			t.Fatalf("%s: %v", version, err)
+		}
+		if diff := cmp.Diff(encoded(t, want), encoded(t, got)); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", version, diff)
+		}
+	}
+}
+
 func TestVersionTwoKeepsTheLastOfEachEntryInReverseOrder(t *testing.T) {
 	config, err := ignition.Parse([]byte(`{"ignition":{"version":"2.2.0"},
 		"storage":{"files":[

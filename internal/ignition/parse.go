@@ -4,15 +4,23 @@ package ignition
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 
 	cjson "github.com/clarketm/json"
 	ignerrors "github.com/coreos/ignition/v2/config/shared/errors"
 	"github.com/coreos/ignition/v2/config/util"
-	"github.com/coreos/ignition/v2/config/v3_5"
+	types30 "github.com/coreos/ignition/v2/config/v3_0/types"
+	types31 "github.com/coreos/ignition/v2/config/v3_1/types"
+	types32 "github.com/coreos/ignition/v2/config/v3_2/types"
+	types33 "github.com/coreos/ignition/v2/config/v3_3/types"
+	types34 "github.com/coreos/ignition/v2/config/v3_4/types"
 	"github.com/coreos/ignition/v2/config/v3_5/types"
+	"github.com/coreos/ignition/v2/config/validate"
 	"github.com/coreos/vcontext/report"
 )
 
@@ -53,22 +61,54 @@ func Parse(raw []byte, highest Version) (Config, error) {
 // Encode gives the JSON that the operator writes, which leaves out empty structs.
 func Encode(config Config) ([]byte, error) { return cjson.Marshal(config) }
 
+// readers has one entry for each minor version of 3.
+var readers = map[string]func([]byte) ([]byte, error){
+	"3.0.0": read[types30.Config], "3.1.0": read[types31.Config], "3.2.0": read[types32.Config],
+	"3.3.0": read[types33.Config], "3.4.0": read[types34.Config], "3.5.0": read[types.Config],
+}
+
+// parseV3 gives what the library's ParseCompatibleVersion does, several times
+// faster: each version's JSON is valid in the next, so none needs translating.
 func parseV3(raw []byte, highest Version) (Config, error) {
 	version, problems, err := util.GetConfigVersion(raw)
 	if err != nil {
 		return Config{}, explain(err, problems)
 	}
-	if version.Major != 3 || version.String() > string(highest) {
+	reader := readers[version.String()]
+	if reader == nil || version.String() > string(highest) {
 		return Config{}, ErrUnknownVersion
 	}
-	config, problems, err := v3_5.ParseCompatibleVersion(raw)
-	if err != nil {
-		return Config{}, explain(err, problems)
+	if raw, err = reader(raw); err != nil {
+		return Config{}, err
+	}
+	var config Config
+	if err := json.Unmarshal(raw, &config); err != nil {
+		return Config{}, err
 	}
 	if version.Minor < 4 {
 		clearSpecialBits(&config)
 	}
 	return config, nil
+}
+
+// valid holds the digests of configs that have passed validation. That is most
+// of the cost of parsing, and several parts of a plan read the same configs.
+var valid sync.Map
+
+// read validates a config by its own version's rules, and drops the keys that this version lacks.
+func read[T any](raw []byte) ([]byte, error) {
+	var config T
+	if problems, err := util.HandleParseErrors(raw, &config); err != nil {
+		return nil, explain(err, problems)
+	}
+	digest := sha256.Sum256(raw)
+	if _, known := valid.Load(digest); !known {
+		if problems := validate.ValidateWithContext(config, nil); problems.IsFatal() {
+			return nil, explain(ignerrors.ErrInvalid, problems)
+		}
+		valid.Store(digest, true)
+	}
+	return cjson.Marshal(config)
 }
 
 // clearSpecialBits drops setuid, setgid and sticky bits, as the operator's
