@@ -34,6 +34,7 @@ func canonical(kind *kube.KindInfo, object tree.Map) tree.Map {
 	tree.DropNulls(content)
 	admit.Default(kind, content)
 	if !admit.FitsType(kind, content) {
+		dropEmpties(content)
 		return content
 	}
 	typed, err := kind.Parse(tree.Encode(content))
@@ -47,7 +48,26 @@ func canonical(kind *kube.KindInfo, object tree.Map) tree.Map {
 	content = contentOf(tree.Of(raw))
 	tree.DropNulls(content)
 	dropEmptyLists(tree.MapAt(content, "spec"))
+	if isEmptyMap(tree.Get(content, "spec", "kubeletConfig")) {
+		tree.Set(content, nil, "spec", "kubeletConfig")
+	}
 	return content
+}
+
+// dropEmpties removes empty objects and lists at any depth, but for the two
+// fields of a Tuned in which empty and absent choose different nodes.
+func dropEmpties(value tree.Value) {
+	for _, item := range tree.ListAt(value) {
+		dropEmpties(item)
+	}
+	m := tree.MapAt(value)
+	for name, inner := range m {
+		dropEmpties(inner)
+		list, isList := inner.(tree.List)
+		if (isEmptyMap(inner) || isList && len(list) == 0) && name != "machineConfigLabels" && (name != "match" || m["machineConfigLabels"] == nil) {
+			delete(m, name)
+		}
+	}
 }
 
 func dropEmptyLists(spec tree.Map) {

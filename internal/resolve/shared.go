@@ -96,7 +96,7 @@ func (r *resolver) applyKeys(w *wanted) {
 	case e.adopts && e.live != nil:
 		e.change.Action = plan.Adopt
 	default:
-		e.change.Note = "only its annotations change"
+		e.change.Note = noteMarksOnly
 	}
 	r.write(e.change, e.result)
 }
@@ -148,13 +148,11 @@ func (r *resolver) keyHolder(e *sharedEdit, k key, overwrites bool) Holder {
 	if e.live == nil {
 		return Holder{}
 	}
-	for _, name := range sortedKeys(e.live.Meta.GetAnnotations()) {
-		if other, ok := strings.CutPrefix(name, claimsPrefix); ok && other != r.desired.Name {
-			if held, taken := readClaims(e.live, other)[k.id()]; taken {
-				return Holder{
-					Name: fmt.Sprintf("the configuration %q", other),
-					Fix:  fmt.Sprintf("Remove it from one of the two, or run `poolform forget %s` in that one.", held.Address),
-				}
+	for _, other := range Sharers(e.live, r.desired.Name) {
+		if held, taken := readClaims(e.live, other)[k.id()]; taken {
+			return Holder{
+				Name: fmt.Sprintf("the configuration %q", other),
+				Fix:  fmt.Sprintf("Remove it from one of the two, or run `poolform forget %s` in that one.", held.Address),
 			}
 		}
 	}
@@ -162,6 +160,17 @@ func (r *resolver) keyHolder(e *sharedEdit, k key, overwrites bool) Holder {
 		return holder
 	}
 	return Holder{}
+}
+
+// Sharers names the configurations, other than the given one, that own keys of an object.
+func Sharers(o *kube.Object, configuration string) []string {
+	var others []string
+	for name := range o.Meta.GetAnnotations() {
+		if other, ok := strings.CutPrefix(name, claimsPrefix); ok && other != configuration {
+			others = insertSorted(others, other)
+		}
+	}
+	return others
 }
 
 // holdsSecrets reports whether a kind's values must not be copied into an annotation.

@@ -198,11 +198,15 @@ func (r *resolver) labelSelectedPools(pieces []piece) {
 		}
 		for _, name := range p.Pools {
 			pool := r.state.Get(kube.Pools.Ref("", name))
-			if w := r.wanted[kube.Pools.Ref("", name)]; done[name] || pool == nil || w != nil && w.form != plan.Keys {
+			label := key{Path: []string{"metadata", "labels", kube.PoolLabelPrefix + name}}
+			if w := r.wanted[kube.Pools.Ref("", name)]; w != nil && w.form == plan.Whole {
+				label.set(w.object, "")
+				continue
+			}
+			if done[name] || pool == nil {
 				continue
 			}
 			done[name] = true
-			label := key{Path: []string{"metadata", "labels", kube.PoolLabelPrefix + name}}
 			_, labelled := pool.Meta.GetLabels()[kube.PoolLabelPrefix+name]
 			if _, ours := readClaims(pool, r.desired.Name)[label.id()]; labelled && !ours {
 				continue

@@ -13,6 +13,21 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
+// The notes that tell a change of marks from one of content.
+const (
+	noteReplaces  = "replaces its content"
+	noteMarksOnly = "only its annotations change"
+)
+
+// Edits reports whether a change does more than mark or unmark an object.
+func Edits(change plan.Change) bool {
+	switch change.Action {
+	case plan.Adopt, plan.Forget:
+		return change.Note == noteReplaces || change.Write.Recreate
+	}
+	return change.Note != noteMarksOnly
+}
+
 // applyWhole creates, adopts or updates an object that the configuration owns entirely.
 func (r *resolver) applyWhole(w *wanted) {
 	live := r.state.Get(w.ref)
@@ -59,7 +74,7 @@ func (r *resolver) updateWhole(w *wanted, live *kube.Object, declared tree.Map) 
 	case !r.owns(live):
 		change.Action = plan.Adopt
 		if edits || relabels {
-			change.Note = "replaces its content"
+			change.Note = noteReplaces
 			r.requireAdopt(w)
 		}
 	case edits:
@@ -78,7 +93,7 @@ func (r *resolver) updateWhole(w *wanted, live *kube.Object, declared tree.Map) 
 	} else if !edits && sameMetadata(before, object) {
 		return
 	} else if !edits && !relabels && change.Action == plan.Update {
-		change.Note = "only its annotations change"
+		change.Note = noteMarksOnly
 	}
 	// kubectl's record would be stale, and can hold secrets that the object no longer does.
 	removeAnnotation(object, corev1.LastAppliedConfigAnnotation)
