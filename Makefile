@@ -18,7 +18,7 @@ tools: ## Fetch kube-apiserver and etcd
 
 test: ## Run every test, those on a real API server included
 	scripts/tools.sh servers pipelines
-	go test -timeout 40m ./...
+	go test -count=1 -timeout 40m ./...
 
 lint: ## Run go vet and golangci-lint on all code
 	scripts/tools.sh lint

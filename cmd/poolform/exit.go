@@ -36,12 +36,16 @@ func finish(err error) int {
 }
 
 func complain(err error) {
-	mistakes := mistakesIn(err)
-	switch {
+	const width = 100
+	diagnostics, inHCL := errors.AsType[hcl.Diagnostics](err)
+	// If these writes fail, there is nowhere left to report to.
+	switch mistakes := mistakesIn(err); {
 	case errors.Is(err, context.Canceled):
 		say("Interrupted.")
+	case inHCL:
+		_ = diagnostics.Write(os.Stderr, width, styleOf(os.Stderr).Color)
 	case mistakes != nil:
-		_ = report.Mistakes(os.Stderr, mistakes, styleOf(os.Stderr)) // there is nowhere left to report to
+		_ = report.Mistakes(os.Stderr, mistakes, styleOf(os.Stderr))
 	default:
 		say("Error: %v", err)
 	}

@@ -133,9 +133,9 @@ func inRolloutOrder(pools []plan.Pool) []plan.Pool {
 	return ordered
 }
 
-// rebootOrder names the nodes that reboot, wave by wave, as far as a line has room.
+// rebootOrder names the nodes that reboot, wave by wave. Of many it names the first few.
 func rebootOrder(p *plan.Plan) string {
-	const room = 80
+	const most = 6
 	left := map[string]bool{}
 	var inNoWave [][]string
 	for _, node := range p.Nodes {
@@ -148,7 +148,7 @@ func rebootOrder(p *plan.Plan) string {
 	for _, pool := range inRolloutOrder(p.Pools) {
 		waves = append(waves, pool.Waves...)
 	}
-	text := ""
+	text, total := "", len(left)
 	for _, wave := range append(waves, inNoWave...) {
 		joint := ", then "
 		for _, name := range wave {
@@ -157,7 +157,7 @@ func rebootOrder(p *plan.Plan) string {
 			}
 			if text == "" {
 				joint = ""
-			} else if len(text)+len(name) > room {
+			} else if total-len(left) == most {
 				return fmt.Sprintf("%s and %d more", text, len(left))
 			}
 			text, joint = text+joint+Clean(name), " with "

@@ -39,7 +39,7 @@ func TestColorAddsNothingButColor(t *testing.T) {
 func TestClosingLineCountsEveryRebootThatItDoesNotName(t *testing.T) {
 	p := large(2000)
 	p.Nodes[0].Deferred, p.Nodes[2].Caused = true, false
-	want := "1000 reboot (node-0000, then node-0004, then node-0008, then node-0012, then node-0016 and 995 more; " +
+	want := "1000 reboot (node-0000, then node-0004, then node-0008, then node-0012, then node-0016, then node-0020 and 994 more; " +
 		"1 only once released; 1 with or without this plan), 0 drain only, 1000 update live, 0 untouched"
 	if got := verdict(p); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
