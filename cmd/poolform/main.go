@@ -46,7 +46,7 @@ func newApp(program string) *cli.App {
 		Flags:   []cli.Flag{dirFlag()},
 		Commands: []*cli.Command{
 			planCommand(), explainCommand(),
-			validateCommand(), fmtCommand(), renderCommand(), snapshotCommand(), completionCommand(),
+			validateCommand(), fmtCommand(), renderCommand(), importCommand(), snapshotCommand(), completionCommand(),
 		},
 		Action:                    unknownCommand,
 		OnUsageError:              usageError,

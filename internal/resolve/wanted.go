@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/mco"
 	"github.com/poolform/poolform/internal/suggest"
 	"github.com/poolform/poolform/internal/tree"
 	"github.com/poolform/poolform/plan"
@@ -177,6 +178,7 @@ func (r *resolver) checkPools(pieces []piece) {
 	for _, p := range pieces {
 		for _, pool := range p.Pools {
 			if _, found := slices.BinarySearch(known, pool); found {
+				r.checkInherits(p, pool)
 				continue
 			}
 			detail := fmt.Sprintf("The cluster has %s.%s To create it, add a pool block.", strings.Join(known, ", "), suggest.Question(pool, known))
@@ -185,6 +187,16 @@ func (r *resolver) checkPools(pieces []piece) {
 			}
 			r.mistake(p.Origin.Source, fmt.Sprintf("%s names the unknown pool %q", p.Origin.Address, pool), detail)
 		}
+	}
+}
+
+// checkInherits catches a custom pool that is listed beside worker, and so is
+// meant to get the worker's object, but does not take the worker's configs.
+func (r *resolver) checkInherits(p piece, pool string) {
+	byRole := p.kind == kube.MachineConfigs.KindInfo || generatesConfigs(p.kind)
+	if byRole && p.Form == plan.Whole && p.Pools[0] == kube.WorkerPool && mco.Custom(pool) && !r.inheritsWorker(pool) {
+		r.mistake(p.Origin.Source, fmt.Sprintf("%s would not reach the pool %q", p.Origin.Address, pool),
+			"That pool does not select the worker's configs. Give it a block of its own.")
 	}
 }
 

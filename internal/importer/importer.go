@@ -1,0 +1,317 @@
+// Package importer writes HCL for objects that exist: those of a cluster
+// ([FromState]) or of manifests ([FromManifests]). [Tree.Write] puts it on disk.
+//
+// It follows package schema backwards and never writes a manifest block. An
+// object that typed blocks cannot hold exactly is left out, with a notice.
+package importer
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolform/poolform/internal/admit"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/resolve"
+	"github.com/poolform/poolform/internal/schema"
+	"github.com/poolform/poolform/internal/tree"
+	"github.com/poolform/poolform/plan"
+)
+
+// topic is one file of HCL.
+type topic struct {
+	file  string
+	kinds []*kube.KindInfo
+	// write gives the object's block, or nil if there is nothing to say about it.
+	write func(*item) *block
+}
+
+var topics = []topic{
+	{"pools.hcl", []*kube.KindInfo{kube.Pools.KindInfo}, (*item).pool},
+	{"machine_configs.hcl", []*kube.KindInfo{kube.MachineConfigs.KindInfo}, (*item).machineConfig},
+	{"disruption_policy.hcl", []*kube.KindInfo{kube.MachineConfigurations.KindInfo}, (*item).disruptionPolicy},
+	{"kubelet.hcl", []*kube.KindInfo{kube.KubeletConfigs.KindInfo}, (*item).kubelet},
+	{"container_runtime.hcl", []*kube.KindInfo{kube.RuntimeConfigs.KindInfo}, (*item).containerRuntime},
+	{"registries.hcl", []*kube.KindInfo{kube.DigestMirrorSets.KindInfo, kube.TagMirrorSets.KindInfo, kube.ContentSourcePolicies.KindInfo}, (*item).registryMirror},
+	{"registries.hcl", []*kube.KindInfo{kube.Images.KindInfo}, (*item).registrySources},
+	{"tuning.hcl", []*kube.KindInfo{kube.Tuneds.KindInfo}, (*item).tuningProfile},
+	{"tuning.hcl", []*kube.KindInfo{kube.PerformanceProfiles.KindInfo}, (*item).performanceProfile},
+	{"discovery.hcl", []*kube.KindInfo{kube.Discoveries.KindInfo}, (*item).featureDiscovery},
+	{"discovery.hcl", []*kube.KindInfo{kube.ForkFeatureRules.KindInfo, kube.FeatureRules.KindInfo}, (*item).featureRule},
+}
+
+// importer holds one run.
+type importer struct {
+	*Tree
+	// live is set for a cluster's objects, and clear for manifests.
+	live    bool
+	sources map[plan.Ref]plan.Source
+	labels  map[string]bool // "type.label" of each block
+	// placed holds the nodes that a pool block lists.
+	placed   map[string]bool
+	mistakes plan.Mistakes
+}
+
+func newImporter(state *kube.State, name string, live bool) *importer {
+	return &importer{
+		Tree: &Tree{
+			name: name, state: state, givenPools: []string{kube.MasterPool, kube.WorkerPool},
+			files: map[string]file{}, stored: map[string]string{}, taken: map[string]bool{},
+		},
+		live: live, labels: map[string]bool{}, placed: map[string]bool{},
+	}
+}
+
+// FromState gives a configuration of that name for what a cluster's admins made.
+func FromState(state *kube.State, name string) (*Tree, error) {
+	return newImporter(state, name, true).run()
+}
+
+// FromManifests gives a configuration of that name that does what the manifests
+// do. The cluster, which may be nil, only says which pools blocks may name.
+func FromManifests(desired *plan.Desired, cluster *kube.State, name string) (*Tree, error) {
+	documents, err := resolve.Objects(desired, nil)
+	if err != nil {
+		return nil, err
+	}
+	m := newImporter(kube.NewState(), name, false)
+	if cluster != nil {
+		for _, pool := range kube.Pools.List(cluster) {
+			m.givenPools = append(m.givenPools, pool.Name)
+		}
+	}
+	m.sources = map[plan.Ref]plan.Source{}
+	for _, o := range desired.Objects {
+		m.sources[withoutNamespace(o.Ref)] = o.Origin.Source
+	}
+	for _, document := range documents {
+		object := tree.Of(document)
+		tree.DropNulls(object)
+		group, _, versioned := strings.Cut(tree.StringAt(object, "apiVersion"), "/")
+		if !versioned {
+			group = ""
+		}
+		kind := kube.Lookup(group, tree.StringAt(object, "kind"))
+		ref := kind.Ref("", tree.StringAt(object, "metadata", "name"))
+		o, err := kind.Parse(tree.Encode(object))
+		if err != nil {
+			faults := append(admit.Check(m.state, plan.Change{Ref: ref, Write: plan.Write{After: document}}), err.Error())
+			m.mistakes = append(m.mistakes, plan.Mistake{Summary: ref.String() + " is not valid", Detail: faults[0], Source: m.sources[ref]})
+			continue
+		}
+		m.state.Put(o)
+	}
+	for _, finding := range desired.Findings {
+		m.notice("%s", finding.Summary)
+	}
+	return m.run()
+}
+
+func withoutNamespace(ref plan.Ref) plan.Ref {
+	ref.Namespace = ""
+	return ref
+}
+
+func (m *importer) notice(format string, args ...any) {
+	m.Notices = append(m.Notices, fmt.Sprintf(format, args...))
+}
+
+func (m *importer) run() (*Tree, error) {
+	if !validName(m.name) {
+		return nil, fmt.Errorf("%q cannot name a configuration: use up to 63 lower-case letters, digits and inner hyphens", m.name)
+	}
+	texts := map[string]*bytes.Buffer{}
+	for _, t := range topics {
+		var items []*item
+		for _, kind := range t.kinds {
+			for _, o := range m.state.List(kind) {
+				if m.admins(o) {
+					items = append(items, m.newItem(o))
+				}
+			}
+		}
+		for _, it := range fold(items) {
+			if text := m.blockText(it, t); text != nil {
+				if texts[t.file] == nil {
+					texts[t.file] = &bytes.Buffer{}
+				} else {
+					texts[t.file].WriteByte('\n')
+				}
+				texts[t.file].Write(text)
+			}
+		}
+	}
+	m.noteTheRest()
+	if len(m.mistakes) > 0 {
+		return nil, m.mistakes
+	}
+	if len(texts) == 0 {
+		return nil, errors.New(strings.Join(append([]string{"there is nothing to import"}, m.Notices...), "\n"))
+	}
+	settings := &block{kind: schema.Settings.Type}
+	settings.set("name", quote(m.name))
+	m.files["poolform.hcl"] = file{data: settings.format()}
+	for name, text := range texts {
+		m.files[name] = file{data: text.Bytes()}
+	}
+	m.addHousekeeping()
+	return m.Tree, nil
+}
+
+// blockText gives one item's block, and keeps the files beside it only if there is one.
+func (m *importer) blockText(it *item, t topic) []byte {
+	b := t.write(it)
+	if it.fault == "" && b != nil {
+		it.checkLeftovers()
+	}
+	if it.fault != "" {
+		m.drop(it.added)
+		for _, ref := range it.refs {
+			if m.live {
+				m.notice("%s is left out: %s.", ref, it.fault)
+			} else {
+				m.mistakes = append(m.mistakes, plan.Mistake{Summary: ref.String() + " cannot be imported", Detail: it.fault, Source: m.sources[withoutNamespace(ref)]})
+			}
+		}
+		return nil
+	}
+	if b == nil {
+		return nil
+	}
+	m.Objects += len(it.refs)
+	return b.format()
+}
+
+// admins reports whether an object is the admins' to manage, and says why not where that is news.
+func (m *importer) admins(o *kube.Object) bool {
+	name, holder := o.Meta.GetName(), resolve.HolderOf(o, m.name)
+	config := kube.MachineConfigs.Of(o)
+	_, marker := o.Meta.GetLabels()[kube.MarkerLabel]
+	switch {
+	case holder.Operator && !m.live:
+		m.notice("%s is left out: it belongs to %s.", o.Ref(), holder.Name)
+	case !m.live:
+		return true
+	case holder.Operator || marker || o.Meta.GetDeletionTimestamp() != nil || config != nil && strings.Contains(name, "-generated-"):
+	case holder.Name != "":
+		m.notice("%s is left out: it belongs to %s.", o.Ref(), holder.Name)
+	case config != nil && strings.HasPrefix(name, "99-installer-"):
+		m.notice("%s is left out: it is the installer's.", o.Ref())
+	case config != nil && !slices.ContainsFunc(m.state.List(kube.Pools.KindInfo), func(pool *kube.Object) bool {
+		return mco.Selects(kube.Pools.Of(pool).Spec.MachineConfigSelector, config.Labels)
+	}):
+		m.notice("%s is left out: no pool selects it.", o.Ref())
+	case shared(o) && len(resolve.Sharers(o, m.name)) > 0:
+		m.notice("%s is left out: the configuration %q manages keys of it.", o.Ref(), resolve.Sharers(o, m.name)[0])
+	default:
+		return true
+	}
+	return false
+}
+
+// shared reports whether a configuration owns only keys of an object.
+func shared(o *kube.Object) bool {
+	return o.Kind == kube.MachineConfigurations.KindInfo || o.Kind == kube.Images.KindInfo ||
+		o.Kind == kube.Pools.KindInfo && builtIn(o.Meta.GetName())
+}
+
+// noteTheRest names the manifests that no block stands for.
+func (m *importer) noteTheRest() {
+	if m.live {
+		return
+	}
+	for _, o := range m.state.All() {
+		switch {
+		case slices.ContainsFunc(topics, func(t topic) bool { return slices.Contains(t.kinds, o.Kind) }):
+		case m.placed[o.Meta.GetName()] && o.Kind == kube.Nodes.KindInfo:
+			m.notice("Of %s only the label that puts it in its pool is imported.", o.Ref())
+		default:
+			m.notice("%s is left out: no typed block stands for it. A manifest block can hold it.", o.Ref())
+		}
+	}
+}
+
+// item is one block in the making.
+type item struct {
+	*importer
+	source *kube.Object
+	// rest is what no argument stands for yet. Writing one takes its value out.
+	rest tree.Map
+	// refs are the objects that the block makes, and roles their roles, if they are MachineConfigs.
+	refs  []plan.Ref
+	roles []string
+	// derived is set when the language gives the objects their names by itself.
+	derived   bool
+	label     string
+	sensitive []string
+	added     []string // files beside the HCL
+	fault     string   // why there can be no block
+}
+
+func (m *importer) newItem(o *kube.Object) *item {
+	it := &item{importer: m, source: o, rest: tree.Of(o.JSON), refs: []plan.Ref{o.Ref()}}
+	tree.DropNulls(it.rest)
+	it.sensitive = sensitiveParts(o)
+	metadata := tree.Map{}
+	for _, field := range []string{"labels", "annotations"} {
+		for name, value := range tree.MapAt(it.rest, "metadata", field) {
+			if !m.bookkeeping(o, name) {
+				tree.Set(metadata, value, field, name)
+			}
+		}
+	}
+	if namespace := o.Meta.GetNamespace(); namespace != "" && namespace != kube.TuningNamespace && namespace != kube.DiscoveryNamespace {
+		metadata["namespace"] = namespace
+	}
+	it.rest["metadata"] = metadata
+	for _, field := range []string{"apiVersion", "kind", "status"} {
+		delete(it.rest, field)
+	}
+	return it
+}
+
+// bookkeeping reports whether a label or annotation is a tool's, not the admin's.
+func (m *importer) bookkeeping(o *kube.Object, name string) bool {
+	if name == kube.SuffixAnnotation { // among several objects it decides which wins, also on another cluster
+		return m.live && len(m.state.List(o.Kind)) == 1
+	}
+	domain, _, _ := strings.Cut(name, "/")
+	return name == corev1.LastAppliedConfigAnnotation || domain == "poolform.io" || strings.HasSuffix(domain, ".poolform.io")
+}
+
+func (it *item) fail(format string, args ...any) {
+	if it.fault == "" {
+		it.fault = fmt.Sprintf(format, args...)
+	}
+}
+
+func (it *item) checkLeftovers() {
+	for _, part := range it.sensitive {
+		it.fail("its %s is marked sensitive, and would be written out", strings.Replace(part, ":", " ", 1))
+	}
+	fields := leftovers(it.rest)
+	switch {
+	case len(fields) == 0:
+	case !shared(it.source):
+		it.fail("no argument can hold %s as it is", strings.Join(fields, ", "))
+	case !it.live:
+		it.notice("Of %s these are left out: %s.", it.source.Ref(), strings.Join(fields, ", "))
+	}
+}
+
+// leftovers lists the fields that still have a value.
+func leftovers(object tree.Map) []string {
+	var fields []string
+	tree.Leaves(object, nil, func(path []string, value tree.Value) {
+		list, isList := value.(tree.List)
+		if _, isMap := value.(tree.Map); !isMap && (!isList || len(list) > 0) {
+			fields = append(fields, strings.Join(path, "."))
+		}
+	})
+	return fields
+}

@@ -1,0 +1,124 @@
+package importer
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/resolve"
+	"github.com/poolform/poolform/internal/schema"
+	"github.com/poolform/poolform/internal/tree"
+)
+
+// Annotations that say who else decides a node's labels.
+const (
+	machineAnnotation       = "machine.openshift.io/machine"
+	featureLabelsAnnotation = "nfd.node.kubernetes.io/feature-labels"
+)
+
+func builtIn(pool string) bool {
+	return pool == kube.MasterPool || pool == kube.WorkerPool || pool == "arbiter"
+}
+
+// hasPool reports whether a block may name a pool: every cluster has it, or this one does.
+func (m *importer) hasPool(name string) bool {
+	return slices.Contains(m.givenPools, name) || kube.Pools.Get(m.state, name) != nil
+}
+
+func matchLabel(key string) tree.Map { return tree.Map{"matchLabels": tree.Map{key: ""}} }
+
+func (it *item) pool() *block {
+	name := it.source.Meta.GetName()
+	b := it.head(schema.Pool)
+	take(it.rest, "spec.configuration")
+	if it.live {
+		it.leavePause()
+	}
+	if builtIn(name) {
+		if it.live {
+			it.keepAdminsKeys()
+		}
+		it.objectLabels(b)
+		if b.arguments = append(b.arguments, it.fields(schema.Pool.Fields, it.rest)...); b.empty() {
+			return nil
+		}
+		return b
+	}
+
+	if tree.Equal(tree.Get(it.rest, "spec", "nodeSelector"), matchLabel(kube.NodeRolePrefix+name)) {
+		take(it.rest, "spec.nodeSelector")
+		it.listNodes(b, name)
+	} else if tree.Get(it.rest, "spec", "nodeSelector") == nil {
+		it.fail("it has no nodeSelector, and a pool block always has one")
+	}
+	if tree.Equal(tree.Get(it.rest, "spec", "machineConfigSelector"), tree.Map{"matchExpressions": tree.List{
+		tree.Map{"key": kube.RoleLabel, "operator": "In", "values": tree.List{kube.WorkerPool, name}},
+	}}) {
+		take(it.rest, "spec.machineConfigSelector")
+	} else if tree.Get(it.rest, "spec", "machineConfigSelector") == nil {
+		it.fail("it has no machineConfigSelector, and a pool block always has one")
+	}
+	b.arguments = append(b.arguments, it.fields(schema.Pool.Fields, it.rest)...)
+	it.poolLabels(b, kube.PoolLabelPrefix+name)
+	return b
+}
+
+// leavePause keeps a pause out of the HCL, where it would come back with each apply.
+func (it *item) leavePause() {
+	if take(it.rest, "spec.paused") == true {
+		it.notice("%s is paused. The configuration leaves that as it finds it.", it.source.Ref())
+	}
+}
+
+// keepAdminsKeys drops what a built-in pool is born with.
+func (it *item) keepAdminsKeys() {
+	for _, path := range []string{"spec.nodeSelector", "spec.machineConfigSelector", "spec.osImageStream", "metadata.annotations"} {
+		take(it.rest, path)
+	}
+	for name := range tree.MapAt(it.rest, "metadata", "labels") {
+		if strings.Contains(name, "machineconfiguration.openshift.io/") {
+			tree.Remove(it.rest, "metadata", "labels", name)
+		}
+	}
+}
+
+// poolLabels writes a custom pool's labels. A pool block adds the label own, so
+// where that would let an object select the pool which does not now, it says not to.
+func (it *item) poolLabels(b *block, own string) {
+	switch value, has := it.source.Meta.GetLabels()[own]; {
+	case has && value == "":
+		tree.Remove(it.rest, "metadata", "labels", own)
+	case !has && slices.ContainsFunc(slices.Concat(
+		it.state.List(kube.KubeletConfigs.KindInfo), it.state.List(kube.RuntimeConfigs.KindInfo), it.state.List(kube.PerformanceProfiles.KindInfo),
+	), func(o *kube.Object) bool { return bytes.Contains(o.JSON, tree.Encode(own)) }):
+		tree.Set(it.rest, "", "metadata", "labels", own)
+		tree.MapAt(it.rest, "metadata", "labels")[own] = nil
+	}
+	it.objectLabels(b)
+}
+
+// listNodes names the nodes that an admin labelled into a pool. A node that a
+// Machine stands behind can be replaced by one of another name at any time.
+func (it *item) listNodes(b *block, pool string) {
+	var names []string
+	role, others := kube.NodeRolePrefix+pool, 0
+	for _, node := range it.state.List(kube.Nodes.KindInfo) {
+		annotations := node.Meta.GetAnnotations()
+		switch value, has := node.Meta.GetLabels()[role]; {
+		case !has || value != "":
+		case annotations[machineAnnotation] != "" || len(resolve.Sharers(node, it.name)) > 0 ||
+			slices.Contains(strings.Split(annotations[featureLabelsAnnotation], ","), role):
+			others++
+		default:
+			names = append(names, node.Meta.GetName())
+			it.placed[node.Meta.GetName()] = true
+		}
+	}
+	if others > 0 {
+		b.comment = "Nodes that have the label " + role + " from their Machine or another tool are not listed."
+	}
+	if len(names) > 0 {
+		b.set("nodes", it.anything("nodes", stringList(names)))
+	}
+}

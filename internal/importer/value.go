@@ -1,0 +1,225 @@
+package importer
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/poolform/poolform/internal/ignition"
+	"github.com/poolform/poolform/internal/schema"
+	"github.com/poolform/poolform/internal/secret"
+	"github.com/poolform/poolform/internal/tree"
+)
+
+// take removes what is at a dotted path and returns it.
+func take(object tree.Map, path string) tree.Value {
+	keys := strings.Split(path, ".")
+	value := tree.Get(object, keys...)
+	tree.Set(object, nil, keys...)
+	return value
+}
+
+// fields gives an argument for each field that has a path and a value that fits
+// it, and takes those values out of object.
+func (it *item) fields(fields []schema.Field, object tree.Map) []argument {
+	var arguments []argument
+	for _, f := range fields {
+		value := tree.Get(object, strings.Split(f.Path, ".")...)
+		if f.Path == "" || value == nil {
+			continue
+		}
+		if written, ok := it.value(f.Name, f.Type, value); ok {
+			arguments = append(arguments, argument{f.Name, written})
+			take(object, f.Path)
+		}
+	}
+	return arguments
+}
+
+// entry adds the nested block for one entry of a list. The caller has taken out of entry what needs more than the schema.
+func (it *item) entry(parent *block, form *schema.Block, entry tree.Map) *block {
+	nested := parent.add(form.Type, it.exact(tree.StringAt(take(entry, form.LabelPath))))
+	nested.arguments = it.fields(form.Fields, entry)
+	if rest := leftovers(entry); len(rest) > 0 {
+		it.fail("no argument of a %s block can hold %s as it is", form.Type, strings.Join(rest, ", "))
+	}
+	return nested
+}
+
+// entries takes a list of objects out of object.
+func (it *item) entries(object tree.Map, path string) []tree.Map {
+	var all []tree.Map
+	value := take(object, path)
+	for _, element := range tree.ListAt(value) {
+		if entry, ok := element.(tree.Map); ok {
+			all = append(all, entry)
+		}
+	}
+	if elements, isList := value.(tree.List); value != nil && (!isList || len(all) != len(elements)) {
+		it.fail("%s is not a list of objects", path)
+	}
+	return all
+}
+
+// value writes a JSON value as the language has its type, if it has that type.
+func (it *item) value(name string, t *schema.Type, value tree.Value) (expression, bool) {
+	text, isText := value.(string)
+	number, isWhole := value.(int64)
+	switch t.Kind {
+	case schema.KindList, schema.KindMap:
+		return it.collection(name, t, value)
+	case schema.KindObject:
+		return it.attributes(t, value)
+	case schema.KindSelector:
+		if labels := tree.MapAt(value, "matchLabels"); len(labels) > 0 && len(tree.MapAt(value)) == 1 {
+			return it.value(name, schema.StringMap, labels)
+		}
+		return it.attributes(schema.LongSelector, value)
+	case schema.KindMatch:
+		return it.match(name, value)
+	case schema.KindOwner:
+		if owner := tree.MapAt(value); len(owner) == 1 && (owner["name"] != nil || owner["id"] != nil) {
+			return it.value(name, schema.Any, owner[tree.Keys(owner)[0]])
+		}
+		return "", false
+	case schema.KindMode:
+		return expression(fmt.Sprintf(`"0%03o"`, number)), isWhole && number >= 0 && number <= 0o7777
+	}
+	var fits bool
+	switch t.Kind {
+	case schema.KindString:
+		fits = isText && (t.OneOf == nil || slices.Contains(t.OneOf, text))
+	case schema.KindBool:
+		_, fits = value.(bool)
+	case schema.KindInteger:
+		fits = isWhole && number >= t.Min && number <= t.Max
+	case schema.KindNumber:
+		_, isFraction := value.(float64)
+		fits = isWhole || isFraction
+	case schema.KindDuration:
+		_, err := time.ParseDuration(text)
+		fits = err == nil
+	case schema.KindCount:
+		fits = isWhole && number >= 0 || strings.HasSuffix(text, "%")
+	case schema.KindQuantity:
+		fits = isText || isWhole
+	default:
+		fits = true
+	}
+	if !fits {
+		return "", false
+	}
+	return it.anything(name, value), true
+}
+
+func (it *item) anything(name string, value tree.Value) expression {
+	switch value := value.(type) {
+	case string:
+		return it.text(name, value)
+	case float64:
+		return expression(strconv.FormatFloat(value, 'g', -1, 64))
+	case tree.List:
+		written, _ := it.collection(name, &schema.Type{Kind: schema.KindList, Elem: schema.Any}, value)
+		return written
+	case tree.Map:
+		written, _ := it.collection(name, &schema.Type{Kind: schema.KindMap, Elem: schema.Any}, value)
+		return written
+	}
+	return expression(tree.Encode(value))
+}
+
+func (it *item) collection(name string, t *schema.Type, value tree.Value) (expression, bool) {
+	if elements, ok := value.(tree.List); ok && t.Kind == schema.KindList {
+		items := make([]expression, len(elements))
+		for i, element := range elements {
+			if items[i], ok = it.value(name, t.Elem, element); !ok {
+				return "", false
+			}
+		}
+		return list(items), true
+	}
+	m, ok := value.(tree.Map)
+	if !ok || t.Kind != schema.KindMap {
+		return "", false
+	}
+	var entries []argument
+	for _, key := range tree.Keys(m) {
+		written, ok := it.value(key, t.Elem, m[key])
+		if !ok {
+			return "", false
+		}
+		entries = append(entries, argument{it.exact(key), written})
+	}
+	return object(entries), true
+}
+
+func (it *item) attributes(t *schema.Type, value tree.Value) (expression, bool) {
+	m, ok := value.(tree.Map)
+	if !ok {
+		return "", false
+	}
+	rest := tree.Clone(m)
+	complete := !slices.ContainsFunc(t.Fields, func(f schema.Field) bool { return f.Required && rest[f.Path] == nil })
+	return object(it.fields(t.Fields, rest)), complete && len(rest) == 0
+}
+
+func (it *item) match(name string, test tree.Value) (expression, bool) {
+	switch op, size := tree.StringAt(test, "op"), len(tree.MapAt(test)); {
+	case op == "IsTrue" && size == 1:
+		return "true", true
+	case op == "IsFalse" && size == 1:
+		return "false", true
+	case op == "In" && size == 2:
+		return it.value(name, schema.Strings, tree.Get(test, "value"))
+	}
+	return it.attributes(schema.LongMatch, test)
+}
+
+const scrubbedFault = "its contents are scrubbed or redacted in this snapshot; import from the cluster itself"
+
+// exact passes on text that must go into the HCL as it is.
+func (it *item) exact(text string) string {
+	if secret.IsStandIn([]byte(text)) || secret.IsSourceStandIn(text) {
+		it.fail(scrubbedFault)
+	} else if !holdable(text) {
+		it.fail("it has text that is not in Unicode normal form C, which an HCL string would change")
+	}
+	return text
+}
+
+// text writes a string. The name is that of its field, or of a file to keep it in.
+func (it *item) text(name, text string) expression {
+	switch it.exact(text); {
+	case text != "" && (name == "passwordHash" || name == "password_hash" || secret.InText(text) || name == "source" && secretURL(text)):
+		return it.secretText(name, text)
+	case long([]byte(text)) && plainText(text) && strings.Contains(text, "\n"):
+		return "file(" + quote(it.store(name, file{data: []byte(text)})) + ")"
+	case strings.Count(text, "\n") > 1:
+		if written, ok := heredoc(text); ok {
+			return written
+		}
+	}
+	return quote(text)
+}
+
+func (it *item) secretText(name, text string) expression {
+	path := quote(it.store(name, file{[]byte(text), true}))
+	if plainText(text) {
+		return "sensitive(file(" + path + "))"
+	}
+	return "sensitive(base64decode(filebase64(" + path + ")))" // file() would change its line ends
+}
+
+// secretURL reports whether a data URL in raw Ignition may hold a secret.
+func secretURL(source string) bool {
+	var f ignition.File
+	for _, compression := range []string{"gzip", ""} {
+		f.Contents.Source, f.Contents.Compression = &source, &compression
+		if data, err := ignition.Contents(f); err == nil {
+			return secret.InFile("", data)
+		}
+	}
+	return false
+}
