@@ -129,7 +129,7 @@ func TestAReadThroughABadNetworkOverIPv6GivesTheSameCluster(t *testing.T) {
 
 func TestAMissingPermissionIsNamed(t *testing.T) {
 	sb := sandboxtest.Load(t, madeup.Cluster(madeup.Options{}), still)
-	user := must(sb.User("reader")).Config()
+	user := must(sb.User("reader")).Config
 	_, err := readLive(t, user)
 	if err == nil || !strings.Contains(err.Error(), "to list machineconfigpools.machineconfiguration.openshift.io, list machineconfigs.machineconfiguration.openshift.io, list nodes.") {
 		t.Errorf("with no role: %v", err)
