@@ -28,7 +28,8 @@ func exceedsNode(v *view) []plan.Finding {
 		want, had := v.demandOf(p.to), v.demandOf(p.from)
 		for _, n := range p.nodes {
 			summary, culprit := want.beyond(n)
-			if summary == "" {
+			// A PerformanceProfile's CPUs have a finding of their own.
+			if summary == "" || culprit == generate.KubeletConfPath && v.fromPerformanceProfile(p.winner(culprit)) {
 				continue
 			}
 			findings = append(findings, plan.Finding{
@@ -41,6 +42,14 @@ func exceedsNode(v *view) []plan.Finding {
 		}
 	}
 	return merged(findings)
+}
+
+func (v *view) fromPerformanceProfile(mc *mcfgv1.MachineConfig) bool {
+	if mc == nil {
+		return false
+	}
+	_, product := v.Tuning.Products[v.author(mc)]
+	return product
 }
 
 // beyond says what the node lacks, and which file asks for it.

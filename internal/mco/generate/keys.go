@@ -44,7 +44,7 @@ var laterKeys = []struct {
 // enforcementKeys by those with Release.SystemReservedEnforced.
 var (
 	templateKeys = []string{
-		"authentication.x509.clientCAFile", "cgroupRoot", "containerLogMaxSize", "kubeAPIBurst", "kubeAPIQPS", "maxPods",
+		"authentication.x509.clientCAFile", "cgroupRoot", "containerLogMaxSize", "enableSystemLogQuery", "kubeAPIBurst", "kubeAPIQPS", "maxPods",
 		"nodeStatusReportFrequency", "nodeStatusUpdateFrequency", "podPidsLimit", "protectKernelDefaults",
 		"rotateCertificates", "serverTLSBootstrap", "systemCgroups", "tlsCipherSuites", "tlsMinVersion",
 	}
@@ -113,9 +113,7 @@ func whyIgnored(release mco.Release, key settingKey, whole []byte) string {
 			return fmt.Sprintf("this release's kubelet (1.%d) does not have the setting yet", release.KubeletMinor)
 		}
 	}
-	inTemplate := slices.Contains(templateKeys, key.path) ||
-		key.path == "enableSystemLogQuery" && release.KubeletYAML ||
-		release.SystemReservedEnforced && slices.Contains(enforcementKeys, key.path)
+	inTemplate := slices.Contains(templateKeys, key.path) || release.SystemReservedEnforced && slices.Contains(enforcementKeys, key.path)
 	if inTemplate && isZero(key.value) && (key.path != "protectKernelDefaults" || !unprotectsKernelDefaults(whole)) {
 		return fmt.Sprintf("the operator's merge takes %s for unset, so the template's value stays", key.value)
 	}
