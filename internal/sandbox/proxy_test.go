@@ -82,9 +82,9 @@ func TestTheProxyHasOutagesAndExpiresWatches(t *testing.T) {
 	p.Outage(false)
 
 	var once sync.Once
-	err = c.Watch(t.Context(), pools, "", func(client.Event) { once.Do(p.ExpireWatches) })
+	err = c.Watch(t.Context(), pools, "0", func(client.Event) { once.Do(p.ExpireWatches) })
 	want(t, "the open watch ends well", err == nil, false)
-	err = c.Watch(t.Context(), pools, "", func(client.Event) {})
+	err = c.Watch(t.Context(), pools, "0", func(client.Event) {})
 	want(t, fmt.Sprint("the next watch has expired in ", err), apierrors.IsResourceExpired(err), true)
 }
 

@@ -1,0 +1,190 @@
+package nfd
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/poolform/poolform/internal/kube"
+)
+
+// WorkerName is the name of the workers' DaemonSet, and the app label of its pods.
+const WorkerName = "nfd-worker"
+
+// Health says what is wrong with an NFD that is set up. Nodes that are down are left out.
+type Health struct {
+	// Crashing lists NFD's pods that cannot run.
+	Crashing []Crash
+	// Unlabelled lists the nodes that should have a worker and have no label of NFD's.
+	Unlabelled []string
+}
+
+// Crash is a pod that cannot run.
+type Crash struct {
+	Pod, Node string
+	Reason    string // such as CrashLoopBackOff
+	Restarts  int32
+}
+
+// String leaves out the count of restarts, so that it stays the same while the fault does.
+func (c Crash) String() string { return fmt.Sprintf("%s on %s (%s)", c.Pod, c.Node, c.Reason) }
+
+// IsWorker reports whether a pod is one of NFD's workers, as the operator or upstream's manifests make them.
+func IsWorker(pod *corev1.Pod) bool {
+	return pod.Labels["app"] == WorkerName || pod.Labels["app.kubernetes.io/name"] == "node-feature-discovery" && pod.Labels["role"] == "worker"
+}
+
+func isUp(node *corev1.Node) bool {
+	return node != nil && !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue
+	})
+}
+
+// Health looks at NFD's pods, as far as the state has them, and at the nodes.
+func (m *Master) Health() (health Health) {
+	for _, pod := range kube.Pods.List(m.state) {
+		if !IsWorker(pod) && pod.Labels["app"] != "nfd-master" || pod.DeletionTimestamp != nil || !isUp(kube.Nodes.Get(m.state, pod.Spec.NodeName)) {
+			continue
+		}
+		for _, container := range pod.Status.ContainerStatuses {
+			if reason := crashReason(container); reason != "" {
+				health.Crashing = append(health.Crashing, Crash{pod.Name, pod.Spec.NodeName, reason, container.RestartCount})
+				break
+			}
+		}
+	}
+	if settings, _ := ParseSettings(m.spec.WorkerConfig.ConfigData); m.Instance == nil || settings.Core.NoPublish {
+		return health
+	}
+	for _, node := range kube.Nodes.List(m.state) {
+		labelled := Owned(node) != nil || slices.ContainsFunc(slices.Collect(maps.Keys(node.Labels)), inFeatureNamespace)
+		if m.Covers(node) && isUp(node) && !labelled && (!m.reported(node.Name) || len(m.Labels(node)) > 0) {
+			health.Unlabelled = append(health.Unlabelled, node.Name)
+		}
+	}
+	return health
+}
+
+func crashReason(container corev1.ContainerStatus) string {
+	switch state := container.State; {
+	case container.Ready:
+	case state.Waiting != nil && !slices.Contains([]string{"", "ContainerCreating", "PodInitializing"}, state.Waiting.Reason):
+		return state.Waiting.Reason
+	// Between two back-offs a crashing container is running, or has just ended.
+	case container.RestartCount >= crashLoop && (state.Terminated != nil || container.LastTerminationState.Terminated != nil):
+		return "CrashLoopBackOff"
+	}
+	return ""
+}
+
+// crashLoop is the number of restarts from which a pod is not expected to recover.
+const crashLoop = 3
+
+// Settled says whether NFD has caught up with a state: its workers run and have
+// reported, the operator has copied the rules, and every node has the labels that
+// they give. Where those cannot be worked out, Done comes with Guess.
+func Settled(state *kube.State) kube.Progress {
+	m := Read(state)
+	switch {
+	case m.Instance != nil && m.Instance.DeletionTimestamp != nil:
+		return kube.Progress{Message: "the NodeFeatureDiscovery " + m.Instance.Name + " is still being deleted"}
+	case !m.Running:
+		return kube.Progress{Done: true}
+	}
+	if crashing := m.Health().Crashing; len(crashing) > 0 {
+		var names []string
+		failed := false
+		for _, crash := range crashing {
+			names, failed = append(names, crash.String()), failed || crash.Restarts >= crashLoop
+		}
+		return kube.Progress{Failed: failed, Message: "its pods crash, so labels do not come: " + few(names)}
+	}
+	if awaited := cmp.Or(m.awaitedCopy(), m.awaitedWorkers()); awaited != "" {
+		return kube.Progress{Message: awaited}
+	}
+	// A worker that rereads its settings gives no sign of having done so.
+	progress := kube.Progress{Done: true, Guess: !m.release.settingsAtStart}
+	for _, node := range kube.Nodes.List(state) {
+		awaited, sure := m.awaitedLabel(node)
+		if awaited != "" {
+			return kube.Progress{Message: awaited}
+		}
+		progress.Guess = progress.Guess || !sure
+	}
+	return progress
+}
+
+func (m *Master) awaitedCopy() string {
+	for _, source := range kube.ForkFeatureRules.List(m.state) {
+		copied := kube.FeatureRules.GetIn(m.state, source.Namespace, source.Name)
+		if m.Copied(source) && m.sees(kube.FeatureRules.KindInfo) && (copied == nil || !equality.Semantic.DeepEqual(copied.Spec, source.Spec)) {
+			return "the operator has not yet copied the rule " + source.Name + " into " + kube.FeatureRules.Group
+		}
+	}
+	for _, copied := range kube.FeatureRules.List(m.state) {
+		if m.isCopy(copied) && kube.ForkFeatureRules.GetIn(m.state, copied.Namespace, copied.Name) == nil {
+			return "the operator's copy of the deleted rule " + copied.Name + " is still there"
+		}
+	}
+	return ""
+}
+
+func (m *Master) awaitedWorkers() string {
+	if set := kube.DaemonSets.GetIn(m.state, m.Namespace(), WorkerName); set != nil &&
+		(set.Status.ObservedGeneration != set.Generation || set.Status.UpdatedNumberScheduled < set.Status.DesiredNumberScheduled) {
+		return "the DaemonSet " + WorkerName + " is still rolling out"
+	}
+	if settings, _ := ParseSettings(m.spec.WorkerConfig.ConfigData); m.Instance == nil || settings.Core.NoPublish {
+		return ""
+	}
+	// Where NodeFeatures cannot be seen, a node's labels are the only sign of its worker.
+	visible := m.state.Access(kube.NodeFeatures.KindInfo) == kube.Listed || m.state.Access(kube.ForkNodeFeatures.KindInfo) == kube.Listed || len(m.reports) > 0
+	var silent []string
+	for _, node := range kube.Nodes.List(m.state) {
+		if m.Covers(node) && isUp(node) && !m.reported(node.Name) && (visible || Owned(node) == nil) {
+			silent = append(silent, node.Name)
+		}
+	}
+	if len(silent) > 0 {
+		return "no worker has reported from " + few(silent)
+	}
+	return ""
+}
+
+// awaitedLabel says what a node's labels still lack, and whether all of them are known.
+func (m *Master) awaitedLabel(node *corev1.Node) (awaited string, sure bool) {
+	expected, owned := m.evaluate(node, false), Owned(node)
+	sure = len(expected.open) == 0
+	for _, key := range slices.Sorted(maps.Keys(expected.labels)) {
+		l := expected.labels[key]
+		if value, has := node.Labels[key]; l.sure() && (!has || value != l.values[0] || !slices.Contains(owned, key)) {
+			return fmt.Sprintf("%s does not have the label %s=%s yet", node.Name, key, l.values[0]), false
+		}
+		sure = sure && l.sure()
+	}
+	for _, key := range owned {
+		if _, stays := expected.labels[key]; stays {
+			continue
+		}
+		// The settings of a master that the operator did not install may let more through.
+		if expected.unreported || len(expected.open) > 0 || m.Instance == nil && m.dropped(key, "") != "" {
+			sure = false
+		} else {
+			return fmt.Sprintf("%s still has the label %s", node.Name, key), false
+		}
+	}
+	return "", sure
+}
+
+func few(names []string) string {
+	const shown = 5
+	if len(names) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	}
+	return strings.Join(names, ", ")
+}
