@@ -23,7 +23,7 @@ const rolePlace = "\x00"
 // else, and works out which names the language would give by itself.
 func fold(items []*item) []*item {
 	var folded []*item
-	twins, stems := map[string]*item{}, map[string]int{}
+	twins := map[string]*item{}
 	for _, it := range items {
 		if role := it.takeRole(); role == kube.MasterPool || role == kube.WorkerPool {
 			key := it.pattern() + string(tree.Encode(tree.List{it.rest, it.sensitive}))
@@ -34,15 +34,16 @@ func fold(items []*item) []*item {
 			twins[key] = it
 		}
 		folded = append(folded, it)
-		_, stem := it.conventional()
-		stems[stem]++
 	}
+	// Only one block can have a label. It goes to the one for the most pools.
+	byStem := map[string]*item{}
 	for _, it := range folded {
-		_, stem := it.conventional()
-		it.derived = stem != "" && stems[stem] == 1
-		if it.derived {
-			it.labels[schema.MachineConfig.Type+"."+stem] = true
+		if _, stem := it.conventional(); stem != "" && (byStem[stem] == nil || len(it.roles) > len(byStem[stem].roles)) {
+			byStem[stem] = it
 		}
+	}
+	for stem, it := range byStem {
+		it.derived, it.labels[schema.MachineConfig.Type+"."+stem] = true, true
 	}
 	return folded
 }

@@ -2,6 +2,7 @@ package resolve
 
 import (
 	"cmp"
+	"iter"
 	"reflect"
 	"slices"
 	"strings"
@@ -56,7 +57,7 @@ func (r *resolver) liveConfig(name string) *liveConfig {
 
 // precedents returns the configs whose encodings a MachineConfig should follow,
 // best first: itself as it is, then what the nodes that it reaches have.
-func (r *resolver) precedents(name string, labels map[string]string) []*liveConfig {
+func (r *resolver) precedents(name string, labels map[string]string) iter.Seq[*liveConfig] {
 	if r.encodings.parsed == nil {
 		r.indexRendered()
 	}
@@ -68,13 +69,13 @@ func (r *resolver) precedents(name string, labels map[string]string) []*liveConf
 	}
 	// A new pool has no config yet, and takes its nodes from the worker pool.
 	candidates = append(candidates, r.encodings.running[kube.WorkerPool]...)
-	var configs []*liveConfig
-	for _, candidate := range candidates {
-		if config := r.liveConfig(candidate); config != nil {
-			configs = append(configs, config)
+	return func(yield func(*liveConfig) bool) { // rendered configs are large, so each is parsed only when asked for
+		for _, candidate := range candidates {
+			if config := r.liveConfig(candidate); config != nil && !yield(config) {
+				return
+			}
 		}
 	}
-	return configs
 }
 
 func (r *resolver) indexRendered() {
@@ -181,7 +182,7 @@ func sameIgnition(a, b ignition.Config) bool {
 	return reflect.DeepEqual(plain(a), plain(b))
 }
 
-func keepFiles(files tree.List, precedents []*liveConfig) {
+func keepFiles(files tree.List, precedents iter.Seq[*liveConfig]) {
 	for _, item := range files {
 		file, _ := item.(tree.Map)
 		source := tree.StringAt(file, "contents", "source")
@@ -192,7 +193,7 @@ func keepFiles(files tree.List, precedents []*liveConfig) {
 		if data == nil && source != "" && !strings.HasSuffix(source, ",") { // it does not decode
 			continue
 		}
-		for _, precedent := range precedents {
+		for precedent := range precedents {
 			at, ok := precedent.files[tree.StringAt(file, "path")]
 			if !ok {
 				continue
@@ -211,7 +212,7 @@ func keepFiles(files tree.List, precedents []*liveConfig) {
 	keepOrder(files, precedents, func(c *liveConfig) map[string]int { return c.files })
 }
 
-func keepUnits(units tree.List, precedents []*liveConfig) {
+func keepUnits(units tree.List, precedents iter.Seq[*liveConfig]) {
 	for _, unit := range units {
 		keepOrder(tree.ListAt(unit, "dropins"), precedents, func(c *liveConfig) map[string]int {
 			positions := map[string]int{}
@@ -227,11 +228,11 @@ func keepUnits(units tree.List, precedents []*liveConfig) {
 }
 
 // keepOrder sorts entries as the first precedent that knows any of them has them. New ones go last.
-func keepOrder(entries tree.List, precedents []*liveConfig, positionsIn func(*liveConfig) map[string]int) {
+func keepOrder(entries tree.List, precedents iter.Seq[*liveConfig], positionsIn func(*liveConfig) map[string]int) {
 	if len(entries) < 2 {
 		return
 	}
-	for _, precedent := range precedents {
+	for precedent := range precedents {
 		positions := positionsIn(precedent)
 		position := func(entry tree.Value) int {
 			if at, ok := positions[identity(entry)]; ok {
