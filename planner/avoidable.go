@@ -50,7 +50,8 @@ func (r *run) noteAvoidableReboots() {
 			switch {
 			case reason.Part.Kind == plan.PartUnknown:
 				return plan.Finding{}
-			case reason.Action == plan.Reboot && reason.Part.Kind != plan.PartPool:
+			case reason.Action == plan.Reboot && reason.Part.Kind != plan.PartPool &&
+				(len(causes) == 0 || causes[len(causes)-1].Part != reason.Part):
 				causes = append(causes, reason)
 			}
 		}

@@ -128,7 +128,7 @@ func TestRedactedContentsOfEqualLengthProveNothing(t *testing.T) {
 
 	editRendered(state, "worker", func(mc *mcfgv1.MachineConfig) { mc.Name = "rendered-worker-1" })
 	editPool(state, "worker", func(pool *mcfgv1.MachineConfigPool) { pool.Spec.Configuration.Name = "rendered-worker-1" })
-	planned(t, state, &plan.Desired{}).acts("...rrrr")
+	equal(t, "caused", planned(t, state, &plan.Desired{}).acts("...rrrr").node("worker-0").Caused, false)
 }
 
 func TestTuningThatCannotBeComputedCountsAsAReboot(t *testing.T) {

@@ -40,42 +40,16 @@ type forecast struct {
 // forecastPools predicts each pool's rendered config and puts it into the state after the plan.
 func (r *run) forecastPools() {
 	r.forecasts = map[string]*forecast{}
-	pauses := r.askedPauses()
 	for _, pool := range kube.Pools.List(r.after) {
 		f := &forecast{pool: pool, was: r.standings[pool.Name], sources: newSuppliers(r.rollout, pool), certainty: plan.Exact}
 		r.forecasts[pool.Name] = f
-		f.basis, f.paused = r.basisFor(f), f.staysPaused(pauses[pool.Name])
+		f.basis = r.basisFor(f)
+		// An apply's own pause, left by one that was interrupted, is lifted by the next.
+		f.paused = pool.Spec.Paused && pool.Annotations[kube.PauseAnnotation] != kube.PausedByApply
 		r.render(f)
 		r.judgeCertainty(f)
 		r.store(f)
 	}
-}
-
-// staysPaused tells an apply's own pause, which the next apply lifts, from all others.
-func (f *forecast) staysPaused(asked bool) bool {
-	if f.was != nil && f.was.pool.Spec.Paused {
-		switch f.was.pool.Annotations[kube.PauseAnnotation] {
-		case kube.PausedByHold:
-			return true
-		case kube.PausedByApply:
-			return asked
-		}
-	}
-	return f.pool.Spec.Paused
-}
-
-// askedPauses returns the pools that the input itself pauses.
-func (r *run) askedPauses() map[string]bool {
-	pauses := map[string]bool{}
-	for _, object := range r.desired.Objects {
-		if !kube.Pools.Is(object.Ref) {
-			continue
-		}
-		if parsed, err := kube.Pools.Parse(object.JSON); err == nil && kube.Pools.Of(parsed).Spec.Paused {
-			pauses[object.Ref.Name] = true
-		}
-	}
-	return pauses
 }
 
 func (r *run) basisFor(f *forecast) *standing {
@@ -167,7 +141,7 @@ func (r *run) aim(f *forecast, own *mcfgv1.MachineConfig) (err error) {
 	case basis.holds:
 		f.target, f.named, f.approximate = own, basis.nameHolds, basis.absent
 	case rendered && !r.touched(f) && basis.held == "":
-		return nil
+		return r.rollout.Accept(f.pool, f.real(), own)
 	case basis.own == nil || basis.held != "" || basis.degraded != "" || basis.behind():
 		// The operator is known to lag, and its next render brings in all that it has missed.
 		f.target, f.named, f.approximate = own, false, true

@@ -50,7 +50,7 @@ func (r *run) planNodes() {
 	before, after := mco.Membership(r.before), mco.Membership(r.after)
 	for _, node := range kube.Nodes.List(r.after) {
 		name := node.Name
-		c := &course{node: node, was: r.standings[before[name].Pool], now: r.forecasts[after[name].Pool]}
+		c := &course{node: node, added: plan.Unchanged, was: r.standings[before[name].Pool], now: r.forecasts[after[name].Pool]}
 		c.Node = plan.Node{
 			Name: name, Zone: node.Labels[corev1.LabelTopologyZone], PoolBefore: before[name].Pool, Pool: after[name].Pool,
 			Deferred:  c.now != nil && c.now.paused,
@@ -100,37 +100,59 @@ func (r router) route(c *course, node *corev1.Node) {
 	baseline := r.step(r.present, node, start, c.start, oldTarget)
 	c.next = r.step(r.rollout, node, start, r.config(start), target)
 	c.next.Reasons = r.traced(c, c.next, c.start, target, false)
-	unknown := r.unknowns(c, node, target)
-	for _, reason := range unknown {
+	known := c.next
+	for _, reason := range r.unknowns(c, node, target) {
 		c.next = r.assumeReboot(c.next, node, reason)
 	}
-	if c.PoolBefore != c.Pool && c.next.Action != plan.Unchanged {
-		c.next.Reasons = append(slices.Clip(c.next.Reasons), plan.Reason{Part: plan.Part{Kind: plan.PartPool, Name: c.Pool}, Action: plan.Live, Origin: r.moveOrigin(c)})
-		for i := range c.next.Reasons {
-			if c.next.Reasons[i].Origin == (plan.Origin{}) && c.next.Reasons[i].Action == c.next.Action {
-				c.next.Reasons[len(c.next.Reasons)-1].Action = c.next.Action // the move brings what no line declares
-			}
-		}
-	}
+	c.next.Reasons = append(slices.Clip(c.next.Reasons), r.otherReasons(c)...)
 	c.Pending = baseline.Action != plan.Unchanged || c.underway.Action != plan.Unchanged
 	c.combine()
-
-	released := c.was != nil && c.was.pool.Spec.Paused && !c.Deferred
-	retargeted := nameOf(oldTarget) != nameOf(target)
-	c.added = plan.Unchanged
-	switch {
-	case c.next.Action == plan.Unchanged:
-		return
-	case released || c.next.Action.WorseThan(baseline.Action) || c.now != nil && len(c.now.unknown) > 0 || r.discovery.Unknown[c.Name] != "":
-		c.added = c.next.Action
-	case retargeted:
-		// The node was due for as much anyway, so only the plan's own part counts.
-		if c.added = r.rollout.Step(node, oldTarget, target).Action; c.added.WorseThan(c.next.Action) {
-			c.added = c.next.Action
-		}
+	if c.next.Action != plan.Unchanged {
+		c.added = r.added(c, node, baseline, known)
+		c.Caused = c.added != plan.Unchanged || known.Action != baseline.Action || !slices.Equal(known.Services, baseline.Services)
 	}
-	c.Caused = c.added != plan.Unchanged || c.next.Action != baseline.Action && len(unknown) == 0 ||
-		c.next.Action == baseline.Action && !slices.Equal(c.next.Services, baseline.Services)
+}
+
+// added returns what the plan itself costs a node that has a step to take.
+// Without the plan it would take baseline, at once or when its pool is released. Known
+// is its step before any reboot is assumed.
+func (r router) added(c *course, node *corev1.Node, baseline, known mco.Step) plan.NodeAction {
+	released := c.was != nil && c.was.pool.Spec.Paused && !c.Deferred
+	switch {
+	case released || known.Action.WorseThan(baseline.Action) || r.discovery.Unknown[c.Name] != "" || len(c.now.unknown) > 0:
+		return c.next.Action
+	case nameOf(c.was.real) == nameOf(c.now.target):
+		return plan.Unchanged
+	case known.Action != c.next.Action:
+		return c.next.Action
+	}
+	// The node was due for as much anyway, so only the plan's own part counts.
+	if own := r.rollout.Step(node, c.was.real, c.now.target).Action; c.next.Action.WorseThan(own) {
+		return own
+	}
+	return c.next.Action
+}
+
+// otherReasons explains a step where differences alone do not.
+func (r router) otherReasons(c *course) []plan.Reason {
+	switch {
+	case c.next.Action != plan.Unchanged && c.PoolBefore != c.Pool:
+		move := plan.Reason{Part: plan.Part{Kind: plan.PartPool, Name: c.Pool}, Action: plan.Live, Origin: r.moveOrigin(c)}
+		undeclared := func(reason plan.Reason) bool {
+			return reason.Origin == (plan.Origin{}) && reason.Action == c.next.Action
+		}
+		if slices.ContainsFunc(c.next.Reasons, undeclared) {
+			move.Action = c.next.Action // the move brings what no line declares
+		}
+		return []plan.Reason{move}
+	case c.next.Action == plan.Live && len(c.next.Reasons) == 0:
+		return []plan.Reason{{
+			Part: plan.Part{Kind: plan.PartField, Name: "spec.configuration.name"}, Action: plan.Live,
+			Detail: "the rendered config gets another name, and nothing changes on the node",
+		}}
+	default:
+		return nil
+	}
 }
 
 // step is the model's, except where the state does not hold the config named start.
@@ -211,7 +233,7 @@ func (r router) traced(c *course, step mco.Step, from, to *mcfgv1.MachineConfig,
 			now = was
 		}
 		for _, reason := range step.Reasons {
-			r.reasons[key] = append(r.reasons[key], r.trace(reason, from, was, now))
+			r.reasons[key] = append(r.reasons[key], r.trace(reason, from, was, now)...)
 		}
 	}
 	return r.reasons[key]

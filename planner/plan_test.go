@@ -69,6 +69,22 @@ func TestRemovingAnOverrideBlamesTheOverride(t *testing.T) {
 	planned(t, state, manifests(t, config("50-a", "worker", file("/etc/a", "hidden")))).acts(".......")
 }
 
+func TestEveryConfigThatChangesAListIsAReason(t *testing.T) {
+	state := with(t, lab(), config("50-a", "worker", "kernelArguments: [a]"), config("60-b", "worker", "kernelArguments: [b]"))
+	desired := manifests(t, config("50-a", "worker", "kernelArguments: [c]"), config("70-d", "worker", "kernelArguments: [d]"))
+	got := ""
+	for _, reason := range planned(t, state, desired).node("worker-0").Reasons {
+		got += fmt.Sprintln(reason.Config, reason.Origin.Source.Line)
+	}
+	equal(t, "reasons", got, "50-a 1\n70-d 2\n")
+}
+
+func TestAnOverriddenFileThatMovesInTheOrderGoesOutLive(t *testing.T) {
+	state := with(t, lab(), config("50-a", "worker", file("/etc/a", "a")), config("60-b", "worker", file("/etc/b", "b")))
+	p := planned(t, state, manifests(t, config("40-c", "worker", file("/etc/b", "hidden")))).acts("...llll")
+	contains(t, p.node("worker-0").Reasons[0].Detail, "nothing changes on the node")
+}
+
 func TestNodesThatChangePool(t *testing.T) {
 	state := with(t, lab(), customPool("other"))
 	p := planned(t, state, manifests(t, customPool("infra"), role("worker-1", "infra"))).acts("....l..")
@@ -109,9 +125,10 @@ func TestARefusedPoolKeepsItsConfigWhileOthersMove(t *testing.T) {
 
 func TestRemovingWhatHoldsAPoolReleasesAllThatItMissed(t *testing.T) {
 	missed := config("50-missed", "worker", "kernelArguments: [a]")
-	for kind, obstacle := range map[*kube.KindInfo]string{
-		kube.KubeletConfigs.KindInfo: kubelet("bad", "worker", "clusterDomain: a"),
-		kube.MachineConfigs.KindInfo: config("bad", "worker", "kernelType: fast"),
+	for obstacle, kind := range map[string]*kube.KindInfo{
+		kubelet("bad", "worker", "clusterDomain: a"): kube.KubeletConfigs.KindInfo,
+		config("bad", "worker", "kernelType: fast"):  kube.MachineConfigs.KindInfo,
+		config("bad", "worker", "fips: true"):        kube.MachineConfigs.KindInfo,
 	} {
 		state := pending(t, lab(), obstacle, missed)
 		planned(t, state, &plan.Desired{}).acts(".......").lacks("rejected").finds("render-degraded", plan.Warning)

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -84,7 +85,9 @@ func (r *run) diffs(from, to *mcfgv1.MachineConfig, was, now *suppliers) []plan.
 	}
 	diffs := diff.Objects(bare(from), bare(to), r.mask)
 	for i := range diffs {
-		diffs[i].Source = r.trace(plan.Reason{Part: diffs[i].Part}, from, was, now).Origin.Source
+		for _, reason := range r.trace(plan.Reason{Part: diffs[i].Part}, from, was, now) {
+			diffs[i].Source = cmp.Or(diffs[i].Source, reason.Origin.Source)
+		}
 	}
 	return diffs
 }

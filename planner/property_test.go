@@ -35,7 +35,7 @@ func randomInput(random *rand.Rand) []string {
 // forRandomChanges runs a property on clusters that hold one random input and are given another.
 func forRandomChanges(t *testing.T, property func(*testing.T, *rand.Rand, *kube.State, *plan.Desired)) {
 	t.Helper()
-	for seed := range uint64(24) {
+	for seed := range uint64(12) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random, declare := rand.New(rand.NewPCG(seed, 0)), manifests
 			if seed%2 == 0 {

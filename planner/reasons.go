@@ -59,48 +59,62 @@ func (s *suppliers) last(part plan.Part) string {
 	return ""
 }
 
-// lastUnlike returns the last config that holds a part otherwise than its namesake among others does.
-func (s *suppliers) lastUnlike(others *suppliers, part plan.Part) *mcfgv1.MachineConfig {
+// unlike returns the configs that hold a part otherwise than their namesakes among others do, the last first.
+func (s *suppliers) unlike(others *suppliers, part plan.Part) []*mcfgv1.MachineConfig {
+	var found []*mcfgv1.MachineConfig
 	for _, mc := range slices.Backward(s.of(part)) {
 		if other := others.byName[mc.Name]; other == nil || other != mc && slices.Contains(s.model.Differences(other, mc), part) {
-			return mc
+			found = append(found, mc)
 		}
 	}
-	return nil
+	return found
 }
 
-// culprit returns the config to which a changed part is owed, or nil.
-func culprit(part plan.Part, from *mcfgv1.MachineConfig, was, now *suppliers) *mcfgv1.MachineConfig {
-	brought, dropped := now.lastUnlike(was, part), was.lastUnlike(now, part)
-	if part.Kind == plan.PartFile && brought != nil && brought.Name != now.last(part) {
-		return cmp.Or(dropped, brought) // what is brought is overridden
-	}
-	if changed := cmp.Or(brought, dropped); changed != nil {
-		return changed
+// culprits returns the configs to which a changed part is owed. Only a list, to
+// which each config adds, can have more than one.
+func culprits(part plan.Part, from *mcfgv1.MachineConfig, was, now *suppliers) []*mcfgv1.MachineConfig {
+	brought, dropped := now.unlike(was, part), was.unlike(now, part)
+	changed := slices.Concat(brought, dropped)
+	switch {
+	case len(changed) == 0:
+	case part.Kind == plan.PartKernelArguments || part.Kind == plan.PartExtensions:
+		slices.SortStableFunc(changed, func(a, b *mcfgv1.MachineConfig) int { return cmp.Compare(a.Name, b.Name) })
+		return slices.CompactFunc(changed, func(a, b *mcfgv1.MachineConfig) bool { return a.Name == b.Name })
+	case part.Kind == plan.PartFile && len(dropped) > 0 && changed[0].Name != now.last(part):
+		return dropped[:1] // whatever is brought is overridden
+	default:
+		return changed[:1]
 	}
 	// The change was rendered before this plan.
 	for _, mc := range slices.Backward(now.of(part)) {
 		isNew := func(argument string) bool { return !slices.Contains(from.Spec.KernelArguments, argument) }
 		if part.Kind != plan.PartKernelArguments || slices.ContainsFunc(mc.Spec.KernelArguments, isNew) {
-			return mc
+			return []*mcfgv1.MachineConfig{mc}
 		}
 	}
 	return nil
 }
 
-// trace gives a reason its config and its line.
-func (r *run) trace(reason plan.Reason, from *mcfgv1.MachineConfig, was, now *suppliers) plan.Reason {
-	if mc := culprit(reason.Part, from, was, now); mc != nil {
-		reason.Config = mc.Name
-		reason.Origin = r.origin(kube.MachineConfigs.Ref("", mc.Name), reason.Part)
-		if reason.Origin == (plan.Origin{}) {
+// trace gives a reason its config and its line. It returns one reason for each config that has a share in it.
+func (r *run) trace(reason plan.Reason, from *mcfgv1.MachineConfig, was, now *suppliers) []plan.Reason {
+	var reasons []plan.Reason
+	for _, mc := range culprits(reason.Part, from, was, now) {
+		traced := reason
+		traced.Config, traced.Origin = mc.Name, r.origin(kube.MachineConfigs.Ref("", mc.Name), reason.Part)
+		if traced.Origin == (plan.Origin{}) {
 			var fields []string
-			reason.Origin, fields = r.generatedOrigin(mc, reason.Part)
-			reason.Detail = cmp.Or(reason.Detail, some(fields))
+			traced.Origin, fields = r.generatedOrigin(mc, reason.Part)
+			traced.Detail = cmp.Or(traced.Detail, some(fields))
 		}
+		reasons = append(reasons, traced)
 	}
-	r.hide(&reason.Part.Name, &reason.Detail)
-	return reason
+	if reasons == nil {
+		reasons = []plan.Reason{reason}
+	}
+	for i := range reasons {
+		r.hide(&reasons[i].Part.Name, &reasons[i].Detail)
+	}
+	return reasons
 }
 
 // origin is where the input declares a part of an object, or where it had the object that it now deletes.
