@@ -42,6 +42,8 @@ func (o *Operator) Orphans() []*mcfgv1.MachineConfig {
 // Sync is what the operator makes of the lines that nodes report.
 type Sync struct {
 	Write []*mcfgv1.MachineConfig // to create or update, by name
+	// Agreed lists the pools whose nodes report one line.
+	Agreed []string
 	// Conflicts lists the pools whose nodes disagree, so that nothing is written.
 	Conflicts []string
 }
@@ -69,6 +71,7 @@ func (o *Operator) Sync(applied func(node *corev1.Node, profile string) bool) Sy
 			sync.Conflicts = append(sync.Conflicts, pool)
 			continue
 		}
+		sync.Agreed = append(sync.Agreed, pool)
 		choice, _ := o.Choose(speakers[pool])
 		if mc := o.Config(pool, choice.Labels, speakers[pool].Annotations[kube.BootCmdlineAnnotation]); mc != nil {
 			sync.Write = append(sync.Write, mc)

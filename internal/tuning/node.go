@@ -31,10 +31,7 @@ type forecast struct {
 	nodes   []*outlook
 }
 
-type watchKey struct {
-	profile, provider string
-	virtual           bool
-}
+type watchKey struct{ profile, provider string }
 
 // report is where a node stands with the operator.
 type report struct {
@@ -200,11 +197,14 @@ func (f *forecast) stale(n *outlook, result *tuned.Result) LateCause {
 	return onTime
 }
 
+// watches returns the profiles whose edits a node may notice, virtual or not.
 func (f *forecast) watches(profile string, n *outlook) map[string]bool {
-	key := watchKey{profile, n.host.Provider, n.variants[0].Virtual}
+	key := watchKey{profile, n.host.Provider}
 	if f.watched[key] == nil {
-		host := tuned.Host{Provider: key.provider, Variant: tuned.Variant{Virtual: key.virtual}}
+		host := tuned.Host{Provider: key.provider}
 		f.watched[key] = f.before.library.Watched(profile, host)
+		host.Virtual = true
+		maps.Copy(f.watched[key], f.before.library.Watched(profile, host))
 	}
 	return f.watched[key]
 }
@@ -218,9 +218,12 @@ func (f *forecast) lookAhead(n *outlook, previous []*tuned.Result) {
 		return
 	}
 	n.results = f.after.load(choice.Profile, n.host, n.variants, nil)
-	switched := choice.Profile != n.before.choice.Profile
+	switched := previous == nil || choice.Profile != n.before.choice.Profile
 	released := n.late == Deferred && choice.Deferred == DeferNothing
-	noticed := switched || released || f.anyEdited(slices.Collect(maps.Keys(f.watches(choice.Profile, n))))
+	noticed := switched || released
+	for name := range f.watches(choice.Profile, n) {
+		noticed = noticed || f.edited[name]
+	}
 	for i, result := range n.results {
 		n.touched = n.touched || noticed || f.anyEdited(result.Custom) || f.anyEdited(previous[i].Custom)
 	}

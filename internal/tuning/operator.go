@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -156,6 +157,15 @@ func (o *Operator) Texts() []kube.TunedText {
 		texts = append(texts, kube.TunedText{Name: name, Data: o.texts[name][len(o.texts[name])-1]})
 	}
 	return texts
+}
+
+// Dependencies is what a node echoes once it has the present Tuned objects. Upstream: BootcmdlineDeps.
+func (o *Operator) Dependencies() string {
+	parts := []string{mco.ReleaseOf(o.state).Version}
+	for _, name := range slices.Sorted(maps.Keys(o.tuneds)) {
+		parts = append(parts, name+":"+strconv.FormatInt(o.tuneds[name].Generation, 10))
+	}
+	return strings.Join(parts, ",")
 }
 
 // selects reports whether the operator gives nodes their profiles at all.

@@ -42,6 +42,11 @@ func (f *forecast) crews() []*crew {
 	return slices.SortedFunc(maps.Values(byPool), func(a, b *crew) int { return cmp.Compare(a.pool, b.pool) })
 }
 
+// tuned reports whether the pool's MachineConfig is made from its nodes' lines, after.
+func (c *crew) tuned() bool {
+	return slices.ContainsFunc(c.after, func(n *outlook) bool { return slices.Equal(n.after.choice.pools, []string{c.pool}) })
+}
+
 func (c *crew) agree(nodes []*outlook, reportOf func(*outlook) report) agreement {
 	var a agreement
 	for i, n := range nodes {

@@ -45,11 +45,11 @@ func (p *prediction) performanceProfiles() []profileChange {
 	if len(refs) == 0 {
 		return nil
 	}
-	optionsBefore, optionsAfter := PerformanceOptions(p.was), PerformanceOptions(p.will)
+	options := PerformanceOptions(p.will)
 	var changes []profileChange
 	for _, ref := range slices.SortedFunc(maps.Keys(refs), plan.Ref.Compare) {
-		p.admit(ref, optionsAfter.Release)
-		change := profileChange{ref: ref}
+		p.admit(ref, options.Release)
+		change := profileChange{ref: ref, before: productsIn(p.was, ref.Name)}
 		was, will := kube.PerformanceProfiles.Of(p.was.Get(ref)), kube.PerformanceProfiles.Of(p.will.Get(ref))
 		machineConfig, kubeletConfig, tuned := performance.Refs(ref.Name)
 		for _, product := range []plan.Ref{machineConfig, kubeletConfig, tuned} {
@@ -58,14 +58,11 @@ func (p *prediction) performanceProfiles() []profileChange {
 			}
 		}
 		p.From[machineConfig.Name] = []plan.Ref{ref}
-		if was != nil && !performance.Paused(was) {
-			change.before, _ = performance.Make(was, optionsBefore) // one that is degraded has no products
-		}
 		var err error
 		switch {
 		case will == nil:
 		case !performance.Paused(will):
-			if change.after, err = performance.Make(will, optionsAfter); err != nil && (p.written(ref) || change.before != nil) {
+			if change.after, err = performance.Make(will, options); err != nil && (p.written(ref) || change.before != nil) {
 				p.refuse(ref, "the Node Tuning Operator would mark it Degraded: "+err.Error())
 			}
 		case was == nil || !reflect.DeepEqual(was.Spec, will.Spec):

@@ -3,10 +3,7 @@ package tuning
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
@@ -14,7 +11,6 @@ import (
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/mco"
-	"github.com/poolform/poolform/internal/tuning/performance"
 	"github.com/poolform/poolform/internal/tuning/tuned"
 )
 
@@ -72,70 +68,9 @@ func (w *watch) guess(format string, values ...any) {
 	}
 }
 
-// products waits for what PerformanceProfiles generate.
-func (w *watch) products(crews []*crew) {
-	earlier := w.before.state
-	for _, profile := range kube.PerformanceProfiles.List(earlier) {
-		machineConfig, kubeletConfig, tuned := performance.Refs(profile.Name)
-		if kube.PerformanceProfiles.Get(w.state, profile.Name) == nil && cmp.Or(w.state.Get(machineConfig), w.state.Get(kubeletConfig), w.state.Get(tuned)) != nil {
-			w.await("the products of performance profile %s to be deleted", profile.Name)
-		}
-	}
-	for _, profile := range kube.PerformanceProfiles.List(w.state) {
-		if profile.DeletionTimestamp != nil {
-			w.await("performance profile %s to be deleted", profile.Name)
-		}
-		products, err := performance.Make(profile, PerformanceOptions(w.state))
-		if err != nil || performance.Paused(profile) {
-			continue
-		}
-		match := products.MatchTuned(w.state)
-		agreed := slices.ContainsFunc(crews, func(c *crew) bool { return c.pool == products.Pool && c.agreedAfter().reached() })
-		held := w.after.Release.ProductsWait && (!agreed || slices.Contains(w.sync.Conflicts, products.Pool))
-		if !held {
-			match = max(match, products.MatchMachineConfig(w.state), products.MatchKubeletConfig(w.state))
-		}
-		switch {
-		case match == performance.Stale, w.productsUnmoved(products, held):
-			w.await("the Node Tuning Operator to act on performance profile %s", profile.Name)
-		case match == performance.Differs:
-			w.guess("the products of performance profile %s are not quite those that poolform expects", profile.Name)
-		}
-	}
-}
-
-// productsUnmoved reports whether an edit calls for a product to change that is neither current nor changed.
-func (w *watch) productsUnmoved(products *performance.Products, held bool) bool {
-	earlier := w.before.state
-	was := kube.PerformanceProfiles.Get(earlier, products.Profile.Name)
-	if was == nil || performance.Paused(was) {
-		return false
-	}
-	previous, err := performance.Make(was, PerformanceOptions(earlier))
-	if err != nil {
-		return false
-	}
-	machineConfig, kubeletConfig, tuned := performance.Refs(was.Name)
-	if live, old := kube.Tuneds.Of(w.state.Get(tuned)), kube.Tuneds.Of(earlier.Get(tuned)); live != nil && old != nil &&
-		reflect.DeepEqual(live.Spec, old.Spec) && !reflect.DeepEqual(previous.Tuned.Spec, products.Tuned.Spec) &&
-		(products.MatchTuned(w.state) != performance.Current || previous.MatchTuned(w.state) == performance.Current) {
-		return true
-	}
-	if held {
-		return false
-	}
-	if live, old := kube.MachineConfigs.Of(w.state.Get(machineConfig)), kube.MachineConfigs.Of(earlier.Get(machineConfig)); live != nil && old != nil &&
-		reflect.DeepEqual(live.Spec, old.Spec) && products.MatchMachineConfig(w.state) != performance.Current && previous.MatchMachineConfig(w.state) == performance.Current {
-		return true
-	}
-	live, old := kube.KubeletConfigs.Of(w.state.Get(kubeletConfig)), kube.KubeletConfigs.Of(earlier.Get(kubeletConfig))
-	return live != nil && old != nil && reflect.DeepEqual(live.Spec, old.Spec) &&
-		products.MatchKubeletConfig(w.state) != performance.Current && previous.MatchKubeletConfig(w.state) == performance.Current
-}
-
 // nodesOf waits for a pool's nodes. Their lines matter only if the pool's MachineConfig is made from them.
 func (w *watch) nodesOf(c *crew) {
-	tuned := slices.ContainsFunc(c.after, func(n *outlook) bool { return slices.Equal(n.after.choice.pools, []string{c.pool}) })
+	tuned := c.tuned()
 	for _, n := range c.after {
 		if n.results == nil {
 			continue // the operator leaves its Profile alone
@@ -208,22 +143,24 @@ func (w *watch) line(c *crew, n *outlook) {
 	unmoved := reported == *cmp.Or(n.live, new(""))
 	switch held, _ := argumentsOf(w.state, c.pool); {
 	case !has && !w.hasProfiles && dependsOn(n.after.lines) == "" && fits(n.after.lines, strings.Join(held, " ")):
-	case !has && !w.hasProfiles && !n.touched:
+		// No node reports anything here, and the pool has its arguments.
+	case !has && !n.touched && (w.knowsTheChange() || !w.hasProfiles):
+		w.guess("%s does not report its kernel arguments", name)
 	case !has, unmoved && n.mustLeave(reported):
 		w.await("%s to report the kernel arguments of tuning profile %s", name, n.after.choice.Profile)
 	case !fits(n.after.lines, reported):
-		if reported == "" || !n.touched && w.before.state == w.state && w.othersHaveMoved(c, held) {
+		if !w.knowsTheChange() && (reported == "" || w.othersHaveMoved(c, held)) {
 			w.await("%s to report the kernel arguments of tuning profile %s", name, n.after.choice.Profile)
 		}
 		w.guess("%s reports other kernel arguments than poolform computes (%s)", name, Difference(shown(n.after.lines[:1]), tuned.Split(reported)))
-	case dependsOn(n.after.lines) != "" && (unmoved || !n.changed()) && (n.changed() || !w.knowsTheChange()):
+	case dependsOn(n.after.lines) != "" && (n.changed() && unmoved || !w.knowsTheChange()):
 		w.guess("the kernel arguments of %s depend on %s", name, dependsOn(n.after.lines))
 	case n.late != onTime && !w.knowsTheChange():
 		w.guess("%s may not have reloaded tuning profile %s yet", name, n.after.choice.Profile)
 	}
 }
 
-// knowsTheChange reports whether the earlier state is from before a write that concerns tuning.
+// knowsTheChange reports whether the caller gave an earlier state.
 func (w *watch) knowsTheChange() bool { return w.before.state != w.state }
 
 // othersHaveMoved reports whether a node of the pool reports the model's line, which the MachineConfig lacks.
@@ -301,13 +238,4 @@ func renderFails(pool *mcfgv1.MachineConfigPool) bool {
 	return slices.ContainsFunc(pool.Status.Conditions, func(c mcfgv1.MachineConfigPoolCondition) bool {
 		return c.Type == mcfgv1.MachineConfigPoolRenderDegraded && c.Status == corev1.ConditionTrue
 	})
-}
-
-// Dependencies is what a node echoes once it has the present Tuned objects. Upstream: BootcmdlineDeps.
-func (o *Operator) Dependencies() string {
-	parts := []string{mco.ReleaseOf(o.state).Version}
-	for _, name := range slices.Sorted(maps.Keys(o.tuneds)) {
-		parts = append(parts, name+":"+strconv.FormatInt(o.tuneds[name].Generation, 10))
-	}
-	return strings.Join(parts, ",")
 }

@@ -21,14 +21,18 @@ const (
 	Current Match = iota
 	// Differs means that the product is either stale or made by a release that differs from the model.
 	Differs
-	// Stale means that the product is missing, or lacks what every release takes straight from the profile.
+	// Stale means that the product lacks what the known releases take straight from the profile.
 	Stale
+	Missing
 )
 
 // MatchMachineConfig compares the state's MachineConfig with the products.
 func (p *Products) MatchMachineConfig(state *kube.State) Match {
 	ref, _, _ := Refs(p.Profile.Name)
 	live := kube.MachineConfigs.Get(state, ref.Name)
+	if live == nil {
+		return Missing
+	}
 	config, readable := configOf(live)
 	if !readable || cmp.Or(live.Spec.KernelType, "default") != p.kernelType ||
 		!labels.SelectorFromValidatedSet(p.labels).Matches(labels.Set(live.Labels)) {
@@ -49,7 +53,7 @@ func (p *Products) MatchMachineConfig(state *kube.State) Match {
 func (p *Products) MatchKubeletConfig(state *kube.State) Match {
 	live := kube.KubeletConfigs.Get(state, p.Kubelet.Name)
 	if live == nil {
-		return Stale
+		return Missing
 	}
 	have := kubeletFields(live)
 	for name, want := range kubeletFields(p.Kubelet) {
@@ -73,7 +77,7 @@ var fromSpec = []string{
 func (p *Products) MatchTuned(state *kube.State) Match {
 	live := kube.Tuneds.GetIn(state, p.Tuned.Namespace, p.Tuned.Name)
 	if live == nil {
-		return Stale
+		return Missing
 	}
 	match := Current
 	for _, processor := range []tuned.Processor{tuned.IntelBeforeIceLake, tuned.AMD} {
