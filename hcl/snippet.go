@@ -31,7 +31,7 @@ type snippets struct {
 
 var (
 	declaresSensitive = regexp.MustCompile(`\bsensitive"?\s*[=:(]`)
-	hintsAtSecret     = regexp.MustCompile(`(?i)passw|secret|token|credential|config\.json|\.key\b`)
+	hintsAtSecret     = regexp.MustCompile(`(?i)passw|secret|token|credential`)
 )
 
 func newSnippets(sources map[string]syntax.Source, sensitive []string) *snippets {

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 
@@ -18,7 +19,32 @@ var Kubelet = &Block{
 		field("log_level", between(0, 10), "spec.logLevel", "The kubelet's verbosity."),
 		field("tls_security_profile", typeOf(reflect.TypeFor[configv1.TLSSecurityProfile]()), "spec.tlsSecurityProfile", "The kubelet's TLS version and ciphers."),
 		field("extra_settings", mapOf(Any), "", "Keys that have no field here, in the kubelet's own spelling."),
-	), fieldsOf(reflect.TypeFor[kubeletv1beta1.KubeletConfiguration](), "spec.kubeletConfig.")),
+	), kubeletFields()),
+}
+
+// stricter holds the kubelet's fields that are plain strings in Go, but with which it does
+// not start unless they are right. The operator passes them on to the nodes unchecked.
+var stricter = map[string]*Type{
+	"cpu_manager_policy":      oneOf("none", "static"),
+	"memory_manager_policy":   oneOf("None", "Static"),
+	"topology_manager_policy": topologyPolicy,
+	"topology_manager_scope":  oneOf("container", "pod"),
+	"hairpin_mode":            oneOf("promiscuous-bridge", "hairpin-veth", "none"),
+	"container_log_max_size":  Quantity,
+	"system_reserved":         mapOf(Quantity),
+	"kube_reserved":           mapOf(Quantity),
+
+	"eviction_soft_grace_period": mapOf(Duration),
+}
+
+var topologyPolicy = oneOf("none", "best-effort", "restricted", "single-numa-node")
+
+func kubeletFields() []Field {
+	fields := fieldsOf(reflect.TypeFor[kubeletv1beta1.KubeletConfiguration](), "spec.kubeletConfig.")
+	for i, f := range fields {
+		fields[i].Type = cmp.Or(stricter[f.Name], f.Type)
+	}
+	return fields
 }
 
 // ContainerRuntime is one ContainerRuntimeConfig for each pool.

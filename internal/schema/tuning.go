@@ -77,7 +77,7 @@ var PerformanceProfile = &Block{
 		field("kernel_arguments", Strings, "spec.additionalKernelArgs", "Arguments added to those that the operator computes."),
 		field("realtime_kernel", Bool, "spec.realTimeKernel.enabled", "Runs the real-time kernel."),
 		field("kernel_page_size", oneOf("4k", "64k"), "spec.kernelPageSize", "`64k` is for arm64 only."),
-		field("topology_policy", oneOf("none", "best-effort", "restricted", "single-numa-node"), "spec.numa.topologyPolicy", "The kubelet's topology manager policy."),
+		field("topology_policy", topologyPolicy, "spec.numa.topologyPolicy", "The kubelet's topology manager policy."),
 		field("workload_hints", object(
 			field("realtime", Bool, "realTime", ""), field("high_power_consumption", Bool, "highPowerConsumption", ""),
 			field("per_pod_power_management", Bool, "perPodPowerManagement", ""), field("mixed_cpus", Bool, "mixedCpus", ""),

@@ -145,6 +145,9 @@ func improve(diag *hcl.Diagnostic, argument *syntax.Argument, ctx *hcl.EvalConte
 	if strings.HasSuffix(better.Detail, "?.") || strings.HasSuffix(better.Detail, "..") {
 		better.Detail = strings.TrimSuffix(better.Detail, ".") // HCL adds one to every function's error
 	}
+	if start, _, panicked := strings.Cut(better.Detail, "panic in function implementation"); panicked {
+		better.Detail = start + "it is not defined for these values." // in place of a stack trace
+	}
 	written := map[string]bool{} // words of the source, which are no secret
 	sensitive := slices.ContainsFunc(slices.Collect(maps.Values(ctx.Variables)), marks.IsSensitive)
 	for _, call := range argument.Calls {

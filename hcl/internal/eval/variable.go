@@ -195,6 +195,8 @@ func (m *module) validate(d *declaration) {
 		at := d.at
 		if g, isGiven := m.given[d.ref.name]; isGiven && g.at.Filename != "" {
 			at = g.at
+		} else if m.parent != nil {
+			at = m.call
 		}
 		m.errorf(at, "Invalid value for var."+d.ref.name, "%s (The rule is at %s.)", sentence(text), syntax.Line(validation.Range))
 	}

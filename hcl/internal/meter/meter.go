@@ -96,7 +96,8 @@ func (m *Meter) measure(value cty.Value, depth int, size *Size) error {
 	case value.Type() == cty.String:
 		size.Bytes += len(value.AsString())
 	case value.Type() == cty.Number:
-		if exponent := value.AsBigFloat().MantExp(nil); exponent > maxExponent || exponent < -maxExponent {
+		number := value.AsBigFloat()
+		if exponent := number.MantExp(nil); number.IsInf() || exponent > maxExponent || exponent < -maxExponent {
 			return m.Refuse("a number is beyond 1e308 or too close to zero")
 		}
 	case value.CanIterateElements():

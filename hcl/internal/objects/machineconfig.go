@@ -82,14 +82,16 @@ func (b *builder) storage(r *decode.Resource, d *draft, config tree.Map) {
 	b.unique(nodes)
 }
 
-// keyed matches the files that are known to be made of key=value lines.
-var keyed = regexp.MustCompile(`\.toml$|^/etc/(crio/|containers/.*\.conf$|systemd/|tuned/|sysctl\.)`)
+var keyedPlaces = regexp.MustCompile(`^/etc/(crio/|containers/.*\.conf$|systemd/|tuned/|sysctl\.)`)
+
+// keyed reports whether a file is known to be made of key=value lines.
+func keyed(name string) bool { return path.Ext(name) == ".toml" || keyedPlaces.MatchString(name) }
 
 func (b *builder) fileContents(r *decode.Resource, block *decode.Block, entry tree.Map) {
 	if block.Bare {
 		b.errorf(block.Range, "Missing argument", `A file block needs content or source. For an empty file, write content = "".`)
 	}
-	data, ok := b.contents(r, block, keyed.MatchString(block.Label))
+	data, ok := b.contents(r, block, keyed(block.Label))
 	if !ok {
 		return
 	}

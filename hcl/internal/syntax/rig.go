@@ -1,7 +1,9 @@
 package syntax
 
 import (
+	"math/big"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -46,7 +48,7 @@ func (p *Parser) wrap(expr hclsyntax.Expression, check func(cty.Value) cty.Value
 func (p *Parser) rig(node hclsyntax.Node) {
 	switch node := node.(type) {
 	case *hclsyntax.ForExpr:
-		cost := 1 + nodes(node.KeyExpr, node.ValExpr, node.CondExpr)/4
+		cost := 3 + nodes(node.KeyExpr, node.ValExpr, node.CondExpr)/4
 		node.CollExpr = p.wrap(node.CollExpr, func(value cty.Value) cty.Value {
 			if plain, _ := value.Unmark(); plain.IsKnown() && !plain.IsNull() && plain.CanIterateElements() {
 				_ = p.Meter.Step(cost * plain.LengthInt())
@@ -112,7 +114,14 @@ func (p *Parser) rigTemplate(template *hclsyntax.TemplateExpr) {
 		}
 		watched := inValue
 		template.Parts[i] = p.wrap(part, func(value cty.Value) cty.Value {
-			if plain, _ := p.made(value).Unmark(); watched && plain.Type() == cty.String && plain.IsKnown() && !plain.IsNull() && runsOn.MatchString(plain.AsString()) {
+			switch plain, found := p.made(value).Unmark(); {
+			case !plain.IsKnown() || plain.IsNull():
+			case plain.Type() == cty.Number:
+				// The same text as the template would make, without its slow search for the shortest decimal.
+				if whole, accuracy := plain.AsBigFloat().Int64(); accuracy == big.Exact && whole > 0 && whole < 1<<53 {
+					return cty.StringVal(strconv.FormatInt(whole, 10)).WithMarks(found)
+				}
+			case watched && plain.Type() == cty.String && runsOn.MatchString(plain.AsString()):
 				return value.Mark(marks.LineBreak{At: part.Range()})
 			}
 			return value
