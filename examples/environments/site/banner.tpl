@@ -1,0 +1,1 @@
+This node is part of ${upper(environment)}. Its configuration is managed: changes made here do not last.
