@@ -98,7 +98,7 @@ func readHCL(c *cli.Context) (*plan.Desired, error) {
 }
 
 func readManifests(c *cli.Context) (*plan.Desired, error) {
-	for _, name := range []string{"var", "var-file", "adopt"} {
+	for _, name := range []string{"var", "var-file", "adopt", "destroy"} {
 		if c.IsSet(name) {
 			return nil, misuse(c, "--%s is for HCL, and does nothing with -f, --delete or --base.", name)
 		}

@@ -45,8 +45,9 @@ func newApp(program string) *cli.App {
 		Version: version,
 		Flags:   []cli.Flag{dirFlag()},
 		Commands: []*cli.Command{
-			planCommand(), explainCommand(),
-			validateCommand(), fmtCommand(), renderCommand(), importCommand(), snapshotCommand(), completionCommand(),
+			planCommand(), applyCommand(), explainCommand(), statusCommand(),
+			releaseCommand(), rollbackCommand(), destroyCommand(), forgetCommand(),
+			importCommand(), snapshotCommand(), renderCommand(), validateCommand(), fmtCommand(), completionCommand(),
 		},
 		Action:                    unknownCommand,
 		OnUsageError:              usageError,

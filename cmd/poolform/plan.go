@@ -7,6 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/poolform/poolform/internal/planfile"
 	"github.com/poolform/poolform/internal/report"
 	"github.com/poolform/poolform/plan"
 )
@@ -27,6 +28,8 @@ $ poolform plan --context east --context west --max-reboots 0`,
 		Flags: slices.Concat(sourceFlags(), inputFlags(), guardFlags(), annotationFlags(), []cli.Flag{
 			formatFlag("text", "json", "markdown", "html"), fullFlag(), nodeTimeFlag(),
 			switchFlag("detailed-exitcode", "exit with 2 if the plan changes anything"),
+			switchFlag("destroy", "plan to remove everything that the configuration owns"),
+			&cli.StringFlag{Name: "out", Usage: "save the plan to `FILE`, for apply", TakesFile: true},
 		}),
 		Before: arguments(0, 0),
 		Action: annotated(runPlan),
@@ -41,6 +44,9 @@ func runPlan(c *cli.Context) (*plan.Plan, error) {
 		return nil, err
 	}
 	desired, err := readInput(c)
+	if err == nil && c.Bool("destroy") {
+		desired, err = nothingOf(desired)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +60,24 @@ func runPlan(c *cli.Context) (*plan.Plan, error) {
 	if err := printPlan(c, result); err != nil {
 		return nil, err
 	}
+	if c.IsSet("out") {
+		if err := savePlan(c.String("out"), desired, result); err != nil {
+			return result, err
+		}
+	}
 	return result, outcome(c, result)
+}
+
+func savePlan(path string, desired *plan.Desired, result *plan.Plan) error {
+	if result.Stopped() {
+		say("The plan has errors, so it was not saved.")
+		return nil
+	}
+	if err := planfile.Write(path, desired, result); err != nil {
+		return err
+	}
+	say("Saved the plan to %s. It holds the objects whole, with any secrets in them: keep it private.", path)
+	return nil
 }
 
 func planAgainst(c *cli.Context, from source, desired *plan.Desired) (*plan.Plan, error) {

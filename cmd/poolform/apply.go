@@ -1,0 +1,67 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/poolform/poolform/executor"
+	"github.com/poolform/poolform/internal/planfile"
+)
+
+func applyCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "apply",
+		Usage:     "Make the plan happen, with at most one reboot a node",
+		ArgsUsage: "[PLAN_FILE]",
+		Description: `Shows the plan and asks. Then it pauses the pools, writes, checks what the operators
+rendered against the plan, and releases the nodes wave by wave. If it is stopped,
+running it again finishes the work. A saved plan is applied without asking.
+
+$ poolform apply
+$ poolform apply --hold -f manifests/
+$ poolform apply reviewed.plan --soak 5m --gate-command ./storage-is-healthy`,
+		Flags:  slices.Concat(inputFlags(), guardFlags(), rolloutFlags(), []cli.Flag{holdFlag()}),
+		Before: arguments(0, 1),
+		Action: runApply,
+	}
+}
+
+func holdFlag() cli.Flag {
+	return switchFlag("hold", "write and verify, but leave the pools paused until release")
+}
+
+func runApply(c *cli.Context) error {
+	request, err := applyRequest(c)
+	if err != nil {
+		return err
+	}
+	return apply(c, request)
+}
+
+func applyRequest(c *cli.Context) (executor.Request, error) {
+	if c.NArg() == 0 {
+		desired, err := readInput(c)
+		return executor.Request{Desired: desired}, err
+	}
+	for _, name := range []string{"filename", "delete", "base", "var", "var-file", "adopt"} {
+		if c.IsSet(name) {
+			return executor.Request{}, misuse(c, "a saved plan holds its own input, so it cannot take --%s.", name)
+		}
+	}
+	desired, approved, err := planfile.Read(c.Args().First())
+	if err != nil {
+		return executor.Request{}, err
+	}
+	addGuards(c, &desired.Guard)
+	return executor.Request{Desired: desired, Approved: approved}, nil
+}
+
+func apply(c *cli.Context, request executor.Request) error {
+	r, err := newRollout(c, request.Approved != nil)
+	if err != nil {
+		return err
+	}
+	request.Confirm, request.Hold = r.confirm, c.Bool("hold")
+	return r.end(r.executor.Apply(c.Context, request))
+}
