@@ -69,5 +69,5 @@ machine_config "host" {
 
 guard {
   max_reboots     = length(var.nodes)
-  protected_pools = ["master", "worker"]
+  protected_pools = ["master"]
 }
