@@ -31,6 +31,8 @@ type Executor struct {
 	client        *client.Client
 	options       Options
 	leaseDuration time.Duration
+	// lastActsTime bounds each thing that a run still tries when it has to stop.
+	lastActsTime time.Duration
 }
 
 // New makes an Executor. It sends nothing yet.
@@ -42,7 +44,8 @@ func New(live *cluster.Live, options Options) (*Executor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Executor{live: live, client: c, options: options.withDefaults(), leaseDuration: leaseDuration}, nil
+	options = options.withDefaults()
+	return &Executor{live: live, client: c, options: options, leaseDuration: leaseDuration, lastActsTime: min(options.Patience, 30*time.Second)}, nil
 }
 
 // run is one call of Apply, Release or Rollback.
@@ -111,7 +114,7 @@ func (e *Executor) do(ctx context.Context, operation func(context.Context, *run)
 
 // lastActs gives a short time for what must happen even after ctx has ended.
 func (r *run) lastActs(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), min(r.options.Patience, 30*time.Second))
+	return context.WithTimeout(context.WithoutCancel(ctx), r.lastActsTime)
 }
 
 // idle reports whether no run is at work or has left any, so that a plan may be made before locking.

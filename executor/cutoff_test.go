@@ -1,0 +1,146 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/poolform/poolform/internal/client"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lock"
+	"github.com/poolform/poolform/internal/madeup"
+	"github.com/poolform/poolform/internal/sandbox"
+	"github.com/poolform/poolform/internal/sandbox/proxy"
+	"github.com/poolform/poolform/plan"
+)
+
+// cutOff runs an operation that loses the cluster for good after some writes,
+// as one that is killed does. It reports false if the operation makes fewer.
+func (w *world) cutOff(writes int, operate func(context.Context, *Executor) (Result, error)) bool {
+	w.Helper()
+	p := must(proxy.Start(w.sb.Config(), proxy.Options{CutAfterWrites: writes}))
+	ctx, kill := context.WithCancel(w.Context())
+	defer kill()
+	go func() {
+		select {
+		case <-p.Cut():
+			kill()
+		case <-ctx.Done():
+		}
+	}()
+	e := w.via(p.Config(), Options{})
+	e.lastActsTime = time.Millisecond
+	_, err := operate(ctx, e)
+	p.Stop()
+	cut := p.Writes() >= writes
+	if !cut {
+		w.check(err)
+	}
+	// Spare the next run the wait for its lock, if it has left one.
+	_, _ = w.client.Patch(w.Context(), kube.Leases.Ref(namespace, lock.Name), types.MergePatchType,
+		[]byte(`{"spec":{"renewTime":"2020-01-01T00:00:00.000000Z"}}`), client.WriteOptions{})
+	return cut
+}
+
+// everyWrite calls try with 1, 2, 3 and so on, until it reports that the operation ended uncut.
+func everyWrite(t *testing.T, atLeast int, try func(t *testing.T, writes int) (cut bool)) {
+	step := 1
+	if testing.Short() {
+		step = 5
+	}
+	writes := 1
+	for cut := true; cut && !t.Failed(); writes += step {
+		cut = false
+		t.Run(fmt.Sprint("after ", writes), func(t *testing.T) { cut = try(t, writes) })
+	}
+	if writes < atLeast && !t.Failed() {
+		t.Errorf("only %d writes were tried", writes)
+	}
+}
+
+// The change makes a pool, moves nodes into it, edits the kubelet's settings and deletes a config.
+var (
+	blocksBefore = []string{file("worker", "old", "1"), maxPods("worker", 300)}
+	blocksAfter  = []string{pool("rt", "worker-1", "worker-2"), file("rt", "new", "1"), maxPods("worker", 400)}
+	threeWorkers = workers[:3]
+)
+
+func beforeTheChange(t *testing.T) *kube.State {
+	w := load(t, madeup.Cluster(madeup.Options{Masters: 3, Workers: 3}), sandbox.Behaviour{})
+	w.apply(blocksBefore...)
+	return w.snapshot()
+}
+
+func (w *world) cutOffTheChange(writes int) bool {
+	desired := w.config(blocksAfter...)
+	return w.cutOff(writes, func(ctx context.Context, e *Executor) (Result, error) { return e.Apply(ctx, Request{Desired: desired}) })
+}
+
+func TestARerunFinishesAnApplyThatWasCutOffAfterAnyWrite(t *testing.T) {
+	start := beforeTheChange(t)
+	everyWrite(t, 25, func(t *testing.T, writes int) bool {
+		w := load(t, start, sandbox.Behaviour{})
+		cut := w.cutOffTheChange(writes)
+		_, err := w.executor(Options{}).Apply(t.Context(), Request{Desired: w.config(blocksAfter...)})
+		w.check(err)
+		w.rebooted(threeWorkers...)
+		w.matches(blocksAfter...)
+		return cut
+	})
+}
+
+func TestARollbackUndoesAnApplyThatWasCutOffAfterAnyWrite(t *testing.T) {
+	start := beforeTheChange(t)
+	everyWrite(t, 25, func(t *testing.T, writes int) bool {
+		w := load(t, start, sandbox.Behaviour{})
+		cut := w.cutOffTheChange(writes)
+		moved := w.reboots()
+		result, err := w.executor(Options{}).Rollback(t.Context(), RollbackRequest{})
+		w.check(err)
+		if result.Outcome == NothingToDo && len(moved) == len(threeWorkers) { // the journal was gone: the apply was complete
+			w.matches(blocksAfter...)
+			return cut
+		}
+		if result.Plan != nil {
+			w.equal("reboots that the rollback announced", result.Plan.Count(plan.Reboot), len(moved))
+		}
+		w.equal("reboots there and back", w.reboots(), times(2, sortedKeys(moved)...))
+		w.equal("renders", renders(w.settled()), renders(start))
+		w.matches(blocksBefore...)
+		return cut
+	})
+}
+
+func TestARollbackThatWasCutOffAfterAnyWriteIsFinishedByTheNext(t *testing.T) {
+	start := beforeTheChange(t)
+	everyWrite(t, 12, func(t *testing.T, writes int) bool {
+		w := load(t, start, sandbox.Behaviour{})
+		w.hold(blocksAfter...)
+		cut := w.cutOff(writes, func(ctx context.Context, e *Executor) (Result, error) { return e.Rollback(ctx, RollbackRequest{}) })
+		_, err := w.executor(Options{}).Rollback(t.Context(), RollbackRequest{})
+		w.check(err)
+		w.rebooted()
+		w.matches(blocksBefore...)
+		return cut
+	})
+}
+
+func TestHalfOfAnotherInputsChangeIsNotRolledOut(t *testing.T) {
+	w := plain(t)
+	ctx, interrupt := context.WithCancel(t.Context())
+	_, err := w.executor(Options{OnEvent: on("Created MachineConfig/99-worker-a", interrupt)}).Apply(ctx, Request{
+		Desired: w.config(file("worker", "a", "1"), file("worker", "b", "1")),
+	})
+	if w.stopped(err, "interrupted"); !errors.Is(err, context.Canceled) {
+		t.Errorf("%v does not say that its context ended", err)
+	}
+	_, err = w.executor(Options{}).Apply(t.Context(), Request{Desired: w.manifests(string(stranger.JSON))})
+	w.refused(err, "before it could create MachineConfig/99-worker-b")
+	_, err = w.executor(Options{}).Release(t.Context(), ReleaseRequest{})
+	w.refused(err, "before its writes were verified")
+	w.rebooted()
+}
