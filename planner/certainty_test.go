@@ -1,6 +1,8 @@
 package planner_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
@@ -147,4 +149,23 @@ func TestTuningThatCannotBeComputedCountsAsAReboot(t *testing.T) {
 	worker := planned(t, lab(), manifests(t, tuned(`[bootloader]\ncmdline=a=${f:exec:uname}`))).acts("...rrrr").pool("worker")
 	equal(t, "arguments unknown", worker.KernelArguments.Unknown, true)
 	equal(t, "certainty", worker.Certainty, plan.Unknown)
+}
+
+func TestAFeatureRuleMovesNodesAndOneWithoutFeaturesIsUnknown(t *testing.T) {
+	const (
+		kind  = "{apiVersion: nfd.k8s-sigs.io/v1alpha1, kind: "
+		label = "feature.node.kubernetes.io/fast"
+	)
+	state := with(t, lab(), strings.Replace(customPool("fast"), kube.NodeRolePrefix+"fast: ''", label+": 'true'", 1),
+		config("50-a", "fast", "kernelArguments: [a]"))
+	state.Put(parse(t, "{apiVersion: nfd.openshift.io/v1, kind: NodeFeatureDiscovery, metadata: {name: nfd, namespace: openshift-nfd}, spec: {}}"))
+	for node, module := range map[string]string{"worker-0": "fast", "worker-1": "slow", "worker-2": "slow"} {
+		state.Put(parse(t, kind+"NodeFeature, metadata: {name: "+node+", namespace: openshift-nfd, labels: {nfd.node.kubernetes.io/node-name: "+node+"}}, "+
+			"spec: {features: {flags: {kernel.loadedmodule: {elements: {"+module+": {}}}}}}}"))
+	}
+	p := planned(t, state, manifests(t, kind+"NodeFeatureRule, metadata: {name: fast, namespace: openshift-nfd}, spec: {rules: [{name: fast, "+
+		"labels: {"+label+": 'true'}, matchFeatures: [{feature: kernel.loadedmodule, matchExpressions: {fast: {op: Exists}}}]}]}}")).acts("...r..r")
+	moved := p.node("worker-0")
+	equal(t, "move", fmt.Sprint(moved.Pool, moved.LabelsGained, moved.Reasons[1].Origin.Source.Line), "fast["+label+"=true] 1")
+	equal(t, "unknown", fmt.Sprint(p.finds("unpredictable", plan.Warning).Nodes), "[worker-3]")
 }

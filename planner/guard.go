@@ -51,7 +51,7 @@ func (r *run) enforceGuard() {
 		if !c.added.WorseThan(plan.Live) || c.added == plan.Blocked && !c.Drain {
 			return plan.Finding{}
 		}
-		for _, pool := range []string{c.Pool, c.PoolBefore} {
+		for _, pool := range append([]string{c.Pool, c.PoolBefore}, r.discovery.Pools[c.Name]...) {
 			if slices.Contains(guard.ProtectedPools, pool) {
 				return plan.Finding{
 					Code: "guard", Severity: plan.Error, Source: guard.Source,

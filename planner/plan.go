@@ -14,6 +14,7 @@ import (
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/mco"
 	"github.com/poolform/poolform/internal/mco/generate"
+	"github.com/poolform/poolform/internal/nfd"
 	"github.com/poolform/poolform/internal/resolve"
 	"github.com/poolform/poolform/internal/tuning"
 	"github.com/poolform/poolform/plan"
@@ -39,7 +40,7 @@ type run struct {
 
 	resolved  resolve.Result
 	changes   map[plan.Ref]*plan.Change
-	discovery discoveryOutcome
+	discovery nfd.Outcome
 	tuning    tuning.Outcome
 	generated generate.Outcome
 
@@ -75,6 +76,7 @@ func Plan(desired *plan.Desired, state *cluster.State, options Options) (*plan.P
 
 	r.noteSource()
 	r.noteRefusals()
+	r.noteUnknownLabels()
 	r.noteBlocked()
 	r.noteSecondReboots()
 	r.noteAvoidableReboots()
@@ -131,12 +133,4 @@ func estimate(p *plan.Plan) time.Duration {
 		}
 	}
 	return total
-}
-
-// discoveryOutcome is what a model of feature discovery has to say, by node.
-type discoveryOutcome struct {
-	Unknown   map[string]string
-	Immediate map[string][]string
-	From      map[string][]plan.Ref
-	Refusals  []generate.Refusal
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/mco"
 	"github.com/poolform/poolform/internal/mco/generate"
+	"github.com/poolform/poolform/internal/nfd"
 	"github.com/poolform/poolform/internal/resolve"
 	"github.com/poolform/poolform/internal/tuning"
 	"github.com/poolform/poolform/plan"
@@ -35,6 +36,7 @@ func predict(desired *plan.Desired, state *kube.State) (*run, error) {
 		return nil, err
 	}
 	r.describeChanges()
+	r.discovery = nfd.Predict(r.before, r.after)
 	r.tuning = tuning.Predict(r.before, r.after)
 	r.generated = generate.Predict(r.before, r.after)
 	r.collectGarbage()
