@@ -3,11 +3,11 @@ package cluster
 import (
 	"bytes"
 	"encoding/base64"
-	"encoding/json"
 
 	"github.com/poolform/poolform/internal/ignition"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/secret"
+	"github.com/poolform/poolform/internal/tree"
 )
 
 // redactedKey marks what MCO's mco-sanitize leaves of a value: {_REDACTED: "...", length: 42}.
@@ -19,26 +19,25 @@ func mendRedacted(kind *kube.KindInfo, raw []byte) ([]byte, bool, error) {
 	if !bytes.Contains(raw, []byte(`"`+redactedKey+`"`)) {
 		return raw, false, nil
 	}
-	root, err := decodeTree(raw)
+	root, err := tree.Decode(raw)
 	if err != nil {
 		return nil, false, err
 	}
 	found := false
 	standIn := func(value any) ([]byte, bool) {
-		marker, _ := value.(tree)
+		marker, _ := value.(tree.Map)
 		if _, redacted := marker[redactedKey]; !redacted {
 			return nil, false
 		}
-		number, _ := marker["length"].(json.Number)
-		length, _ := number.Int64() // an unknown length is 0
+		length, _ := marker["length"].(int64) // an unknown length is 0
 		found = true
 		return secret.Redacted(int(length)), true
 	}
-	for _, file := range children(child(root, "spec", "config", "storage"), "files") {
+	for _, file := range children(tree.MapAt(root, "spec", "config", "storage"), "files") {
 		if contents, redacted := standIn(file["contents"]); redacted {
-			file["contents"] = tree{"source": ignition.DataURL(contents)}
-		} else if contents, redacted := standIn(child(file, "contents")["source"]); redacted {
-			file["contents"] = tree{"source": ignition.DataURL(contents)}
+			file["contents"] = tree.Map{"source": ignition.DataURL(contents)}
+		} else if contents, redacted := standIn(tree.MapAt(file, "contents")["source"]); redacted {
+			file["contents"] = tree.Map{"source": ignition.DataURL(contents)}
 		}
 	}
 	rewrite("", root, func(_ string, value any) any {
@@ -51,6 +50,5 @@ func mendRedacted(kind *kube.KindInfo, raw []byte) ([]byte, bool, error) {
 		}
 		return string(contents)
 	})
-	raw, err = json.Marshal(root)
-	return raw, found, err
+	return tree.Encode(root), found, nil
 }

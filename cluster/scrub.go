@@ -11,6 +11,7 @@ import (
 	"github.com/poolform/poolform/internal/ignition"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/secret"
+	"github.com/poolform/poolform/internal/tree"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -45,7 +46,7 @@ func newScrubber(objects []*kube.Object) (*scrubber, error) {
 		if len(parts) == 0 {
 			continue
 		}
-		root, err := decodeTree(o.JSON)
+		root, err := tree.Decode(o.JSON)
 		if err != nil {
 			return nil, err
 		}
@@ -74,15 +75,15 @@ func sensitiveParts(annotation string) []plan.Part {
 }
 
 // valueOf returns the value of a part that is neither a file nor a unit.
-func valueOf(root tree, part plan.Part) any {
+func valueOf(root tree.Map, part plan.Part) any {
 	switch part.Kind {
 	case plan.PartKernelArguments:
-		return child(root, "spec")["kernelArguments"]
+		return tree.MapAt(root, "spec")["kernelArguments"]
 	case plan.PartOSImage:
-		return child(root, "spec")["osImageURL"]
+		return tree.MapAt(root, "spec")["osImageURL"]
 	case plan.PartUser:
 		var keys []any
-		for _, user := range children(child(root, "spec", "config", "passwd"), "users") {
+		for _, user := range children(tree.MapAt(root, "spec", "config", "passwd"), "users") {
 			keys = append(keys, user["sshAuthorizedKeys"])
 		}
 		return keys
@@ -95,7 +96,7 @@ func valueOf(root tree, part plan.Part) any {
 // field follows a dotted path, whose keys may hold dots themselves. A list on
 // the way is taken whole, which hides too much rather than too little.
 func field(value any, path string) any {
-	object, ok := value.(tree)
+	object, ok := value.(tree.Map)
 	if !ok || path == "" {
 		return value
 	}
@@ -109,24 +110,24 @@ func field(value any, path string) any {
 }
 
 // scrub changes one object in place.
-func (s *scrubber) scrub(kind *kube.KindInfo, root tree) {
-	s.scrubConfig(child(root, "spec", "config"))
-	for _, part := range sensitiveParts(text(child(root, "metadata", "annotations"), kube.SensitiveAnnotation)) {
+func (s *scrubber) scrub(kind *kube.KindInfo, root tree.Map) {
+	s.scrubConfig(tree.MapAt(root, "spec", "config"))
+	for _, part := range sensitiveParts(tree.StringAt(root, "metadata", "annotations", kube.SensitiveAnnotation)) {
 		if part.Kind == plan.PartField {
-			s.scrubEqual(child(root, "spec"))
+			s.scrubEqual(tree.MapAt(root, "spec"))
 		}
 	}
-	if spec := child(root, "spec"); kind == kube.ControllerConfigs.KindInfo {
-		if decoded, _ := base64.StdEncoding.DecodeString(text(spec, "internalRegistryPullSecret")); len(decoded) > 0 { // it was decoded once before
+	if spec := tree.MapAt(root, "spec"); kind == kube.ControllerConfigs.KindInfo {
+		if decoded, _ := base64.StdEncoding.DecodeString(tree.StringAt(spec, "internalRegistryPullSecret")); len(decoded) > 0 { // it was decoded once before
 			spec["internalRegistryPullSecret"] = base64.StdEncoding.EncodeToString(secret.Scrub(decoded))
 		}
 		scrubText(spec, "cloudProviderConfig")
 	}
 	rewrite("", root, func(key string, value any) any {
 		switch value := value.(type) {
-		case tree:
+		case tree.Map:
 			s.scrubSource(value, "")
-			if strings.EqualFold(text(value, "name"), "authorization") { // an HTTP header for a remote source
+			if strings.EqualFold(tree.StringAt(value, "name"), "authorization") { // an HTTP header for a remote source
 				scrubText(value, "value")
 			}
 		case string:
@@ -140,13 +141,12 @@ func (s *scrubber) scrubString(kind *kube.KindInfo, key, value string) string {
 	switch {
 	case key == corev1.LastAppliedConfigAnnotation:
 		// `oc apply` needs it to tell which fields to remove, so it stays an object.
-		applied, err := decodeTree([]byte(value))
+		applied, err := tree.Decode([]byte(value))
 		if err != nil {
 			return string(secret.Scrub([]byte(value)))
 		}
 		s.scrub(kind, applied)
-		encoded, _ := json.Marshal(applied) // it has just been decoded
-		return string(encoded) + "\n"
+		return string(tree.Encode(applied)) + "\n"
 	case key == "source" && strings.HasPrefix(value, "data:"), key == "path", key == "name", key == kube.SensitiveAnnotation:
 		return value
 	case key == "passwordHash" && value != "", slices.Contains(carriers, key) && s.holdsValue(value), secret.InText(value):
@@ -156,7 +156,7 @@ func (s *scrubber) scrubString(kind *kube.KindInfo, key, value string) string {
 }
 
 // scrubEqual scrubs the sensitive values in the spec that declares them.
-func (s *scrubber) scrubEqual(spec tree) {
+func (s *scrubber) scrubEqual(spec tree.Map) {
 	rewrite("", spec, func(key string, value any) any {
 		if word, ok := value.(string); ok && key != "name" && slices.Contains(s.values, word) {
 			return string(secret.Scrub([]byte(word)))
@@ -172,17 +172,17 @@ func (s *scrubber) holdsValue(text string) bool {
 }
 
 // scrubConfig handles what only a path or a name gives away. Ignition 2 and 3 agree on these keys.
-func (s *scrubber) scrubConfig(config tree) {
-	for _, file := range children(child(config, "storage"), "files") {
-		for _, contents := range append(children(file, "append"), child(file, "contents")) {
-			s.scrubSource(contents, text(file, "path"))
+func (s *scrubber) scrubConfig(config tree.Map) {
+	for _, file := range children(tree.MapAt(config, "storage"), "files") {
+		for _, contents := range append(children(file, "append"), tree.MapAt(file, "contents")) {
+			s.scrubSource(contents, tree.StringAt(file, "path"))
 		}
 	}
-	for _, volume := range children(child(config, "storage"), "luks") {
-		s.scrubSource(child(volume, "keyFile"), "/etc/luks/key")
+	for _, volume := range children(tree.MapAt(config, "storage"), "luks") {
+		s.scrubSource(tree.MapAt(volume, "keyFile"), "/etc/luks/key")
 	}
-	for _, unit := range children(child(config, "systemd"), "units") {
-		if s.parts[plan.Part{Kind: plan.PartUnit, Name: text(unit, "name")}] {
+	for _, unit := range children(tree.MapAt(config, "systemd"), "units") {
+		if s.parts[plan.Part{Kind: plan.PartUnit, Name: tree.StringAt(unit, "name")}] {
 			for _, holder := range append(children(unit, "dropins"), unit) {
 				scrubText(holder, "contents")
 			}
@@ -191,8 +191,8 @@ func (s *scrubber) scrubConfig(config tree) {
 }
 
 // scrubSource scrubs the data URL of an Ignition resource, if it holds a secret or cannot be seen not to.
-func (s *scrubber) scrubSource(resource tree, path string) {
-	key := scrubbedFile{path, text(resource, "source"), text(resource, "compression") != ""}
+func (s *scrubber) scrubSource(resource tree.Map, path string) {
+	key := scrubbedFile{path, tree.StringAt(resource, "source"), tree.StringAt(resource, "compression") != ""}
 	if !strings.HasPrefix(key.source, "data:") {
 		return
 	}
@@ -217,8 +217,8 @@ func (s *scrubber) standIn(f scrubbedFile) string {
 	return f.source
 }
 
-func scrubText(holder tree, key string) {
-	if value := text(holder, key); value != "" {
+func scrubText(holder tree.Map, key string) {
+	if value := tree.StringAt(holder, key); value != "" {
 		holder[key] = string(secret.Scrub([]byte(value)))
 	}
 }

@@ -100,8 +100,11 @@ func complete(source string, state *kube.State) error {
 	case len(state.All()) == 0:
 		return fmt.Errorf("the snapshot %s is empty: it holds none of a cluster's objects. Make one with %s", source, howToDump)
 	}
-	return fmt.Errorf("the snapshot %s is incomplete: it has no %s. Make one of an OpenShift cluster with %s",
-		source, strings.Join(missing, " and no "), howToDump)
+	fix := "Make one with " + howToDump
+	if len(state.List(kube.Pools.KindInfo)) == 0 {
+		fix += ". A cluster that is not OpenShift, or has a hosted control plane, has no pools and cannot be planned for"
+	}
+	return fmt.Errorf("the snapshot %s is incomplete: it has no %s. %s", source, strings.Join(missing, " and no "), fix)
 }
 
 // entry is an object that a file holds and a plan may need.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/poolform/poolform/internal/bundle"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/tree"
 )
 
 // WriteSnapshot writes what a plan needs of state into a folder, with secrets
@@ -50,9 +51,9 @@ func encodeSnapshot(state *kube.State) (map[string][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	lists := map[string][]tree{}
+	lists := map[string][]tree.Map{}
 	for _, o := range objects {
-		root, err := decodeTree(o.JSON)
+		root, err := tree.Decode(o.JSON)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", o.Ref(), err)
 		}
@@ -63,7 +64,7 @@ func encodeSnapshot(state *kube.State) (map[string][]byte, error) {
 	}
 	files := map[string][]byte{}
 	for name, items := range lists {
-		if files[name], err = encodeJSON(tree{"apiVersion": "v1", "kind": "List", "items": items}); err != nil {
+		if files[name], err = encodeJSON(tree.Map{"apiVersion": "v1", "kind": "List", "items": items}); err != nil {
 			return nil, err
 		}
 	}
@@ -84,30 +85,30 @@ func encodeJSON(value any) ([]byte, error) {
 }
 
 // trim drops what no plan looks at, and with it the places where a workload may keep any secret at all.
-func trim(kind *kube.KindInfo, root tree) {
-	root["apiVersion"], root["kind"] = cmp.Or(text(root, "apiVersion"), kind.APIVersion()), kind.Name
-	delete(child(root, "metadata"), "managedFields")
+func trim(kind *kube.KindInfo, root tree.Map) {
+	root["apiVersion"], root["kind"] = cmp.Or(tree.StringAt(root, "apiVersion"), kind.APIVersion()), kind.Name
+	delete(tree.MapAt(root, "metadata"), "managedFields")
 	switch kind {
 	case kube.Nodes.KindInfo:
 		for _, key := range []string{"images", "volumesInUse", "volumesAttached"} {
-			delete(child(root, "status"), key)
+			delete(tree.MapAt(root, "status"), key)
 		}
 	case kube.Pods.KindInfo:
 		trimPod(root)
 	case kube.DaemonSets.KindInfo:
 		trimPod(root)
-		trimPod(child(root, "spec", "template"))
+		trimPod(tree.MapAt(root, "spec", "template"))
 	case kube.ConfigMaps.KindInfo:
-		delete(child(root, "metadata", "annotations"), corev1.LastAppliedConfigAnnotation)
+		delete(tree.MapAt(root, "metadata", "annotations"), corev1.LastAppliedConfigAnnotation)
 		delete(root, "binaryData")
 	}
 }
 
-func trimPod(pod tree) {
-	maps.DeleteFunc(child(pod, "metadata", "annotations"), func(key string, _ any) bool {
+func trimPod(pod tree.Map) {
+	maps.DeleteFunc(tree.MapAt(pod, "metadata", "annotations"), func(key string, _ any) bool {
 		return !strings.HasPrefix(key, "kubernetes.io/config.") && !strings.Contains(key, "evict")
 	})
-	spec := child(pod, "spec")
+	spec := tree.MapAt(pod, "spec")
 	delete(spec, "ephemeralContainers")
 	for _, container := range append(children(spec, "containers"), children(spec, "initContainers")...) {
 		maps.DeleteFunc(container, func(key string, _ any) bool {
@@ -116,18 +117,18 @@ func trimPod(pod tree) {
 	}
 	for _, volume := range children(spec, "volumes") {
 		for sort, source := range volume {
-			if _, isSource := source.(tree); isSource && !slices.Contains([]string{"emptyDir", "hostPath", "persistentVolumeClaim"}, sort) {
-				volume[sort] = tree{}
+			if _, isSource := source.(tree.Map); isSource && !slices.Contains([]string{"emptyDir", "hostPath", "persistentVolumeClaim"}, sort) {
+				volume[sort] = tree.Map{}
 			}
 		}
 	}
-	if namespace := text(child(pod, "metadata"), "namespace"); strings.HasPrefix(namespace, "openshift-") || ofDiscovery(namespace) {
+	if namespace := tree.StringAt(pod, "metadata", "namespace"); strings.HasPrefix(namespace, "openshift-") || ofDiscovery(namespace) {
 		return
 	}
 	// A container's last words are its log, and an application may log anything.
-	rewrite("", child(pod, "status"), func(key string, value any) any {
+	rewrite("", tree.MapAt(pod, "status"), func(key string, value any) any {
 		if key == "terminated" {
-			terminated, _ := value.(tree)
+			terminated, _ := value.(tree.Map)
 			delete(terminated, "message")
 		}
 		return value

@@ -88,6 +88,7 @@ func TestFaultsAreNamedWithTheirLineAndQuoteNothing(t *testing.T) {
 		"a: 1\n<<<<<<< HEAD\nb: hunter2\n":     "line 2: the file holds a merge conflict",
 		"{\n\"a\": \"hunter2":                  "line 2: the file is cut off",
 		"{\n\"a\": 1\n\"b\": \"hunter2\"}":     "line 3: not valid JSON",
+		"{\n\"b\": \"hunter2\n":                "line 2: the file is cut off",
 		"a: 1\nb: caf\xe9\n":                   "line 2: the text is not UTF-8",
 		"\x7fELF\x02\x01\x01\x00":              "the file is not text",
 		"a: &a [*a]":                           "inside its own anchor",

@@ -13,8 +13,9 @@ import (
 var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 
 // newDecoder reads text in place: given a bytes.Buffer, jsontext neither copies nor changes it.
+// Without its last line end, a text that stops inside a string is seen to be cut off.
 func newDecoder(text []byte) *jsontext.Decoder {
-	return jsontext.NewDecoder(bytes.NewBuffer(text), lenient...)
+	return jsontext.NewDecoder(bytes.NewBuffer(bytes.TrimRight(text, " \t\n")), lenient...)
 }
 
 func looksLikeJSON(text []byte) bool {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/poolform/poolform/internal/document"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/tree"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -43,18 +44,13 @@ func (r *reader) readButane(f file, d document.Document, root *yaml.Node) error 
 	if err != nil {
 		return d.Explain(err)
 	}
-	value, err := decode(raw)
-	if err != nil {
-		return err
-	}
-	machineConfig, _ := value.(fields)
-	metadata, _ := machineConfig["metadata"].(fields)
+	machineConfig := tree.Of(raw)
 	l := partList{file: f.name}
 	l.addConfig(root)
 	l.add(plan.PartKernelArguments, "", member(root, "openshift", "kernel_arguments").key)
 	l.add(plan.PartKernelType, "", member(root, "openshift", "kernel_type").key)
 	l.add(plan.PartExtensions, "", member(root, "openshift", "extensions").key)
-	r.add(source, kube.MachineConfigs.Ref("", text(metadata, "name")), machineConfig, l.parts, true)
+	r.add(source, kube.MachineConfigs.Ref("", tree.StringAt(machineConfig, "metadata", "name")), machineConfig, l.parts, true)
 	return nil
 }
 

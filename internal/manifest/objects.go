@@ -1,59 +1,43 @@
 package manifest
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/poolform/poolform/internal/document"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/tree"
 	"github.com/poolform/poolform/plan"
 )
-
-// fields is a decoded object. Numbers keep their text.
-type fields = map[string]any
-
-func decode(raw []byte) (any, error) {
-	decoder := json.NewDecoder(bytes.NewReader(raw))
-	decoder.UseNumber()
-	var value any
-	err := decoder.Decode(&value)
-	return value, err
-}
-
-func text(f fields, key string) string {
-	value, _ := f[key].(string)
-	return value
-}
 
 // typeMeta is the type of an object, or the one that a typed list gives its items.
 type typeMeta struct{ apiVersion, kind string }
 
 func (r *reader) readDocument(f file, d document.Document) error {
-	tree, err := d.Tree()
+	root, err := d.Tree()
 	if err != nil {
 		return err
 	}
-	if isButane(tree) {
+	if isButane(root) {
 		r.documents++
-		return r.readButane(f, d, tree)
+		return r.readButane(f, d, root)
 	}
 	raw, err := d.JSON()
 	if err != nil {
 		return err
 	}
-	value, err := decode(raw)
-	if err != nil {
-		return err
+	var value tree.Value
+	if kjson.Unmarshal(raw, &value) != nil { // the cause would quote the value
+		return &document.Error{Line: d.Line, Problem: "a number is out of range", Fix: "Quote it, if it is meant as text."}
 	}
-	r.readValue(f, value, tree, typeMeta{})
+	r.readValue(f, value, root, typeMeta{})
 	return nil
 }
 
@@ -73,8 +57,8 @@ func (r *reader) readValue(f file, value any, node *yaml.Node, inherited typeMet
 			r.readValue(f, item, at, inherited)
 		}
 		return
-	case fields:
-		t := typeMeta{cmp.Or(text(value, "apiVersion"), inherited.apiVersion), cmp.Or(text(value, "kind"), inherited.kind)}
+	case tree.Map:
+		t := typeMeta{cmp.Or(tree.StringAt(value, "apiVersion"), inherited.apiVersion), cmp.Or(tree.StringAt(value, "kind"), inherited.kind)}
 		itemKind, isList := strings.CutSuffix(t.kind, "List")
 		items, hasItems := value["items"]
 		switch {
@@ -105,12 +89,12 @@ func looksLikeObject(node *yaml.Node) bool {
 	return member(node, "metadata").value != nil || member(node, "spec").value != nil
 }
 
-func (r *reader) readObject(source plan.Source, value fields, node *yaml.Node, t typeMeta) {
+func (r *reader) readObject(source plan.Source, value tree.Map, node *yaml.Node, t typeMeta) {
 	if !r.wellFormed(source, value, node, t) {
 		return
 	}
-	metadata, _ := value["metadata"].(fields)
-	ref := plan.Ref{Group: document.Group(t.apiVersion), Kind: t.kind, Namespace: text(metadata, "namespace"), Name: text(metadata, "name")}
+	metadata, _ := value["metadata"].(tree.Map)
+	ref := plan.Ref{Group: document.Group(t.apiVersion), Kind: t.kind, Namespace: tree.StringAt(metadata, "namespace"), Name: tree.StringAt(metadata, "name")}
 	kind := kube.Lookup(ref.Group, ref.Kind)
 	if kind == nil || !considered(ref) {
 		r.passOver(source, ref, t, node)
@@ -136,19 +120,14 @@ func (r *reader) readObject(source plan.Source, value fields, node *yaml.Node, t
 	r.add(source, ref, value, parts(kind, source.File, node), false)
 }
 
-func (r *reader) add(source plan.Source, ref plan.Ref, value fields, parts []plan.DeclaredPart, butane bool) {
-	raw, err := json.Marshal(value)
-	if err != nil {
-		r.fail(source.File, err)
-		return
-	}
+func (r *reader) add(source plan.Source, ref plan.Ref, value tree.Map, parts []plan.DeclaredPart, butane bool) {
 	r.objects = append(r.objects, object{butane: butane, Object: plan.Object{
-		Ref: ref, JSON: raw, Form: plan.Literal, Parts: parts,
+		Ref: ref, JSON: tree.Encode(value), Form: plan.Literal, Parts: parts,
 		Origin: plan.Origin{Address: ref.String(), Source: source},
 	}})
 }
 
-func (r *reader) wellFormed(source plan.Source, value fields, node *yaml.Node, t typeMeta) bool {
+func (r *reader) wellFormed(source plan.Source, value tree.Map, node *yaml.Node, t typeMeta) bool {
 	repeats := repeatedKeys(node)
 	repeated := func(name string) bool {
 		return slices.ContainsFunc(repeats, func(key *yaml.Node) bool { return key.Value == name })
@@ -203,13 +182,13 @@ func homeNamespace(kind *kube.KindInfo) string {
 }
 
 // secretValues lists a Secret's values, both as written and decoded.
-func secretValues(secret fields) []string {
+func secretValues(secret tree.Map) []string {
 	var values []string
 	for _, field := range []string{"data", "stringData"} {
-		data, _ := secret[field].(fields)
+		data, _ := secret[field].(tree.Map)
 		for _, key := range slices.Sorted(maps.Keys(data)) {
-			values = append(values, text(data, key))
-			if decoded, err := base64.StdEncoding.DecodeString(text(data, key)); field == "data" && err == nil {
+			values = append(values, tree.StringAt(data, key))
+			if decoded, err := base64.StdEncoding.DecodeString(tree.StringAt(data, key)); field == "data" && err == nil {
 				values = append(values, string(decoded))
 			}
 		}

@@ -1,0 +1,75 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+)
+
+func (b *bench) offline(ctx context.Context) ([]row, error) {
+	jq, err := tool("jq")
+	if err != nil {
+		return nil, err
+	}
+	cluster := shape{nodes: 2000, configs: 10, old: 500}
+	in, err := b.dump("offline", cluster, 1)
+	if err != nil {
+		return nil, err
+	}
+	files, err := filepath.Glob(filepath.Join(in.snapshot, "*.json"))
+	if err != nil {
+		return nil, err
+	}
+	costs, err := b.compare(ctx,
+		b.plan(cluster.workers(), "plan", "--snapshot", in.snapshot, "-f", in.manifests),
+		command{args: append([]string{jq, "empty"}, files...)})
+	if err != nil {
+		return nil, err
+	}
+	ours, theirs := costs[0], costs[1]
+	return []row{{
+		work:     fmt.Sprintf("Offline plan: 2,000 nodes, 500 old rendered configs, %s of JSON", megabytes(in.size)),
+		measured: fmt.Sprintf("**%.2f** of `jq empty`: %s against %s", ratio(ours.Wall, theirs.Wall), ours, theirs),
+		target:   "under 1", holds: ours.Wall < theirs.Wall,
+	}, {
+		work:     "The same, peak memory",
+		measured: fmt.Sprintf("**%.2f** times the files: %s", ratio(ours.Memory, in.size), megabytes(ours.Memory)),
+		target:   "under 3", holds: ours.Memory < 3*in.size,
+	}}, nil
+}
+
+// scale plans for a cluster, and for one with ten times as much of one thing.
+func (b *bench) scale(ctx context.Context) ([]row, error) {
+	var rows []row
+	for _, step := range []struct {
+		what, sizes  string
+		small, large shape
+	}{
+		{"nodes", "500 to 5,000", shape{nodes: 500, configs: 10}, shape{nodes: 5000, configs: 10}},
+		{"configs", "200 to 2,000, all changed", shape{nodes: 20, configs: 200}, shape{nodes: 20, configs: 2000}},
+		{"pools", "10 to 100", shape{nodes: 203, configs: 10, pools: 10}, shape{nodes: 203, configs: 10, pools: 100}},
+	} {
+		var commands []command
+		for i, s := range []shape{step.small, step.large} {
+			in, err := b.dump(fmt.Sprint(step.what, "-", i), s, s.configs)
+			if err != nil {
+				return rows, err
+			}
+			commands = append(commands, b.plan(s.workers(), "plan", "--snapshot", in.snapshot, "-f", in.manifests))
+		}
+		costs, err := b.compare(ctx, commands...)
+		if err != nil {
+			return rows, err
+		}
+		time, memory := ratio(costs[1].Wall, costs[0].Wall), ratio(costs[1].Memory, costs[0].Memory)
+		rows = append(rows, row{
+			work: fmt.Sprintf("Ten times the %s: %s", step.what, step.sizes),
+			measured: fmt.Sprintf("**%.1f** times the time, %s to %s; **%.1f** times the memory, %s to %s",
+				time, costs[0], costs[1], memory, megabytes(costs[0].Memory), megabytes(costs[1].Memory)),
+			target: "at most 12 each", holds: time <= 12 && memory <= 12,
+		})
+	}
+	return rows, nil
+}
