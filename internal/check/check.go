@@ -13,6 +13,7 @@ import (
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/mco"
 	"github.com/poolform/poolform/internal/mco/generate"
+	"github.com/poolform/poolform/internal/nfd"
 	"github.com/poolform/poolform/internal/tuning"
 	"github.com/poolform/poolform/plan"
 )
@@ -26,6 +27,7 @@ type Input struct {
 	Plan          *plan.Plan
 	Generated     generate.Outcome
 	Tuning        tuning.Outcome
+	Discovery     nfd.Outcome
 	// Origin finds the line of a part. Without it, findings point at whole objects.
 	Origin func(plan.Ref, plan.Part) plan.Origin
 	// Model, if set, is that of Before. It saves parsing every config again.
@@ -44,6 +46,7 @@ var checks = []func(*view) []plan.Finding{
 	exceedsNode, podsExceedAddresses,
 	// Tuning and feature discovery.
 	mixedHardware, frozenTuning, lateTuning, secondReboots, missingCPUs, ignoredTuning,
+	discoveryUnhealthy, droppedLabels, misspeltFeatures, flappingLabels, unknownLabels, deferredDiscovery,
 }
 
 // Run returns the findings of every check, in an order that depends only on the input.

@@ -78,6 +78,17 @@ func (m *Master) Namespace() string {
 	return kube.DiscoveryNamespace
 }
 
+// ReportKind is the kind of NodeFeature that this release's workers write.
+func (m *Master) ReportKind() *kube.KindInfo {
+	if m.release.copiesRules || m.state.Access(kube.ForkNodeFeatures.KindInfo) == kube.NotServed {
+		return kube.NodeFeatures.KindInfo
+	}
+	return kube.ForkNodeFeatures.KindInfo
+}
+
+// RereadsSettings reports whether this release's workers take up new settings while they run.
+func (m *Master) RereadsSettings() bool { return !m.release.settingsAtStart }
+
 // readReports orders each node's NodeFeatures. Upstream: getAndMergeNodeFeatures.
 func (m *Master) readReports() {
 	reports := kube.NodeFeatures.List(m.state)

@@ -33,8 +33,8 @@ type Outcome struct {
 	Deferred *plan.Ref
 	// Health is that of the cluster as it stands, unless the plan removes NFD.
 	Health Health
-	// Relied is set if the plan changes rules, which then need healthy workers.
-	Relied bool
+	// Needs names the rules that the plan adds or edits while it leaves NFD itself as it is, healthy or not.
+	Needs []plan.Ref
 	// Dropped, Misspelt and Flapping are about the cluster as the plan leaves it.
 	Dropped, Misspelt, Flapping []Remark
 }
@@ -70,8 +70,13 @@ func Predict(before, after *kube.State) Outcome {
 			}
 		}
 	}
-	if p.Relied = p.rulesChanged; !p.uninstalls() {
+	if !p.uninstalls() {
 		p.Health = p.was.Health()
+	}
+	for _, o := range p.will.objects {
+		if p.rulesChanged && p.instance == nil && p.written(o.Ref()) {
+			p.Needs = append(p.Needs, o.Ref())
+		}
 	}
 	p.Dropped, p.Misspelt, p.Flapping = p.will.droppedLabels(), p.will.misspeltFeatures(), p.will.flapping()
 	return p.Outcome

@@ -26,9 +26,9 @@ type Health struct {
 
 // Crash is a pod that cannot run.
 type Crash struct {
-	Pod, Node string
-	Reason    string // such as CrashLoopBackOff
-	Restarts  int32
+	Namespace, Pod, Node string
+	Reason               string // such as CrashLoopBackOff
+	Restarts             int32
 }
 
 // String leaves out the count of restarts, so that it stays the same while the fault does.
@@ -53,7 +53,7 @@ func (m *Master) Health() (health Health) {
 		}
 		for _, container := range pod.Status.ContainerStatuses {
 			if reason := crashReason(container); reason != "" {
-				health.Crashing = append(health.Crashing, Crash{pod.Name, pod.Spec.NodeName, reason, container.RestartCount})
+				health.Crashing = append(health.Crashing, Crash{pod.Namespace, pod.Name, pod.Spec.NodeName, reason, container.RestartCount})
 				break
 			}
 		}

@@ -46,7 +46,8 @@ const (
 	Budgets              StandIn = "budgets"
 	Upgrade              StandIn = "upgrade"
 	Tuning               StandIn = "tuning"
-	Discovery            StandIn = "discovery"
+	Discovery            StandIn = "discovery" // NFD's operator and workers
+	DiscoveryMaster      StandIn = "discovery-master"
 )
 
 // Fault is something that goes wrong: a name, or name=node.

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/nfd"
 )
 
 // Pods take longer than a daemon's last steps, so a node says Done before its etcd is ready, as real ones can.
@@ -127,7 +127,7 @@ func (l *workloads) runPods(ctx context.Context, name string) error {
 		switch {
 		case pod.DeletionTimestamp != nil:
 			err = l.as(kubeletManager).remove(ctx, state.Get(kube.Pods.Ref(pod.Namespace, pod.Name)))
-		case finished(pod) || podReady(pod) || !healthy || wasLoaded && !rebooted || strings.HasPrefix(pod.Labels["app"], "nfd-worker"):
+		case finished(pod) || podReady(pod) || !healthy || wasLoaded && !rebooted || nfd.IsWorker(pod):
 		default:
 			err = l.as(kubeletManager).setPodReady(ctx, pod, true)
 		}
