@@ -96,6 +96,7 @@ func (s *Sandbox) startServers(dir string) error {
 	server.Configure().
 		Set("advertise-address", "127.0.0.1").
 		Set("endpoint-reconciler-type", "none").
+		Set("feature-gates", "WatchList=false"). // with an older etcd it fails every watch that names no version
 		Set("enable-priority-and-fairness", "false").
 		Set("shutdown-send-retry-after", "true").                    // else open watches hold a stop for a minute
 		Append("disable-admission-plugins", "TaintNodesByCondition", // nothing here would lift its taint
@@ -116,21 +117,20 @@ func (s *Sandbox) connect(crds map[*kube.KindInfo]*definition) (err error) {
 		return err
 	}
 	s.client = s.client.WithPatience(0) // the stand-ins have retries of their own
-	var puts []operation
 	for _, kind := range kube.Kinds() {
 		if builtIn(kind) {
 			s.namespaced[kind] = kind.Namespaced
 		} else if crd := crds[kind]; crd != nil {
 			s.namespaced[kind] = crd.Spec.Scope == apiextensionsv1.NamespaceScoped
 			put, err := establish(crd)
+			if err == nil {
+				// One at a time: the server's own watch, if it is cut, resumes after the whole revision.
+				err = s.store.transact(ctx, []operation{put})
+			}
 			if err != nil {
 				return err
 			}
-			puts = append(puts, put)
 		}
-	}
-	if err := s.store.run(ctx, puts); err != nil {
-		return err
 	}
 	var waits errgroup.Group
 	for kind := range s.namespaced {

@@ -85,7 +85,8 @@ func (s store) run(ctx context.Context, operations []operation) error {
 		}
 		operations = operations[count:]
 	}
-	return nil
+	// A cache that has seen one key of the last transaction is at its revision. After one more, it has seen them all.
+	return s.transact(ctx, []operation{putKey("/sandbox/revision", []byte("next"))})
 }
 
 func (s store) transact(ctx context.Context, operations []operation) error {
