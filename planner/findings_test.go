@@ -110,3 +110,10 @@ func TestSensitiveValuesAreInNothingThatIsShown(t *testing.T) {
 		}
 	}
 }
+
+func TestAQuotedMaxUnavailableStallsThePool(t *testing.T) {
+	planned(t, lab(), manifests(t, poolFields("worker", "maxUnavailable: 2"))).lacks("pool-stalled")
+	quoted := poolFields("worker", "maxUnavailable: '2'")
+	planned(t, lab(), manifests(t, quoted)).finds("pool-stalled", plan.Error)
+	planned(t, with(t, lab(), quoted), &plan.Desired{}).finds("pool-stalled", plan.Warning)
+}

@@ -83,7 +83,7 @@ func Plan(desired *plan.Desired, state *cluster.State, options Options) (*plan.P
 	r.enforceGuard()
 	r.note(check.Run(check.Input{
 		Desired: r.desired, Before: r.before, After: r.after, Plan: p,
-		Generated: r.generated, Tuning: r.tuning, Origin: r.origin, Model: r.present,
+		Generated: r.generated, Tuning: r.tuning, Discovery: r.discovery, Origin: r.origin, Model: r.present,
 	})...)
 	p.Findings = r.finish()
 	return p, nil

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -47,9 +48,26 @@ func (r *run) pools() []plan.Pool {
 		if f.changed && f.target != nil && f.basis != nil {
 			pool.Diffs = r.diffs(f.basis.real, f.target, f.basis.sources, f.sources)
 		}
+		if pool.MaxUnavailable == 0 {
+			r.noteUnusableLimit(f)
+		}
 		pools = append(pools, pool)
 	}
 	return pools
+}
+
+// noteUnusableLimit reports a maxUnavailable that the API server accepts and the node controller does not.
+func (r *run) noteUnusableLimit(f *forecast) {
+	finding := plan.Finding{
+		Code: "pool-stalled", Severity: plan.Warning, Pools: []string{f.pool.Name},
+		Summary: fmt.Sprintf("No node of pool %s updates while its maxUnavailable is %q", f.pool.Name, f.pool.Spec.MaxUnavailable),
+		Fix:     `Give a number such as 2, without quotes, or a percentage such as "10%".`,
+		Source:  r.origin(kube.Pools.Ref("", f.pool.Name), plan.Part{Kind: plan.PartField, Name: "spec.maxUnavailable"}).Source,
+	}
+	if f.changed || f.was == nil || mco.MaxUnavailable(f.was.pool, 1) > 0 {
+		finding.Severity = plan.Error
+	}
+	r.note(finding)
 }
 
 func (r *run) kernelArguments(f *forecast) plan.KernelArguments {
