@@ -167,5 +167,6 @@ func TestAFeatureRuleMovesNodesAndOneWithoutFeaturesIsUnknown(t *testing.T) {
 		"labels: {"+label+": 'true'}, matchFeatures: [{feature: kernel.loadedmodule, matchExpressions: {fast: {op: Exists}}}]}]}}")).acts("...r..r")
 	moved := p.node("worker-0")
 	equal(t, "move", fmt.Sprint(moved.Pool, moved.LabelsGained, moved.Reasons[1].Origin.Source.Line), "fast["+label+"=true] 1")
-	equal(t, "unknown", fmt.Sprint(p.finds("unpredictable", plan.Warning).Nodes), "[worker-3]")
+	equal(t, "unknown", fmt.Sprint(p.finds("labels-unknown", plan.Warning).Nodes), "[worker-3]")
+	equal(t, "certainty of a pool that it may join", p.pool("fast").Certainty, plan.Unknown)
 }

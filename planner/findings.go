@@ -92,21 +92,6 @@ func (r *run) noteRefusals() {
 	}
 }
 
-// noteUnknownLabels reports the nodes that count as a reboot for labels that cannot be predicted.
-func (r *run) noteUnknownLabels() {
-	source := r.firstChange(reachesDiscovery).Source
-	r.noteNodes(func(c *course) plan.Finding {
-		why := r.discovery.Unknown[c.Name]
-		if why == "" {
-			return plan.Finding{}
-		}
-		return plan.Finding{
-			Code: "unpredictable", Severity: plan.Warning, Source: source,
-			Summary: "The feature labels of some nodes cannot be known, and count as a reboot", Detail: sentence(why),
-		}
-	})
-}
-
 // noteBlocked reports the nodes whose daemon would refuse their update.
 func (r *run) noteBlocked() {
 	r.noteNodes(func(c *course) plan.Finding {

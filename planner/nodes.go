@@ -189,6 +189,11 @@ func (r router) unknowns(c *course, node *corev1.Node, target *mcfgv1.MachineCon
 	}
 	if why := r.discovery.Unknown[c.Name]; why != "" {
 		reasons = append(reasons, r.unknownReason("the node's feature labels", why, r.firstChange(reachesDiscovery)))
+		for _, pool := range r.discovery.Pools[c.Name] {
+			if f := r.forecasts[pool]; f != nil {
+				f.certainty = plan.Unknown
+			}
+		}
 	}
 	if len(reasons) == 0 && c.next.Action != plan.Unchanged && c.next.Action != plan.Reboot && c.start != nil {
 		switch basis := c.now.basis; {

@@ -76,7 +76,6 @@ func Plan(desired *plan.Desired, state *cluster.State, options Options) (*plan.P
 
 	r.noteSource()
 	r.noteRefusals()
-	r.noteUnknownLabels()
 	r.noteBlocked()
 	r.noteSecondReboots()
 	r.noteAvoidableReboots()
