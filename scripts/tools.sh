@@ -62,13 +62,15 @@ lint() {
 }
 
 pipelines() {
-	if present actionlint kustomize; then
+	if present actionlint kustomize jq; then
 		return
 	elif has_micromamba; then
-		from_conda pipelines "actionlint kustomize" actionlint=1.7.12 kustomize=5.8.1
+		from_conda pipelines "actionlint kustomize jq" actionlint=1.7.12 kustomize=5.8.1 jq
 	else
 		from_go github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
 		from_go sigs.k8s.io/kustomize/kustomize/v5@v5.8.1
+		from_go github.com/itchyny/gojq/cmd/gojq@v0.12.17
+		ln -sf "$(command -v jq || echo gojq)" "$tools/bin/jq"
 	fi
 }
 

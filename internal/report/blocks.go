@@ -30,7 +30,7 @@ func blocksOf(p *plan.Plan) []block {
 	var titles []string
 	byTitle := map[string][]plan.Change{}
 	for _, change := range p.Changes {
-		title := cmp.Or(change.Origin.Address, change.Ref.String())
+		title := titleOf(change)
 		if byTitle[title] == nil {
 			titles = append(titles, title)
 		}
@@ -42,6 +42,8 @@ func blocksOf(p *plan.Plan) []block {
 		return block{Action: actionOf(changes), Title: Clean(title), Entries: entriesOf(changes, p.Name != "")}
 	})
 }
+
+func titleOf(change plan.Change) string { return cmp.Or(change.Origin.Address, change.Ref.String()) }
 
 // actionOf is what happens to the objects that the block owns. Keys on shared
 // ones, such as a pool's node labels, count only if there is nothing else.
@@ -72,6 +74,7 @@ func entriesOf(changes []plan.Change, fromHCL bool) []entry {
 	for i := range entries {
 		e := &entries[i]
 		switch {
+		case e.What == "":
 		case strings.HasSuffix(e.What, " "):
 			e.What += some(e.objects, 4)
 		case len(e.objects) < len(changes):
@@ -86,6 +89,9 @@ func entriesOf(changes []plan.Change, fromHCL bool) []entry {
 func changeEntries(change plan.Change, fromHCL bool) []entry {
 	var entries []entry
 	fields := entry{What: change.Ref.Kind + " ", Source: Clean(change.Origin.Source.String())}
+	if titleOf(change) == change.Ref.String() {
+		fields.What = "" // the title has said it
+	}
 	for _, diff := range change.Diffs {
 		switch {
 		case diff.Part.Kind != plan.PartField:

@@ -1,0 +1,27 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+// TestIncidentExamplesSayWhatPoolformSays runs the command on the first line of each output.txt.
+func TestIncidentExamplesSayWhatPoolformSays(t *testing.T) {
+	files := must(filepath.Glob(filepath.Join(repository, "examples", "incidents", "*", "output.txt")))(t)
+	if len(files) != 5 {
+		t.Fatalf("there are %d examples", len(files))
+	}
+	for _, file := range files {
+		command, want, _ := strings.Cut(string(must(os.ReadFile(file))(t)), "\n")
+		got, _ := shell(t, repository, strings.TrimPrefix(command, "$ "))
+		if *update {
+			write(t, file, []byte(command+"\n"+got))
+		} else if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", file, diff)
+		}
+	}
+}
