@@ -159,3 +159,29 @@ func TestRequiredVersionFollowsTerraformsOperators(t *testing.T) {
 		}
 	}
 }
+
+func TestFaultsThatNoEditorShowsAreNamed(t *testing.T) {
+	for source, want := range map[string]string{
+		"locals {\r  a = 1\r}\r":               "Error: Stray carriage return\n  main.hcl:1\n",
+		"locals {\n  a = <<-EOT \nx\nEOT\n}\n": "Error: Space after a heredoc's marker\n  main.hcl:2\n",
+	} {
+		if got := refusal(t, files{"main.hcl": source}); !strings.HasPrefix(got, want) || strings.Count(got, "Error:") != 1 {
+			t.Errorf("%q: got %s", source, got)
+		}
+	}
+}
+
+func TestWellKnownSecretsAreHiddenThoughNobodyDeclaredThem(t *testing.T) {
+	const key = "-----BEGIN OPENSSH PRIVATE KEY-----\nHUSH\n"
+	for _, source := range []string{
+		`machine_config "m" { ssh_keys = file("key") }`, `locals { a = tonumber(file("key")) }`,
+		"locals {\nk = file(\"key\")\na = { for i in [1, 2] : local.k => i }\n}",
+	} {
+		if got := refusal(t, files{"main.hcl": source, "key": key}); strings.Contains(got, "HUSH") {
+			t.Errorf("%s: got %s", source, got)
+		}
+	}
+	if got := load(t, files{"main.hcl": `output "o" { value = [file("key")] }`, "key": key}).Outputs[0]; !got.Sensitive || got.Value != nil {
+		t.Errorf("the output is %+v", got)
+	}
+}

@@ -205,3 +205,16 @@ func textOf(diffs []plan.Diff) string {
 func hasPerformanceProfile(desired *plan.Desired) bool {
 	return slices.ContainsFunc(desired.Objects, func(o plan.Object) bool { return o.Ref.Kind == "PerformanceProfile" })
 }
+
+func TestAPlanPointsAtTheCallOfABuiltInModule(t *testing.T) {
+	desired, err := load(t, readme(t, "chrony"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := plan.Source{File: "main.hcl", Line: 4}
+	for _, object := range desired.Objects {
+		if object.Origin.Source != want || object.Parts[0].Source != want {
+			t.Errorf("%s is at %s and its first part at %s, want %s", object.Ref, object.Origin.Source, object.Parts[0].Source, want)
+		}
+	}
+}

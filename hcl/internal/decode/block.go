@@ -10,6 +10,7 @@ import (
 
 	"github.com/poolform/poolform/hcl/internal/syntax"
 	"github.com/poolform/poolform/internal/schema"
+	"github.com/poolform/poolform/internal/secret"
 	"github.com/poolform/poolform/internal/tree"
 )
 
@@ -22,6 +23,9 @@ type Resource struct {
 	// Key is the instance's key under for_each.
 	Key    string
 	Folder syntax.Folder
+	// Call is the module block, for a resource in a built-in module. Nobody can open
+	// or edit such a module's lines, so plans and errors point here instead.
+	Call *hcl.Range
 }
 
 // Block is an evaluated block. Dynamic blocks have been expanded.
@@ -135,7 +139,7 @@ func (a *Argument) Strings() []string {
 func (a *Argument) Quote(text string) string {
 	const longest = 120
 	switch {
-	case a != nil && a.Sensitive:
+	case a != nil && a.Sensitive, secret.InText(text):
 		return Hidden
 	case len(text) > longest:
 		return strconv.Quote(strings.ToValidUTF8(text[:longest], "") + "...")

@@ -44,7 +44,13 @@ func (m *module) callModule(block *syntax.Block) cty.Value {
 				child.given[argument.Name] = given{value: m.value(argument, each.scope), at: argument.Expr.Range()}
 			}
 		}
+		before := len(m.diags)
 		child.evaluate()
+		for _, diag := range m.diags[before:] {
+			if callee.folder.Builtin != nil && strings.HasPrefix(diag.Subject.Filename, callee.folder.Name+"/") {
+				diag.Subject = &block.Range // as for decode.Resource.Call
+			}
+		}
 		return known(child.outputs())
 	})()
 }

@@ -143,7 +143,7 @@ func (m *module) outputs() cty.Value {
 func (m *module) publish() []plan.Output {
 	var outputs []plan.Output
 	for name, value := range m.outputs().Elements() {
-		output := plan.Output{Name: name.AsString(), Sensitive: marks.IsSensitive(value)}
+		output := plan.Output{Name: name.AsString(), Sensitive: marks.MayBeSecret(value)}
 		if plain, _ := value.UnmarkDeep(); plain.IsKnown() && !output.Sensitive {
 			var err error
 			if output.Value, err = (ctyjson.SimpleJSONValue{Value: plain}).MarshalJSON(); err != nil {

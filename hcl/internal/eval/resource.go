@@ -74,6 +74,9 @@ func (m *module) resource(d *declaration) func() cty.Value {
 			return unknown
 		}
 		resource := &decode.Resource{Block: block, Address: m.prefix + d.ref.String() + each.index, Modules: m.calls, Key: each.key, Folder: m.folder}
+		if m.folder.Builtin != nil {
+			resource.Call = &m.call
+		}
 		m.Resources = append(m.Resources, resource)
 		return func() cty.Value { return attributes(resource, values) }
 	})

@@ -149,7 +149,7 @@ func improve(diag *hcl.Diagnostic, argument *syntax.Argument, ctx *hcl.EvalConte
 		better.Detail = start + "it is not defined for these values." // in place of a stack trace
 	}
 	written := map[string]bool{} // words of the source, which are no secret
-	sensitive := slices.ContainsFunc(slices.Collect(maps.Values(ctx.Variables)), marks.IsSensitive)
+	sensitive := slices.ContainsFunc(slices.Collect(maps.Values(ctx.Variables)), marks.MayBeSecret)
 	for _, call := range argument.Calls {
 		written[`"`+call.Name+`"`], sensitive = true, sensitive || call.Name == "sensitive"
 		if function, known := ctx.Functions[call.Name]; known {

@@ -198,7 +198,10 @@ func (m *module) validate(d *declaration) {
 		} else if m.parent != nil {
 			at = m.call
 		}
-		m.errorf(at, "Invalid value for var."+d.ref.name, "%s (The rule is at %s.)", sentence(text), syntax.Line(validation.Range))
+		if text = sentence(text); m.folder.Builtin == nil {
+			text += " (The rule is at " + syntax.Line(validation.Range) + ".)"
+		}
+		m.errorf(at, "Invalid value for var."+d.ref.name, "%s", text)
 	}
 	if failed {
 		s.value = unknown

@@ -110,7 +110,7 @@ func guard(m *meter.Meter, inner function.Function, forecast forecast) function.
 			err = m.Made(result)
 		}
 		switch _, panicked := errors.AsType[function.PanicError](err); {
-		case err != nil && slices.ContainsFunc(args, marks.IsSensitive):
+		case err != nil && slices.ContainsFunc(args, marks.MayBeSecret):
 			return cty.DynamicVal, errors.New("the reason is not shown, because an argument is sensitive")
 		case panicked:
 			return cty.DynamicVal, errors.New("it is not defined for these arguments")

@@ -3,8 +3,12 @@
 package marks
 
 import (
+	"slices"
+
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/poolform/poolform/internal/secret"
 )
 
 type sensitive struct{}
@@ -19,6 +23,11 @@ type LineBreak struct {
 
 // IsSensitive reports whether any part of value is sensitive.
 func IsSensitive(value cty.Value) bool { return value.HasMarkDeep(Sensitive) }
+
+// MayBeSecret reports whether value is sensitive, or holds a secret of a well-known form that nobody declared.
+func MayBeSecret(value cty.Value) bool {
+	return IsSensitive(value) || slices.ContainsFunc(appendSecrets(nil, value, true), secret.InText)
+}
 
 // Secrets lists the strings and numbers in the sensitive parts of value.
 func Secrets(value cty.Value) []string { return appendSecrets(nil, value, false) }

@@ -29,6 +29,9 @@ type Meter struct {
 // Err says which limit was passed, or is nil.
 func (m *Meter) Err() error { return m.err }
 
+// Spent reports whether a limit was passed.
+func (m *Meter) Spent() bool { return m.err != nil }
+
 // Refuse stops the load, and returns the reason.
 func (m *Meter) Refuse(format string, args ...any) error {
 	if m.err == nil {

@@ -159,7 +159,7 @@ func (b *builder) underlay(d *draft, argument *decode.Argument, spec tree.Map) {
 			tree.Set(own, slices.Concat(list, tree.ListAt(present)), path...)
 		case present == nil:
 			tree.Set(own, value, path...)
-		case !(isMap && len(inner) == 0) && !tree.Equal(present, value):
+		case (!isMap || len(inner) > 0) && !tree.Equal(present, value):
 			b.invalid(argument, "It sets %s, and so does the block. Keep one.", strings.Join(path, "."))
 		}
 	})

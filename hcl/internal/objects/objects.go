@@ -53,17 +53,33 @@ func Build(m *meter.Meter, resources []*decode.Resource) ([]plan.Object, hcl.Dia
 		}
 	}
 	for _, r := range resources {
-		if m.Err() != nil {
+		if m.Spent() {
 			break
 		}
+		objects, diags := len(b.objects), len(b.diags)
 		if b.public(r) {
 			builders[r.Schema](b, r)
+		}
+		if r.Call != nil {
+			relocate(b.objects[objects:], b.diags[diags:], r.Call)
 		}
 		if err := m.Err(); err != nil {
 			b.errorf(r.Range, "Limit exceeded", "Building the objects stopped here: %s.", err)
 		}
 	}
 	return b.objects, b.diags
+}
+
+func relocate(objects []plan.Object, diags hcl.Diagnostics, to *hcl.Range) {
+	for i := range objects {
+		objects[i].Origin.Source = SourceOf(*to)
+		for j := range objects[i].Parts {
+			objects[i].Parts[j].Source = SourceOf(*to)
+		}
+	}
+	for _, diag := range diags {
+		diag.Subject = to
+	}
 }
 
 func (b *builder) errorf(at hcl.Range, summary, format string, args ...any) {

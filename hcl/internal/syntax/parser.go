@@ -2,6 +2,7 @@ package syntax
 
 import (
 	"bytes"
+	"regexp"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
@@ -92,6 +93,9 @@ func (p *Parser) File(name string, data []byte, shape *schema.Block) (*hclsyntax
 		var file *hcl.File
 		file, diags = hclsyntax.ParseConfig(text, name, hcl.InitialPos)
 		body, _ = file.Body.(*hclsyntax.Body)
+		if diags.HasErrors() {
+			diags = nameCause(name, text, diags)
+		}
 	}
 	p.Sources[name] = Source{Text: text, Broken: diags.HasErrors()}
 	if diags.HasErrors() {
@@ -119,4 +123,28 @@ func (p *Parser) lone(name string, text []byte, lex lexer, parse func([]byte, st
 		return nil, diags
 	}
 	return p.argument(&hclsyntax.Attribute{Expr: expr, NameRange: expr.Range()})
+}
+
+// unseen holds faults that no editor shows, and of which the parser reports only the consequences.
+var unseen = []struct {
+	pattern         *regexp.Regexp
+	summary, detail string
+}{
+	{regexp.MustCompile(`\r`), "Stray carriage return", "Lines must end in LF or CRLF. Save the file again with one of those."},
+	{regexp.MustCompile(`<<-?\w+[ \t]+\n`), "Space after a heredoc's marker", "The line must end right after the marker. Remove the space."},
+}
+
+// nameCause replaces syntax errors by their cause, if the line of the first has an unseen fault.
+func nameCause(name string, text []byte, diags hcl.Diagnostics) hcl.Diagnostics {
+	if diags[0].Subject == nil {
+		return diags
+	}
+	at := diags[0].Subject.Start
+	line := bytes.SplitAfterN(text[min(at.Byte, len(text)):], []byte("\n"), 2)[0]
+	for _, fault := range unseen {
+		if fault.pattern.Match(line) {
+			return hcl.Diagnostics{Errorf(hcl.Range{Filename: name, Start: at, End: at}, fault.summary, "%s", fault.detail)}
+		}
+	}
+	return diags
 }

@@ -25,7 +25,7 @@ type rigged struct {
 
 // Value is unknown once the meter has run out. Whoever started the evaluation reports that.
 func (r rigged) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
-	if r.meter.Err() != nil {
+	if r.meter.Spent() {
 		return cty.DynamicVal, nil
 	}
 	value, diags := r.Expression.Value(ctx)
@@ -34,7 +34,7 @@ func (r rigged) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 		_ = r.meter.Step(len(diags))
 		return value, diags[:1]
 	}
-	if value = r.check(value); r.meter.Err() != nil {
+	if value = r.check(value); r.meter.Spent() {
 		return cty.DynamicVal, nil
 	}
 	return value, diags
