@@ -117,6 +117,7 @@ func (p *prediction) followKubeletBases() error {
 	if len(causes) == 0 {
 		return nil
 	}
+	p.resynced = true
 	return p.writeBases(causes...)
 }
 

@@ -29,8 +29,9 @@ const (
 )
 
 const (
-	singleton   = "cluster" // the name of each cluster-wide configuration object
-	arbiterPool = "arbiter"
+	singleton      = "cluster" // the name of each cluster-wide configuration object
+	unknownVersion = "unknown"
+	arbiterPool    = "arbiter"
 )
 
 // errNoTemplate is a gap in what was read, not a refusal by the operator.
@@ -149,7 +150,7 @@ func (g *generator) controllerVersion() string {
 			return mc.Annotations[kube.GeneratedByAnnotation]
 		}
 	}
-	return "unknown"
+	return unknownVersion
 }
 
 func ownerOf(kind *kube.KindInfo, owner metav1.Object) *metav1.OwnerReference {

@@ -112,7 +112,7 @@ func TestAnObjectWrittenBeforeItsPoolRecovers(t *testing.T) {
 	equal(t, "settled", generate.Settled(after).Done, true)
 }
 
-func TestAVanishedConfigComesBackOnlyWhenItsObjectIsMadeAnew(t *testing.T) {
+func TestAVanishedConfigComesBackOnlyWhenItsControllerIsWoken(t *testing.T) {
 	document := kubeletConfig("k", "worker", "{maxPods: 750}")
 	lost := applied(t, release("4.20.0"), document)
 	ref := kube.KubeletConfigs.Ref("", "k")
@@ -124,6 +124,17 @@ func TestAVanishedConfigComesBackOnlyWhenItsObjectIsMadeAnew(t *testing.T) {
 	equal(t, "left alone", touched(lost, after), "")
 	after, _ = predict(t, lost, document)
 	contains(t, text(t, after, workerKubelet, conf), "maxPods: 750")
+	after, _ = predict(t, lost, configObject("Node", "cgroupMode: v2"))
+	contains(t, text(t, after, workerKubelet, conf), "maxPods: 750")
+}
+
+func TestAcceptingAnObjectRemovesConfigsThatAreOnlyNamedLikeGeneratedOnes(t *testing.T) {
+	before := release("4.20.0")
+	kube.MachineConfigs.Put(before, madeup.Config("99-master-generated-kubelet-copy", "master"))
+	after, _ := predict(t, before, kubeletConfig("k", "worker", "{maxPods: 300}"))
+	equal(t, "touched", touched(before, after), "99-master-generated-kubelet-copy "+workerKubelet)
+	after, _ = predict(t, before, runtimeConfig("r", "{logLevel: warn}"))
+	equal(t, "touched by the other controller", touched(before, after), "99-worker-generated-containerruntime")
 }
 
 func TestAMismatchWithTheLiveConfigIsADoubtAndChangesNothing(t *testing.T) {
