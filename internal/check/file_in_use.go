@@ -2,39 +2,41 @@ package check
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/plan"
 )
 
-// fileInUse finds files that the plan removes while something that stays names them.
+// fileInUse finds files and units that the plan removes while something that stays needs them.
 func fileInUse(v *view) []plan.Finding {
 	var findings []plan.Finding
 	for _, p := range v.pools {
 		if p.to == nil || p.to == p.from {
 			continue
 		}
-		var staying []piece
-		for _, file := range v.config(p.from).Storage.Files {
-			if v.file(p.to, file.Path) != nil {
+		staying := v.pieces(p.to)
+		stays := map[string]bool{}
+		for _, kept := range staying {
+			stays[kept.name] = true
+		}
+		for _, removed := range v.pieces(p.from) {
+			if stays[removed.name] || removed.name != removed.part.Name || slices.Contains(hostUnits, removed.name) {
 				continue
-			}
-			if staying == nil {
-				staying = v.pieces(p.to)
 			}
 			var users []string
 			for _, user := range staying {
-				if mentions(user.text, file.Path) {
+				if removed.isFile() && mentions(user.text, removed.name) || !removed.isFile() && requires(user.text, removed.name) {
 					users = append(users, user.name)
 				}
 			}
 			if len(users) > 0 {
 				findings = append(findings, about(plan.Finding{
-					Code: "file-in-use", Severity: plan.Warning, Source: v.removalSource(p, file.Path),
-					Summary: fmt.Sprintf("%s is removed, but is still named in %s", file.Path, some(users)),
-					Detail:  "The node's daemon deletes the file, or puts back the host's own if there was one." + v.movedTo(p, file.Path),
-					Fix:     "Change or remove what names it in the same plan, or keep the file.",
+					Code: "file-in-use", Severity: plan.Warning, Source: v.removalSource(p, removed.part),
+					Summary: fmt.Sprintf("%s is removed, but is still named in %s", removed.name, some(users)),
+					Detail:  "The node's daemon deletes it, or puts back the host's own if there was one." + v.movedTo(removed),
+					Fix:     "Change or remove what names it in the same plan, or keep it.",
 				}, p))
 			}
 		}
@@ -42,21 +44,39 @@ func fileInUse(v *view) []plan.Finding {
 	return merged(findings)
 }
 
-func (v *view) removalSource(p *pool, path string) plan.Source {
+// removalSource returns the line of the config that has dropped a part, if that is still declared.
+func (v *view) removalSource(p *pool, part plan.Part) plan.Source {
 	if was := kube.Pools.Get(v.Before, p.Name); was != nil {
-		return v.fileSource(last(v.suppliersOf(v.before.Sources(was))[path]), path)
+		for _, source := range slices.Backward(v.before.Sources(was)) {
+			if v.file(source, part.Name) != nil || v.unit(source, part.Name) != nil {
+				return v.source(v.author(source), part)
+			}
+		}
 	}
 	return plan.Source{}
 }
 
-func (v *view) movedTo(p *pool, path string) string {
-	text, _ := v.text(p.from, path)
+func (v *view) movedTo(removed piece) string {
 	for _, added := range v.additions {
-		if text != "" && added.isFile() && added.text == text {
+		if removed.text != "" && added.text == removed.text {
 			return " The same contents are now at " + added.name + "."
 		}
 	}
 	return ""
+}
+
+// requires reports whether text is a unit that fails without the other.
+func requires(text, unit string) bool {
+	if !strings.Contains(text, unit) {
+		return false
+	}
+	for _, line := range codeLines(text) {
+		key, units, _ := strings.Cut(line, "=")
+		if slices.Contains([]string{"Requires", "Requisite", "BindsTo"}, key) && slices.Contains(strings.Fields(units), unit) {
+			return true
+		}
+	}
+	return false
 }
 
 // mentions reports whether text needs the file at path. Comments do not count,

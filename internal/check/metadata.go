@@ -48,19 +48,16 @@ func metadataDependency(v *view) []plan.Finding {
 const lastPollingMinor = 11
 
 func (v *view) openStackReboots() []plan.Finding {
-	if minor := v.before.Release.Minor; minor == 0 || minor > lastPollingMinor {
+	minors := []int{v.before.Release.Minor}
+	if version := kube.ClusterVersions.Get(v.Before, "version"); version != nil {
+		minors = append(minors, mco.ReleaseFor(version.Status.Desired.Version).Minor)
+	}
+	if !slices.ContainsFunc(minors, func(minor int) bool { return 0 < minor && minor <= lastPollingMinor }) {
 		return nil
 	}
-	onOpenStack := false
-	infrastructure := kube.Infrastructures.Get(v.Before, "cluster")
-	if controller := kube.ControllerConfigs.Get(v.Before, mco.ControllerConfigName); infrastructure == nil && controller != nil {
-		infrastructure = controller.Spec.Infra
-	}
-	if infrastructure != nil {
-		status := infrastructure.Status
-		onOpenStack = infrastructure.Spec.PlatformSpec.Type == configv1.OpenStackPlatformType ||
-			status.PlatformStatus != nil && status.PlatformStatus.Type == configv1.OpenStackPlatformType ||
-			status.Platform == configv1.OpenStackPlatformType //nolint:staticcheck // old releases are the point
+	onOpenStack := isOpenStack(kube.Infrastructures.Get(v.Before, "cluster"))
+	if controller := kube.ControllerConfigs.Get(v.Before, mco.ControllerConfigName); controller != nil {
+		onOpenStack = onOpenStack || isOpenStack(controller.Spec.Infra)
 	}
 	rebooting := filter(v.nodes, func(n *node) bool {
 		return n.reboots() && (onOpenStack || strings.HasPrefix(n.Spec.ProviderID, "openstack:"))
@@ -76,8 +73,16 @@ func (v *view) openStackReboots() []plan.Finding {
 	}}
 }
 
+func isOpenStack(infra *configv1.Infrastructure) bool {
+	return infra != nil && (infra.Spec.PlatformSpec.Type == configv1.OpenStackPlatformType ||
+		infra.Status.PlatformStatus != nil && infra.Status.PlatformStatus.Type == configv1.OpenStackPlatformType ||
+		infra.Status.Platform == configv1.OpenStackPlatformType) //nolint:staticcheck // old releases are the point
+}
+
 var (
 	metadataAddress = regexp.MustCompile(`(?i)\b(169\.254\.169\.254|169\.254\.170\.2|fd00:ec2::254|fe80::a9fe:a9fe|metadata\.google\.internal)\b`)
+	// metadataHints spare most files the slower pattern.
+	metadataHints = []string{"169.254.", "::254", "::a9fe", "::A9FE", "metadata.google"}
 	// loopWord finds shell keywords where a command may start, and the loops of other languages.
 	loopWord      = regexp.MustCompile(`(?:^|[;&|({'"]|\bdo\b|\bthen\b)\s*(while|until|for|watch|done)\b`)
 	constantLine  = regexp.MustCompile(`^(?:export |local |readonly |Environment="?)?([A-Za-z_]\w*)\s*=\s*["']?[\w\[]`)
@@ -99,6 +104,9 @@ type polling struct {
 func findPolling(pieces []piece) []polling {
 	var found []polling
 	for _, asker := range pieces {
+		if !slices.ContainsFunc(metadataHints, func(hint string) bool { return strings.Contains(asker.text, hint) }) {
+			continue
+		}
 		code := codeOf(asker.text)
 		if !metadataAddress.MatchString(code) {
 			continue

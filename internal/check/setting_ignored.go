@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/coreos/ignition/v2/config/v3_5"
-	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/mco"
@@ -57,20 +56,4 @@ func unusedIgnitionKeys(raw []byte) []string {
 	}
 	slices.Sort(keys)
 	return keys
-}
-
-// writtenConfigs returns the MachineConfigs that the plan creates or updates.
-func (v *view) writtenConfigs() []*mcfgv1.MachineConfig {
-	var configs []*mcfgv1.MachineConfig
-	for _, change := range v.Plan.Changes {
-		if kube.MachineConfigs.Is(change.Ref) && v.written(change.Ref) {
-			configs = append(configs, kube.MachineConfigs.Get(v.After, change.Ref.Name))
-		}
-	}
-	return configs
-}
-
-// poolsOf returns the pools that merge a MachineConfig.
-func (v *view) poolsOf(mc *mcfgv1.MachineConfig) []*pool {
-	return filter(v.pools, func(p *pool) bool { return slices.Contains(p.sources, mc) })
 }

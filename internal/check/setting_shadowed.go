@@ -34,14 +34,17 @@ func (v *view) shadowed(p *pool, path string, loser, winner *mcfgv1.MachineConfi
 	owner := metav1.GetControllerOf(loser)
 	fromKubeletConfig := owner != nil && owner.Kind == kube.KubeletConfigs.Name
 	if fromKubeletConfig && path == generate.KubeletConfPath {
+		// One that loses in its own pool too is reported there.
+		if !sameRole(loser, winner) && loser != last(filter(p.suppliers[path], func(mc *mcfgv1.MachineConfig) bool { return sameRole(mc, loser) })) {
+			return nil
+		}
 		return v.shadowedKubelet(p, kube.KubeletConfigs.Ref("", owner.Name), loser, winner)
 	}
 	// Templates are there to be overridden, and a custom pool to override worker.
 	declaredByUser := !mco.MadeByOperator(loser) || fromKubeletConfig || owner != nil && owner.Kind == kube.RuntimeConfigs.Name
-	if !declaredByUser || !sameRole(loser, winner) && !mco.MadeByOperator(winner) || v.sameFile(loser, winner, path) || v.file(winner, path).Contents.Source == nil {
-		return nil
-	}
-	if !sameRole(loser, winner) && mco.MadeByOperator(loser) {
+	onPurpose := !sameRole(loser, winner) && (mco.MadeByOperator(loser) || !mco.MadeByOperator(winner))
+	// A later entry without contents only changes the mode or the owner.
+	if !declaredByUser || onPurpose || v.sameFile(loser, winner, path) || v.file(winner, path).Contents.Source == nil {
 		return nil
 	}
 	return []plan.Finding{about(plan.Finding{

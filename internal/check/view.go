@@ -2,9 +2,7 @@ package check
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -26,6 +24,7 @@ type view struct {
 	changes       map[plan.Ref]*plan.Change
 	links         []generate.Link // of After
 	additions     []*addition
+	mergedBy      map[string][]*pool // by source
 	files         map[*mcfgv1.MachineConfig]map[string]*ignition.File
 	texts         map[*ignition.File]string
 	kubelets      map[*mcfgv1.MachineConfig]kubeletSettings
@@ -54,7 +53,7 @@ func newView(in Input) *view {
 	v := &view{
 		Input: in, before: in.Model, changes: map[plan.Ref]*plan.Change{}, links: generate.Links(in.After),
 		files: map[*mcfgv1.MachineConfig]map[string]*ignition.File{}, texts: map[*ignition.File]string{},
-		kubelets: map[*mcfgv1.MachineConfig]kubeletSettings{},
+		kubelets: map[*mcfgv1.MachineConfig]kubeletSettings{}, mergedBy: map[string][]*pool{},
 	}
 	if v.before == nil {
 		v.before = mco.NewModel(in.Before)
@@ -79,6 +78,9 @@ func newView(in Input) *view {
 		}
 		p.suppliers = v.suppliersOf(p.sources)
 		v.pools = append(v.pools, p)
+		for _, source := range p.sources {
+			v.mergedBy[source.Name] = append(v.mergedBy[source.Name], p)
+		}
 	}
 	v.additions = v.findAdditions()
 	return v
@@ -179,6 +181,20 @@ func (v *view) written(ref plan.Ref) bool {
 	return change != nil && change.Action != plan.Delete && change.Action != plan.Forget && v.After.Get(ref) != nil
 }
 
+// writtenConfigs returns the MachineConfigs that the plan creates or updates.
+func (v *view) writtenConfigs() []*mcfgv1.MachineConfig {
+	var configs []*mcfgv1.MachineConfig
+	for _, change := range v.Plan.Changes {
+		if kube.MachineConfigs.Is(change.Ref) && v.written(change.Ref) {
+			configs = append(configs, kube.MachineConfigs.Get(v.After, change.Ref.Name))
+		}
+	}
+	return configs
+}
+
+// poolsOf returns the pools that merge a MachineConfig.
+func (v *view) poolsOf(mc *mcfgv1.MachineConfig) []*pool { return v.mergedBy[mc.Name] }
+
 // source returns the line that declares a part of an object, if the input does.
 func (v *view) source(ref plan.Ref, part plan.Part) plan.Source {
 	if v.Origin != nil {
@@ -242,68 +258,4 @@ func namesOf[T interface{ GetName() string }](objects []T) []string {
 		names = append(names, object.GetName())
 	}
 	return names
-}
-
-// about fills in the pools that a finding concerns, and their nodes.
-func about(finding plan.Finding, pools ...*pool) plan.Finding {
-	for _, p := range pools {
-		finding.Pools, finding.Nodes = append(finding.Pools, p.Name), append(finding.Nodes, namesOf(p.nodes)...)
-	}
-	slices.Sort(finding.Nodes)
-	return finding
-}
-
-// merged joins findings that say the same of several pools.
-func merged(findings []plan.Finding) []plan.Finding {
-	var out []plan.Finding
-	index := map[[3]string]int{}
-	for _, finding := range findings {
-		key := [3]string{finding.Summary, finding.Detail, string(finding.Severity)}
-		if i, seen := index[key]; seen {
-			out[i].Pools, out[i].Nodes = append(out[i].Pools, finding.Pools...), append(out[i].Nodes, finding.Nodes...)
-		} else {
-			index[key], out = len(out), append(out, finding)
-		}
-	}
-	for i := range out {
-		slices.Sort(out[i].Pools)
-		slices.Sort(out[i].Nodes)
-		out[i].Pools, out[i].Nodes = slices.Compact(out[i].Pools), slices.Compact(out[i].Nodes)
-	}
-	return out
-}
-
-func errorIf(worse bool) plan.Severity {
-	if worse {
-		return plan.Error
-	}
-	return plan.Warning
-}
-
-// some writes a list for a sentence, cut short if it is long.
-func some(items []string) string { return atMost(3, items) }
-
-func atMost(limit int, items []string) string {
-	switch {
-	case len(items) < 2:
-		return strings.Join(items, "")
-	case len(items) > limit+1:
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:limit], ", "), len(items)-limit)
-	}
-	return strings.Join(items[:len(items)-1], ", ") + " and " + items[len(items)-1]
-}
-
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// sentence ends text with a full stop, unless it ends as a sentence already.
-func sentence(text string) string {
-	if strings.HasSuffix(text, ".") || strings.HasSuffix(text, "?") {
-		return text
-	}
-	return text + "."
 }
