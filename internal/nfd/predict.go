@@ -192,6 +192,9 @@ func (p *prediction) follow(c *nodeChange, old, node *corev1.Node) {
 			if after.sure() && (!has || value != after.values[0]) {
 				c.doubt(key, after, "the node lacks a label that NFD should already have set")
 			}
+		case slices.ContainsFunc(will.open, func(r *rule) bool { return r.labels.mayGive(key) }),
+			!stays && will.unreported && sourceOf(key) != "":
+			c.doubt(key, anything, why, p.causes(before, after)...) // what the change uncovers is not known
 		case !stays:
 			delete(c.owned, key)
 			c.from = append(c.from, p.causes(before, after)...)
