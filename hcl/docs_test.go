@@ -60,6 +60,9 @@ func tables(block *schema.Block, path string, seen map[string]bool) string {
 		text += also + strings.Join(repeated, ", ") + ", as above.\n\n"
 	}
 	for _, nested := range block.Blocks {
+		if nested == block {
+			continue
+		}
 		header := nested.Type
 		if nested.Label != "" {
 			header += ` "<` + nested.Label + `>"`
