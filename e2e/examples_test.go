@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -22,6 +23,27 @@ func TestIncidentExamplesSayWhatPoolformSays(t *testing.T) {
 			write(t, file, []byte(command+"\n"+got))
 		} else if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", file, diff)
+		}
+	}
+}
+
+func TestTheREADMEShowsWhatTheDemoPrints(t *testing.T) {
+	_, rest, _ := strings.Cut(string(must(os.ReadFile(filepath.Join(repository, "README.md")))(t)), "```text\n")
+	shown, _, _ := strings.Cut(rest, "```")
+	if got := succeeds(t, repository, "poolform -C examples/quickstart plan --snapshot examples/cluster"); shown == "" || !strings.HasSuffix(got, shown) {
+		t.Errorf("the README shows:\n%s\nthe demo prints:\n%s", shown, got)
+	}
+}
+
+func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
+	link := regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`)
+	for _, pattern := range []string{"*.md", "docs/*.md", "examples/*/*.md", "modules/*/*.md"} {
+		for _, page := range must(filepath.Glob(filepath.Join(repository, pattern)))(t) {
+			for _, match := range link.FindAllStringSubmatch(string(must(os.ReadFile(page))(t)), -1) {
+				if _, err := os.Stat(filepath.Join(filepath.Dir(page), match[1])); err != nil {
+					t.Errorf("%s: %v", page, err)
+				}
+			}
 		}
 	}
 }

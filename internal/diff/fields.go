@@ -86,6 +86,10 @@ func walkList(path string, list []any, fields map[string]string) {
 	if len(list) == 0 {
 		return
 	}
+	if strings.HasPrefix(path, "spec.nodeDisruptionPolicy.") && strings.HasSuffix(path, ".actions") {
+		fields[path] = policyActions(list)
+		return
+	}
 	for _, key := range []string{"name", "path", "source", "profile", "feature"} {
 		if names := namesBy(key, list); names != nil {
 			for i, entry := range list {
@@ -120,4 +124,17 @@ func namesBy(key string, list []any) []string {
 		names[i], seen[name] = name, true
 	}
 	return names
+}
+
+// policyActions gives "Drain, Restart crio.service".
+func policyActions(list []any) string {
+	words := make([]string, len(list))
+	for i, entry := range list {
+		action, _ := entry.(map[string]any)
+		kind, _ := action["type"].(string)
+		service, _ := action[strings.ToLower(kind)].(map[string]any)
+		name, _ := service["serviceName"].(string)
+		words[i] = strings.TrimSpace(kind + " " + name)
+	}
+	return strings.Join(words, ", ")
 }
