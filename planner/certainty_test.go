@@ -2,22 +2,45 @@ package planner_test
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/madeup"
 	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/recorded"
 	"github.com/poolform/poolform/internal/secret"
 	"github.com/poolform/poolform/plan"
 )
 
+func TestTheSelfCheckHoldsOnDumpsOfRealClusters(t *testing.T) {
+	dumps, _ := filepath.Glob(recorded.Path(t, "real", "*"))
+	if len(dumps) == 0 {
+		t.Fatal("no dumps")
+	}
+	for _, dump := range dumps {
+		state, err := cluster.ReadSnapshot(dump)
+		if err != nil {
+			t.Fatal(err)
+		}
+		p := planned(t, (*kube.State)(state), &plan.Desired{}).lacks("self-check", "blocked", "rejected")
+		for _, pool := range p.Pools {
+			equal(t, pool.Name+" of "+filepath.Base(dump), pool.Certainty, plan.Exact)
+		}
+		for _, node := range p.Nodes {
+			equal(t, node.Name+" is caused to act", node.Caused, false)
+		}
+	}
+}
+
 func TestAFailedSelfCheckKeepsTheModelsErrorOutOfThePlan(t *testing.T) {
 	state := lab()
-	editRendered(state, "worker", func(mc *mcfgv1.MachineConfig) { mc.Spec.KernelArguments = append(mc.Spec.KernelArguments, "surprise") })
+	editRendered(state, func(mc *mcfgv1.MachineConfig) { mc.Spec.KernelArguments = append(mc.Spec.KernelArguments, "surprise") })
 	rename(state)
 
 	p := planned(t, state, &plan.Desired{}).acts(".......")
@@ -52,7 +75,7 @@ func TestWhereNamesAreNoHashesTheContentIsStillExact(t *testing.T) {
 	equal(t, "name", worker.Rendered, nil)
 
 	state = pending(t, state, change)
-	editRendered(state, "worker", func(mc *mcfgv1.MachineConfig) { mc.Name = "rendered-worker-1" })
+	editRendered(state, func(mc *mcfgv1.MachineConfig) { mc.Name = "rendered-worker-1" })
 	editPool(state, "worker", func(pool *mcfgv1.MachineConfigPool) { pool.Spec.Configuration.Name = "rendered-worker-1" })
 	undone := planned(t, state, deleting(kube.MachineConfigs.KindInfo, "50-a")).acts(".......")
 	equal(t, "name after an undo", *undone.pool("worker").Rendered, original)
@@ -128,7 +151,7 @@ func TestRedactedContentsOfEqualLengthProveNothing(t *testing.T) {
 	planned(t, state, deleting(kube.MachineConfigs.KindInfo, "60-b")).acts("...rrrr").finds("unpredictable", plan.Warning)
 	planned(t, state, manifests(t, config("80-d", "worker", file(mco.RegistriesFile, "")))).acts("...dddd")
 
-	editRendered(state, "worker", func(mc *mcfgv1.MachineConfig) { mc.Name = "rendered-worker-1" })
+	editRendered(state, func(mc *mcfgv1.MachineConfig) { mc.Name = "rendered-worker-1" })
 	editPool(state, "worker", func(pool *mcfgv1.MachineConfigPool) { pool.Spec.Configuration.Name = "rendered-worker-1" })
 	equal(t, "caused", planned(t, state, &plan.Desired{}).acts("...rrrr").node("worker-0").Caused, false)
 }

@@ -72,7 +72,7 @@ func TestGuardsCountOnlyWhatThePlanCausesOrReleases(t *testing.T) {
 	planned(t, underway, guarded(0, config("60-b", "worker", sshKey))).acts("...rrrr").lacks("guard")
 	planned(t, underway, guarded(0, config("60-b", "worker", "kernelArguments: [b]"))).finds("guard", plan.Error)
 	pause(underway, "")
-	planned(t, underway, guarded(0, poolFields("worker", "paused: false"))).finds("guard", plan.Error)
+	planned(t, underway, guarded(0, workerFields("paused: false"))).finds("guard", plan.Error)
 
 	planned(t, lab(), guarded(0, config("50-a", "master", sshKey))).lacks("guard")
 	drain := guarded(0, config("50-a", "master", file("/etc/a", "")), policy("{path: /etc/a, actions: [{type: Drain}]}"))
@@ -112,8 +112,8 @@ func TestSensitiveValuesAreInNothingThatIsShown(t *testing.T) {
 }
 
 func TestAQuotedMaxUnavailableStallsThePool(t *testing.T) {
-	planned(t, lab(), manifests(t, poolFields("worker", "maxUnavailable: 2"))).lacks("pool-stalled")
-	quoted := poolFields("worker", "maxUnavailable: '2'")
+	planned(t, lab(), manifests(t, workerFields("maxUnavailable: 2"))).lacks("pool-stalled")
+	quoted := workerFields("maxUnavailable: '2'")
 	planned(t, lab(), manifests(t, quoted)).finds("pool-stalled", plan.Error)
 	planned(t, with(t, lab(), quoted), &plan.Desired{}).finds("pool-stalled", plan.Warning)
 }

@@ -41,8 +41,8 @@ func kubelet(name, pool, settings string) string {
 		mcoKind, name, kube.PoolLabelPrefix, pool, settings)
 }
 
-func poolFields(name, spec string) string {
-	return fmt.Sprintf("{%sMachineConfigPool, metadata: {name: %s}, spec: {%s}}", mcoKind, name, spec)
+func workerFields(spec string) string {
+	return fmt.Sprintf("{%sMachineConfigPool, metadata: {name: worker}, spec: {%s}}", mcoKind, spec)
 }
 
 func customPool(name string) string {
@@ -147,8 +147,9 @@ func editPool(state *kube.State, name string, edit func(*mcfgv1.MachineConfigPoo
 	kube.Pools.Put(state, pool)
 }
 
-func editRendered(state *kube.State, pool string, edit func(*mcfgv1.MachineConfig)) {
-	rendered := kube.MachineConfigs.Get(state, kube.Pools.Get(state, pool).Spec.Configuration.Name).DeepCopy()
+// editRendered changes the worker pool's rendered config.
+func editRendered(state *kube.State, edit func(*mcfgv1.MachineConfig)) {
+	rendered := kube.MachineConfigs.Get(state, kube.Pools.Get(state, "worker").Spec.Configuration.Name).DeepCopy()
 	edit(rendered)
 	kube.MachineConfigs.Put(state, rendered)
 }
@@ -157,7 +158,7 @@ func editRendered(state *kube.State, pool string, edit func(*mcfgv1.MachineConfi
 func rename(state *kube.State) string {
 	const name = "rendered-worker-00000000000000000000000000000000"
 	old := kube.Pools.Get(state, "worker").Spec.Configuration.Name
-	editRendered(state, "worker", func(mc *mcfgv1.MachineConfig) { mc.Name = name })
+	editRendered(state, func(mc *mcfgv1.MachineConfig) { mc.Name = name })
 	state.Delete(kube.MachineConfigs.Ref("", old))
 	editPool(state, "worker", func(pool *mcfgv1.MachineConfigPool) { pool.Spec.Configuration.Name = name })
 	for _, node := range kube.Nodes.List(state) {

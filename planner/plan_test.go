@@ -30,7 +30,7 @@ func TestASettledClusterStandsStill(t *testing.T) {
 }
 
 func TestAFileRebootsItsPoolAndNamesItsLine(t *testing.T) {
-	state, desired := lab(), manifests(t, config("50-a", "worker", file("/etc/a", "a\n")), poolFields("worker", "maxUnavailable: 3"))
+	state, desired := lab(), manifests(t, config("50-a", "worker", file("/etc/a", "a\n")), workerFields("maxUnavailable: 3"))
 	desired.Objects[0].Parts = []plan.DeclaredPart{{Part: plan.Part{Kind: plan.PartFile, Name: "/etc/a"}, Source: plan.Source{File: "input.yaml", Line: 7}}}
 	p := planned(t, state, desired).acts("...rrrr")
 
@@ -164,11 +164,11 @@ func TestPausedPoolsDeferAndTheirReleaseCounts(t *testing.T) {
 		want  flags
 	}{
 		"an admin's pause stays":           {"", nil, flags{true, true, false}},
-		"the input lifts it":               {"", []string{poolFields("worker", "paused: false")}, flags{false, true, true}},
+		"the input lifts it":               {"", []string{workerFields("paused: false")}, flags{false, true, true}},
 		"the input adds to what it holds":  {"", []string{config("60-b", "worker", sshKey)}, flags{true, true, true}},
 		"an interrupted apply's is lifted": {kube.PausedByApply, nil, flags{false, true, true}},
-		"unless the input asks for one":    {kube.PausedByApply, []string{poolFields("worker", "paused: true")}, flags{true, true, false}},
-		"only release lifts a hold":        {kube.PausedByHold, []string{poolFields("worker", "paused: false")}, flags{true, true, false}},
+		"unless the input asks for one":    {kube.PausedByApply, []string{workerFields("paused: true")}, flags{true, true, false}},
+		"only release lifts a hold":        {kube.PausedByHold, []string{workerFields("paused: false")}, flags{true, true, false}},
 	} {
 		state := pending(t, lab(), config("50-a", "worker", "kernelArguments: [a]"))
 		pause(state, test.by)

@@ -24,12 +24,14 @@ import (
 	"github.com/coreos/vcontext/report"
 )
 
-// The parts of a config. Every version is held in the types of the newest.
-type (
-	Config = types.Config
-	File   = types.File
-	Unit   = types.Unit
-)
+// Config is a config of any version, held in the types of the newest.
+type Config = types.Config
+
+// File is an entry of a Config's storage.files.
+type File = types.File
+
+// Unit is an entry of a Config's systemd.units.
+type Unit = types.Unit
 
 // Version is the highest Ignition version that a release accepts, and the one that it renders.
 type Version string
