@@ -33,6 +33,11 @@ func ignoredTuning(v *view) []plan.Finding {
 			finding.Summary = fmt.Sprintf("%s has no effect in namespace %s", loss.Ref, loss.Ref.Namespace)
 			finding.Detail = "The Node Tuning Operator reads only its own namespace."
 			finding.Fix = "Set metadata.namespace to " + kube.TuningNamespace + "."
+		case tuning.Outranked:
+			finding.Code = "setting-shadowed"
+			finding.Summary = fmt.Sprintf("No node of pool %s runs the tuning of %s", loss.Pool, loss.Ref)
+			finding.Detail = fmt.Sprintf("A node runs one profile. Profile %s outranks this one and does not include it.", loss.Text)
+			finding.Fix = fmt.Sprintf("Include this profile in %s, or keep only one of the two.", loss.Text)
 		case tuning.Paused:
 			finding.Summary = fmt.Sprintf("%s is paused, so this change reaches no node yet", loss.Ref)
 			finding.Detail = "The operator leaves a paused profile's products as they are. All changes land together when the pause ends."

@@ -27,6 +27,7 @@ func (p *prediction) findHazards(crews []*crew) {
 		}
 		p.findFreeze(c)
 		p.findLosses(c)
+		p.findOutranked(c)
 		if c.tuned() {
 			p.findConflict(c, boots)
 			p.findLate(c)
@@ -139,6 +140,23 @@ func (p *prediction) findLosses(c *crew) {
 			p.Losses = append(p.Losses, Loss{subject, LineBreak, arguments[len(arguments)-1]})
 		case unexpanded >= 0:
 			p.Losses = append(p.Losses, Loss{subject, Unexpanded, arguments[unexpanded]})
+		}
+	}
+}
+
+// findOutranked reports a profile for the pool that none of its nodes reads,
+// if the plan writes it or makes them stop reading it.
+func (p *prediction) findOutranked(c *crew) {
+	n := c.after[0]
+	for _, e := range p.after.entries {
+		reads := func(n *outlook) bool {
+			return n.results == nil || n.refusal != "" || n.after.choice.Profile == e.Profile || slices.Contains(n.results[0].Custom, e.Profile)
+		}
+		if !slices.Equal(e.choice.pools, []string{c.pool}) || slices.ContainsFunc(c.after, reads) {
+			continue
+		}
+		if ref := p.refOf(e.choice.Tuned); p.written(ref) || n.before.choice.Profile == e.Profile {
+			p.Losses = append(p.Losses, Loss{Subject{c.pool, namesOf(c.after), ref, true}, Outranked, n.after.choice.Profile})
 		}
 	}
 }

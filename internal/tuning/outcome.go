@@ -115,7 +115,7 @@ type SecondReboot struct {
 type Loss struct {
 	Subject
 	Cause LossCause
-	Text  string // the argument concerned, if any
+	Text  string // the argument or profile concerned, if any
 }
 
 // LossCause is why tuning has no effect.
@@ -128,6 +128,7 @@ const (
 	NotByLabels                     // the profile is chosen through match, so Text and the rest are never written
 	OtherNamespace                  // the Tuned is outside the operator's namespace
 	Paused                          // the PerformanceProfile's reconciliation is paused
+	Outranked                       // the pool's nodes get the profile Text, which does not include this one
 )
 
 // Misfit is a CPU set of a PerformanceProfile that names CPUs which its nodes lack.

@@ -33,7 +33,7 @@ func remarks(o tuning.Outcome) string {
 		add([]string{"", "deferred", "unwatched", "leftover", "unexplained"}[late.Cause], 1)
 	}
 	for _, loss := range o.Losses {
-		add([]string{"cut", "unexpanded", "unwritten", "namespace", "paused"}[loss.Cause], 1)
+		add([]string{"cut", "unexpanded", "unwritten", "namespace", "paused", "outranked"}[loss.Cause], 1)
 	}
 	slices.Sort(words)
 	return strings.Join(words, " ")
@@ -104,7 +104,7 @@ func TestTheLifeOfAPoolsMachineConfig(t *testing.T) {
 			name: "released when that pool goes", steps: edits(pool("rt"), audit), line: "audit=0",
 			plan: edits(func(state *kube.State) { state.Delete(kube.Pools.Ref("", "rt")) }),
 		},
-		story{name: "kept when match takes over", steps: edits(audit), plan: edits(tune("b", "x", arguments("y"), byMatch)), line: kept, remarks: "matched"},
+		story{name: "kept when match takes over", steps: edits(audit), plan: edits(tune("b", "x", arguments("y"), byMatch)), line: kept, remarks: "matched outranked"},
 		story{name: "never written through match", plan: edits(tune("b", "x", arguments("y"), byMatch)), line: absent, remarks: "unwritten"},
 		story{name: "kept when the last node leaves", steps: edits(rt), plan: edits(leave("rt", "worker")), pool: "rt", line: kept},
 		story{name: "kept when a node joins", steps: edits(rt), plan: edits(pool("rt", "worker-2")), pool: "rt", line: kept},
