@@ -256,3 +256,13 @@ func TestAFeatureRuleGoesWhereTheClusterServesIt(t *testing.T) {
 	c.mistake(rule, "Install the Node Feature Discovery Operator")
 	c.mistake(owned(object(plan.Whole, kube.Tuneds.KindInfo, "t", "spec: {}")), "Install the Node Tuning Operator")
 }
+
+func TestAPoolListedBesideWorkerMustTakeTheWorkersConfigs(t *testing.T) {
+	c := newCluster(t)
+	config := motd("a")
+	config.Pools = []string{"worker", "edge"}
+	c.put(customPool("edge", ""))
+	c.wantChanges(c.plan(owned(config)), "create MachineConfig/50-motd")
+	c.edit(pools, "edge", tree.Map{"matchLabels": tree.Map{kube.RoleLabel: "edge"}}, "spec", "machineConfigSelector")
+	c.mistake(owned(config), `would not reach the pool "edge"`)
+}
