@@ -3,6 +3,8 @@ package executor
 import (
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -54,7 +56,7 @@ func TestEventsTellEachNodesWaveAndPhasesWithTheControlPlaneLast(t *testing.T) {
 	}}))
 	w.ended(Done)(e.Apply(t.Context(), Request{Desired: w.config(file("master", "m", "1"), file("worker", "w", "1"), "pool \"worker\" {\n max_unavailable = 2\n}")}))
 	w.equal("number of waves", len(waves), 5)
-	w.equal("first waves", waves[:2], []string{"Pool worker, wave 1 of 2: worker-0, worker-3", "Pool worker, wave 2 of 2: worker-1, worker-2"})
+	w.equal("first waves", waves[:2], []string{"Pool worker, wave 1 of 2: worker-0, worker-1", "Pool worker, wave 2 of 2: worker-2, worker-3"})
 	w.says(waves[4], "Pool master, wave 3 of 3")
 	for node, seen := range phases {
 		if len(seen) < 4 || seen[0] != PhaseWaiting || !slices.Equal(seen[len(seen)-2:], []Phase{PhaseChecking, PhaseDone}) {
@@ -201,22 +203,50 @@ func TestApplyRefusesToStartDuringAnUpgrade(t *testing.T) {
 	w.equal("writes", p.Writes(), 0)
 }
 
+// refusing stands in for an admission webhook that refuses the writes whose body has the text, and quotes it.
+type refusing struct {
+	http.RoundTripper
+	text      string
+	inDryRuns bool
+}
+
+func (r refusing) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Method != http.MethodPost || request.URL.Query().Has("dryRun") && !r.inDryRuns ||
+		!strings.Contains(string(must(io.ReadAll(must(request.GetBody())))), r.text) {
+		return r.RoundTripper.RoundTrip(request)
+	}
+	status := fmt.Sprintf(`{"kind":"Status","apiVersion":"v1","status":"Failure","code":400,"message":"the webhook denies %s"}`, r.text)
+	return &http.Response{StatusCode: http.StatusBadRequest, Body: io.NopCloser(strings.NewReader(status))}, nil
+}
+
+func (w *world) refusing(text string, inDryRuns bool) *Executor {
+	config := w.sb.Config()
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return refusing{next, text, inDryRuns} })
+	return w.via(config, Options{})
+}
+
 func TestOneRefusalInTheDryRunMeansThatNothingIsWrittenAndNoSecretIsShown(t *testing.T) {
 	w := plain(t)
 	before := w.settled()
-	const token = "s3cr3t token"
-	desired := w.manifests(string(stranger.JSON) + fmt.Sprintf("\n---\napiVersion: v1\nkind: Node\nmetadata:\n  name: worker-1\nspec:\n  taints: [{key: k, value: %q, effect: NoSchedule}]\n", token))
+	const token = "token=s3cr3t-value"
+	desired := w.config(file("worker", "a", "1"), fmt.Sprintf("machine_config \"b\" {\n pools = [\"worker\"]\n kernel_arguments = [%q]\n}", token))
 	desired.Sensitive = []string{token}
-	_, err := w.executor(Options{}).Apply(t.Context(), Request{Desired: desired})
-	w.refused(err, "refused the dry run", "Node/worker-1", "(sensitive)")
+	_, err := w.refusing(token, true).Apply(t.Context(), Request{Desired: desired})
+	w.refused(err, "refused the dry run", "create MachineConfig/99-worker-b: the webhook denies (sensitive)")
 	if strings.Contains(err.Error()+w.log(), token) {
 		t.Errorf("the sensitive value is shown: %v", err)
 	}
 	after := w.tidy()
 	w.equal("the pool's generation", kube.Pools.Get(after, "worker").Generation, kube.Pools.Get(before, "worker").Generation)
-	if after.Get(stranger.Ref()) != nil {
-		t.Error("the write that the server would take was made")
-	}
+	w.matches()
+}
+
+func TestAWriteThatIsRefusedAfterAllUndoesTheOthers(t *testing.T) {
+	w := plain(t)
+	_, err := w.refusing("/etc/b.conf", false).Apply(t.Context(), Request{Desired: w.config(file("worker", "a", "1"), file("worker", "b", "1"))})
+	w.stopped(err, "stopped during write", "the webhook denies", "The writes were undone")
+	w.rebooted()
+	w.matches()
 }
 
 func TestAnOutcomeThatChangesWhileAPersonThinksIsShownAgain(t *testing.T) {

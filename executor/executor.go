@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os/exec"
 	"sync"
 	"time"
 
@@ -39,6 +40,11 @@ type Executor struct {
 func New(live *cluster.Live, options Options) (*Executor, error) {
 	if min(options.Soak, options.NodeTimeout, options.OperatorTimeout, options.Quiet, options.LockTimeout, options.Patience) < 0 {
 		return nil, errors.New("a soak time or timeout cannot be negative")
+	}
+	if len(options.GateCommand) > 0 { // better now than after the first wave
+		if _, err := exec.LookPath(options.GateCommand[0]); err != nil {
+			return nil, fmt.Errorf("the gate command cannot be run: %w", err)
+		}
 	}
 	c, err := client.New(live.Config())
 	if err != nil {

@@ -393,3 +393,6 @@ func (w *world) patchStatus(ref plan.Ref, patch string) {
 		w.Error(err)
 	}
 }
+
+// thaw ends lockstep.
+func (w *world) thaw() { w.sb.Freeze(sandbox.Daemon)() }

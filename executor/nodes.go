@@ -85,7 +85,7 @@ func hasAddress(node *corev1.Node) bool {
 }
 
 func etcdReady(state *kube.State, node string) bool {
-	pod := kube.Pods.GetIn(state, kube.EtcdNamespace, "etcd-"+node)
+	pod := kube.Pods.GetIn(state, kube.EtcdNamespace, "etcd-"+node) // the kubelet names a static pod after its node
 	return pod != nil && pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})

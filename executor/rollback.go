@@ -14,6 +14,7 @@ import (
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/mco"
 	"github.com/poolform/poolform/internal/mco/generate"
+	"github.com/poolform/poolform/internal/nfd"
 	"github.com/poolform/poolform/internal/outcome"
 	"github.com/poolform/poolform/internal/tuning"
 	"github.com/poolform/poolform/plan"
@@ -157,6 +158,7 @@ func (r *run) planRollback(ctx context.Context, request RollbackRequest, writes 
 			return nil, nil, err
 		}
 	}
+	nfd.Predict(before, after)
 	tuning.Predict(before, after)
 	generate.Predict(before, after)
 

@@ -3,7 +3,6 @@ package executor
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,13 +12,11 @@ import (
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/poolform/poolform/internal/client"
+	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
 	"github.com/poolform/poolform/internal/mco/generate"
+	"github.com/poolform/poolform/internal/nfd"
 	"github.com/poolform/poolform/internal/tuning"
 	"github.com/poolform/poolform/plan"
 )
@@ -31,23 +28,40 @@ type operator struct {
 }
 
 var (
-	generators     = operator{"the Machine Config Operator", func(state *kube.State) kube.Progress { return generate.Settled(state) }}
-	tuningOperator = operator{"the Node Tuning Operator", tuning.Settled}
+	generators        = operator{"the Machine Config Operator", func(state *kube.State) kube.Progress { return generate.Settled(state) }}
+	tuningOperator    = operator{"the Node Tuning Operator", tuning.Settled}
+	discoveryOperator = operator{"Node Feature Discovery", nfd.Settled}
 )
 
 // noteUnsettled records what the operators are behind with before the first write. No apply waits for that.
 func (r *run) noteUnsettled(state *kube.State) {
 	clear(r.journal.Unsettled)
-	for _, o := range []operator{generators, tuningOperator} {
+	for _, o := range []operator{generators, tuningOperator, discoveryOperator} {
 		if progress := o.settled(state); !progress.Done {
 			r.journal.Unsettled[o.name] = progress.Message
 		}
 	}
 }
 
+// excused reports whether an operator is behind only with what it was before.
+// That does not excuse feature labels that the apply itself asks for.
+func (r *run) excused(o operator, progress kube.Progress) bool {
+	if o.name == discoveryOperator.name && r.journal.Operation == journal.Applying {
+		for _, apply := range r.journal.Unverified() {
+			if slices.ContainsFunc(apply.Writes, func(w journal.Write) bool { return forDiscovery(w.Object()) && w.After != nil && versions(w) != nil }) {
+				return false
+			}
+		}
+	}
+	return progress.Message == r.journal.Unsettled[o.name]
+}
+
 // operatorsFor lists those that the journal's writes can have set to work, in the order that they feed each other.
 func (r *run) operatorsFor(state *kube.State, pools []string) []operator {
 	var operators []operator
+	if touches(r.journal.Applies, forDiscovery) {
+		operators = append(operators, discoveryOperator)
+	}
 	// Where no node has a Profile the operator does not run, so only a change to tuning waits for it.
 	runs := len(state.List(kube.TunedProfiles.KindInfo)) > 0
 	if touches(r.journal.Applies, func(ref plan.Ref) bool {
@@ -86,13 +100,6 @@ func (e surpriseError) Error() string {
 	return "the cluster did not do what was planned:" + indented(e.differences)
 }
 
-// proof is a marker: an empty MachineConfig that changes no render. Once a pool
-// lists it as a source, the pool has also seen every config written before it.
-type proof struct {
-	marker  plan.Ref
-	sources sources // as they were when it was written
-}
-
 // settle waits until the operators have caught up and the pools' renders are
 // final and as expected. A failure counts only once it has lasted, because the
 // operators report passing ones, such as a conflict with our own patch.
@@ -119,7 +126,7 @@ func (r *run) settle(ctx context.Context, want expectation) (*kube.State, error)
 		for _, o := range operators {
 			switch progress := o.settled(state); {
 			case progress.Done && (!progress.Guess || len(want.pools) == 0):
-			case progress.Done || progress.Message == r.journal.Unsettled[o.name]:
+			case progress.Done || r.excused(o, progress):
 				quiet = max(quiet, r.options.Quiet)
 				if !progress.Done && excused == "" {
 					excused = fmt.Sprintf(" (%s: %s)", o.name, progress.Message)
@@ -204,95 +211,6 @@ func renderFailure(pool *mcfgv1.MachineConfigPool) string {
 		}
 	}
 	return ""
-}
-
-// sources maps each MachineConfig that a pool selects, markers aside, to its revision.
-type sources map[string]string
-
-func sourcesOf(state *kube.State, pool *mcfgv1.MachineConfigPool) sources {
-	return sourcesAmong(kube.MachineConfigs.List(state), pool)
-}
-
-func sourcesAmong(configs []*mcfgv1.MachineConfig, pool *mcfgv1.MachineConfigPool) sources {
-	found := sources{}
-	for _, config := range configs {
-		if _, marker := config.Labels[kube.MarkerLabel]; !marker && pool != nil && mco.Selects(pool.Spec.MachineConfigSelector, config.Labels) {
-			found[config.Name] = fmt.Sprint(config.UID, "/", config.Generation, "/", config.Labels[kube.RoleLabel])
-		}
-	}
-	return found
-}
-
-// changedSince lists the sources that were added, edited or removed.
-func (s sources) changedSince(earlier sources) []string {
-	changed := set{}
-	for _, side := range []sources{s, earlier} {
-		for name := range side {
-			if s[name] != earlier[name] {
-				changed.add(name)
-			}
-		}
-	}
-	return changed.sorted()
-}
-
-// newMarker makes a marker that the pool selects, and as few others as can be.
-func newMarker(pool *mcfgv1.MachineConfigPool) *kube.Object {
-	labels := map[string]string{kube.MarkerLabel: "true", kube.RoleLabel: pool.Name}
-	if selector := pool.Spec.MachineConfigSelector; selector != nil {
-		for _, term := range selector.MatchExpressions {
-			switch {
-			case term.Operator == metav1.LabelSelectorOpIn && len(term.Values) > 0 && !slices.Contains(term.Values, labels[term.Key]):
-				others := slices.DeleteFunc(slices.Clone(term.Values), func(value string) bool { return value == kube.WorkerPool })
-				labels[term.Key] = append(others, kube.WorkerPool)[0]
-			case term.Operator == metav1.LabelSelectorOpExists:
-				labels[term.Key] = pool.Name
-			case term.Operator == metav1.LabelSelectorOpDoesNotExist,
-				term.Operator == metav1.LabelSelectorOpNotIn && slices.Contains(term.Values, labels[term.Key]):
-				delete(labels, term.Key)
-			}
-		}
-		maps.Copy(labels, selector.MatchLabels)
-	}
-	name := "99-poolform-marker-" + strings.ToLower(rand.Text()[:10])
-	return kube.MachineConfigs.New(&mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}})
-}
-
-func (r *run) place(ctx context.Context, marker *kube.Object) error {
-	err := r.lock.Check(ctx)
-	if err == nil {
-		_, err = r.patient.Create(ctx, marker.Ref(), marker.JSON, client.WriteOptions{FieldManager: fieldManager})
-	}
-	if err != nil && !apierrors.IsAlreadyExists(err) {
-		return fmt.Errorf("writing a marker config: %w", err)
-	}
-	return nil
-}
-
-func (r *run) discard(ctx context.Context, markers []plan.Ref) error {
-	for _, marker := range markers {
-		err := r.lock.Check(ctx)
-		if err == nil {
-			err = r.patient.Delete(ctx, marker, client.DeleteOptions{})
-		}
-		if err != nil && !apierrors.IsNotFound(err) {
-			return fmt.Errorf("deleting a marker config: %w", err)
-		}
-	}
-	return nil
-}
-
-// sweepMarkers deletes those of a wait that was cut short.
-func (r *run) sweepMarkers(ctx context.Context) error {
-	left, err := r.patient.List(ctx, client.Selection{Kind: kube.MachineConfigs.KindInfo, Labels: kube.MarkerLabel, MetadataOnly: true})
-	if err != nil {
-		return err
-	}
-	var markers []plan.Ref
-	for _, marker := range left.Objects {
-		markers = append(markers, marker.Ref())
-	}
-	return r.discard(ctx, markers)
 }
 
 // unsettled reports whether an error of settle's is the operators' doing, and not an interruption.

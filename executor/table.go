@@ -85,6 +85,11 @@ func (r *run) lay(state *kube.State, pools []string, nodeTime time.Duration) int
 			}
 		}
 		waves := mco.Waves(pool, nodes, func(node *corev1.Node) bool { return waiting[node.Name] }, mco.OperatorNode(state))
+		// The forecast leaves out nodes that nothing would take as things stand. They are due all the same.
+		for _, node := range slices.Concat(waves...) {
+			delete(waiting, node)
+		}
+		waves = slices.AppendSeq(waves, slices.Chunk(waiting.sorted(), max(mco.MaxUnavailable(pool, len(nodes)), 1)))
 		if len(begun) > 0 {
 			waves = slices.Insert(waves, 0, begun)
 		}

@@ -43,11 +43,19 @@ func (r *run) verify(ctx context.Context, p *plan.Plan, planned *kube.State, poo
 			for _, name := range pools {
 				lines = append(lines, r.renderDifferences(predicted[name], planned, state, ours)...)
 			}
+			members := nodesByPool(state)
+			for _, name := range pools {
+				for _, node := range members[name] {
+					// The only trace of a pause that was lifted and put back between two looks.
+					if was := kube.Nodes.Get(r.earlier, node.Name); was != nil && mco.DesiredConfig(was) != "" && mco.DesiredConfig(was) != mco.DesiredConfig(node) {
+						lines = append(lines, fmt.Sprintf("node %s was sent to %s while its pool was to be paused", node.Name, mco.DesiredConfig(node)))
+					}
+				}
+			}
 			return append(lines, nodeDifferences(outcome.Of(p).Nodes, stepsOf(state), pools, true)...), nil
 		},
 	}
 	for _, name := range pools {
-		// Where the model is unsure of a change, a render that lacks it may be one that is late.
 		if pool := predicted[name]; pool.Certainty == plan.Unknown {
 			want.quiet = max(want.quiet, r.options.Quiet)
 		}
@@ -130,6 +138,13 @@ func (r *run) awaitsEffects(p *plan.Plan, planned *kube.State) func(*kube.State)
 			}
 			if at := slices.IndexFunc(want.LabelsLost, has); at >= 0 && !slices.Contains(want.LabelsGained, want.LabelsLost[at]) {
 				return fmt.Sprintf("%s to lose the label %s", node.Name, want.LabelsLost[at])
+			}
+		}
+		// Where the model is unsure of a change, a render that lacks it may only be late.
+		for _, pool := range p.Pools {
+			if now := kube.Pools.Get(state, pool.Name); pool.Changed && pool.Certainty == plan.Likely && now != nil &&
+				now.Spec.Configuration.Name == pool.RenderedBefore && time.Since(started) < r.options.Quiet {
+				return "pool " + pool.Name + " to render the change"
 			}
 		}
 		// A node's daemon itself waits for this status, so the wait here only spares it that.
