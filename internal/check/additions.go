@@ -2,6 +2,7 @@ package check
 
 import (
 	"iter"
+	"slices"
 	"strings"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
@@ -23,7 +24,11 @@ type piece struct {
 
 func (p piece) isFile() bool { return p.part.Kind == plan.PartFile }
 
-func (p piece) isSecret() bool { return secret.InFile(p.name, []byte(p.text)) }
+// isSecret reports whether no fragment of a text may be quoted. The planner's mask knows only whole values.
+func (v *view) isSecret(name, text string) bool {
+	return secret.InFile(name, []byte(text)) || secret.InText(text) ||
+		slices.ContainsFunc(v.Desired.Sensitive, func(value string) bool { return value != "" && strings.Contains(text, value) })
+}
 
 func (v *view) pieces(mc *mcfgv1.MachineConfig) []piece {
 	config := v.config(mc)
@@ -67,7 +72,11 @@ type addition struct {
 }
 
 func (v *view) findAdditions() []*addition {
-	type key struct{ config, name string }
+	// One block makes a config for each of its pools: those are one addition.
+	type key struct {
+		name, text, old string
+		source          plan.Source
+	}
 	var additions []*addition
 	known := map[key]*addition{}
 	for _, p := range v.pools {
@@ -86,12 +95,15 @@ func (v *view) findAdditions() []*addition {
 				if old, there := had[fresh.name]; there && sameText(old, fresh.text) || fresh.isFile() && p.winner(fresh.name) != source {
 					continue
 				}
-				added := known[key{source.Name, fresh.name}]
+				k := key{fresh.name, fresh.text, had[fresh.name], v.source(configRef(source), fresh.part)}
+				added := known[k]
 				if added == nil {
-					added = &addition{piece: fresh, config: source, source: v.source(configRef(source), fresh.part), old: had[fresh.name]}
-					known[key{source.Name, fresh.name}], additions = added, append(additions, added)
+					added = &addition{piece: fresh, config: source, source: k.source, old: k.old}
+					known[k], additions = added, append(additions, added)
 				}
-				added.pools = append(added.pools, p)
+				if last(added.pools) != p {
+					added.pools = append(added.pools, p)
+				}
 			}
 		}
 	}

@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/secret"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -25,7 +24,7 @@ func addressMalformed(v *view) []plan.Finding {
 			continue
 		}
 		if found := newMalformed(added.old, added.text); found != nil {
-			findings = append(findings, added.finding(found.finding(fmt.Sprintf("Line %d of %s", found.line, added.name), added.isSecret())))
+			findings = append(findings, added.finding(found.finding(fmt.Sprintf("Line %d of %s", found.line, added.name), v.isSecret(added.name, added.text))))
 		}
 	}
 	for _, change := range v.Plan.Changes {
@@ -34,7 +33,7 @@ func addressMalformed(v *view) []plan.Finding {
 		}
 		text := settingsText(v.After.Get(change.Ref))
 		if found := newMalformed(settingsText(v.Before.Get(change.Ref)), text); found != nil {
-			finding := found.finding(change.Ref.String(), secret.InText(text))
+			finding := found.finding(change.Ref.String(), v.isSecret("", text))
 			finding.Source = v.source(change.Ref, plan.Part{})
 			findings = append(findings, finding)
 		}

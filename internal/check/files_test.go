@@ -80,6 +80,16 @@ func TestIPv6AddressesNeedBracketsBesideAPort(t *testing.T) {
 	)...)
 }
 
+func TestNoFragmentOfASensitiveValueIsQuoted(t *testing.T) {
+	const value = "https://fd02::d19a:12000/hook"
+	desired := manifests(t, onWorkers("/etc/a", "URL="+value), nil)
+	desired.Sensitive = list(value)
+	findings := withCode(planned(t, desired, madeup.Cluster(madeup.Options{})), "address-malformed")
+	if len(findings) != 1 || strings.Contains(fmt.Sprint(findings), "d19a") {
+		t.Errorf("got %+v", findings)
+	}
+}
+
 func TestEveryFileInTheStaticPodFolderIsAPod(t *testing.T) {
 	const folder = "/etc/kubernetes/manifests/"
 	const good = "apiVersion: v1\nkind: Pod\nmetadata:\n  name: scrub\nspec:\n  containers:\n  - name: scrub\n    image: r.example.com/scrub:1\n"

@@ -51,7 +51,7 @@ func (v *view) shadowed(p *pool, path string, loser, winner *mcfgv1.MachineConfi
 		Code: "setting-shadowed", Severity: plan.Warning, Source: cmp.Or(v.fileSource(loser, path), v.fileSource(winner, path)),
 		Summary: fmt.Sprintf("%s of %s is overridden by %s", path, v.author(loser), v.author(winner)),
 		Detail:  fmt.Sprintf("%s is merged after %s, and the last config with a path supplies the whole file.", winner.Name, loser.Name),
-		Fix:     "Keep the file in one of the two. Configs are merged by name, byte by byte: 100- comes before 55-.",
+		Fix:     "Set it in only one of the two. Configs are merged in the byte order of their names.",
 	}, p)}
 }
 
@@ -85,10 +85,7 @@ func (v *view) shadowedKubelet(p *pool, ref plan.Ref, loser, winner *mcfgv1.Mach
 		lost = append(lost, key)
 		hidesNow = hidesNow || !replaced && inForce[key] == wanted[key] && v.After.Get(ref) != nil
 	}
-	reported := slices.ContainsFunc(v.Plan.Findings, func(f plan.Finding) bool {
-		return f.Code == "setting-shadowed" && slices.Contains(f.Pools, p.Name)
-	})
-	if len(lost) == 0 || hidesNow && reported {
+	if len(lost) == 0 {
 		return nil
 	}
 	finding := plan.Finding{

@@ -30,7 +30,7 @@ func withPayload(version string) *kube.State {
 }
 
 func TestMirrorsGoToBuiltInPoolsOnly(t *testing.T) {
-	before := withPool(release("4.20.0"), "infra")
+	before := withInfra(release("4.20.0"))
 	after := before.Clone()
 	after.Put(object(t, mirrors("{source: a.example.com, mirrors: [m.example.com]}")))
 	equal(t, "settled too early", generate.Settled(after).Done, false)
@@ -125,7 +125,7 @@ func TestAPoolWithAnImageBuildIsNeverExact(t *testing.T) {
 
 func TestAnyAPIServerEditGivesCustomPoolsTheirOwnBase(t *testing.T) {
 	for version, want := range map[string]string{"4.16.0": "", "4.20.0": "97-infra-generated-kubelet 98-infra-generated-kubelet"} {
-		before := withPool(normalised(t, version), "infra")
+		before := withInfra(normalised(t, version))
 		after, _ := predict(t, before, configObject("APIServer", "audit: {profile: WriteRequestBodies}"))
 		equal(t, version, touched(before, after), want)
 	}
@@ -140,7 +140,7 @@ func TestTheAPIServersTLSProfileReachesEveryBase(t *testing.T) {
 }
 
 func TestTheLatencyProfileReachesWorkerAloneAndStepByStep(t *testing.T) {
-	before := applied(t, withPool(normalised(t, "4.20.0"), "infra"), configObject("Node", "cgroupMode: v2"))
+	before := applied(t, withInfra(normalised(t, "4.20.0")), configObject("Node", "cgroupMode: v2"))
 	after, _ := predict(t, before, configObject("Node", "workerLatencyProfile: MediumUpdateAverageReaction"))
 	equal(t, "touched", touched(before, after), "97-worker-generated-kubelet 98-worker-generated-kubelet")
 	contains(t, text(t, after, "98-worker-generated-kubelet", conf), "nodeStatusUpdateFrequency: 20s")

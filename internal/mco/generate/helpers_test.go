@@ -38,8 +38,8 @@ func kubeletConfig(name, pool, settings string) string {
 	return mcoObject("KubeletConfig", name, selecting(pool)+", kubeletConfig: "+settings)
 }
 
-func runtimeConfig(name, settings string) string {
-	return mcoObject("ContainerRuntimeConfig", name, selecting("worker")+", containerRuntimeConfig: "+settings)
+func runtimeConfig(settings string) string {
+	return mcoObject("ContainerRuntimeConfig", "r", selecting("worker")+", containerRuntimeConfig: "+settings)
 }
 
 func object(t *testing.T, document string) *kube.Object {
@@ -134,9 +134,9 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 	}
 }
 
-func withPool(state *kube.State, name string) *kube.State {
+func withInfra(state *kube.State) *kube.State {
 	state = state.Clone()
-	kube.Pools.Put(state, madeup.Pool(name))
+	kube.Pools.Put(state, madeup.Pool("infra"))
 	return state
 }
 

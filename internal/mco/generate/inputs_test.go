@@ -72,15 +72,15 @@ func TestFailuresHoldThePoolsThatTheObjectSelects(t *testing.T) {
 		{"4.20.0", kubeletConfig("k", "nowhere", "{}"), "no MachineConfigPool", ""},
 		{"4.20.0", mcoObject("KubeletConfig", "k", "logLevel: 2"), "no MachineConfigPool", ""},
 		{"4.20.0", mcoObject("KubeletConfig", "k", "machineConfigPoolSelector: {}"), "no MachineConfigPool", "infra master worker"},
-		{"4.20.0", runtimeConfig("r", "{pidsLimit: 19}"), "pidsLimit", "worker"},
-		{"4.20.0", runtimeConfig("r", "{pidsLimit: -1}"), "pidsLimit", "worker"},
-		{"4.20.0", runtimeConfig("r", "{logSizeMax: 8Ki}"), "logSizeMax", "worker"},
-		{"4.20.0", runtimeConfig("r", "{logSizeMax: '-1', pidsLimit: 0}"), "", ""},
-		{"4.20.0", runtimeConfig("r", "{overlaySize: -1G}"), "overlaySize", "worker"},
-		{"4.20.0", runtimeConfig("r", "{defaultRuntime: kata}"), "defaultRuntime", "worker"},
+		{"4.20.0", runtimeConfig("{pidsLimit: 19}"), "pidsLimit", "worker"},
+		{"4.20.0", runtimeConfig("{pidsLimit: -1}"), "pidsLimit", "worker"},
+		{"4.20.0", runtimeConfig("{logSizeMax: 8Ki}"), "logSizeMax", "worker"},
+		{"4.20.0", runtimeConfig("{logSizeMax: '-1', pidsLimit: 0}"), "", ""},
+		{"4.20.0", runtimeConfig("{overlaySize: -1G}"), "overlaySize", "worker"},
+		{"4.20.0", runtimeConfig("{defaultRuntime: kata}"), "defaultRuntime", "worker"},
 	} {
 		t.Run(c.release+c.document, func(t *testing.T) {
-			before := withPool(release(c.release), "infra")
+			before := withInfra(release(c.release))
 			after, outcome := predict(t, before, c.document)
 			equal(t, "held", poolsIn(outcome.Held), c.held)
 			equal(t, "refused", len(outcome.Refusals) == 1, c.message != "")
@@ -104,7 +104,7 @@ func TestAnOldFailureHoldsItsPoolButIsNoRefusal(t *testing.T) {
 
 func TestAnObjectWrittenBeforeItsPoolRecovers(t *testing.T) {
 	early := applied(t, release("4.20.0"), kubeletConfig("k", "infra", "{maxPods: 300}"))
-	if progress := generate.Settled(withPool(early, "infra")); progress.Done || progress.Failed {
+	if progress := generate.Settled(withInfra(early)); progress.Done || progress.Failed {
 		t.Errorf("while the retry is due: %+v", progress)
 	}
 	after, _ := edit(early, func(s *kube.State) { kube.Pools.Put(s, madeup.Pool("infra")) })
@@ -133,12 +133,12 @@ func TestAcceptingAnObjectRemovesConfigsThatAreOnlyNamedLikeGeneratedOnes(t *tes
 	kube.MachineConfigs.Put(before, madeup.Config("99-master-generated-kubelet-copy", "master"))
 	after, _ := predict(t, before, kubeletConfig("k", "worker", "{maxPods: 300}"))
 	equal(t, "touched", touched(before, after), "99-master-generated-kubelet-copy "+workerKubelet)
-	after, _ = predict(t, before, runtimeConfig("r", "{logLevel: warn}"))
+	after, _ = predict(t, before, runtimeConfig("{logLevel: warn}"))
 	equal(t, "touched by the other controller", touched(before, after), "99-worker-generated-containerruntime")
 }
 
 func TestAMismatchWithTheLiveConfigIsADoubtAndChangesNothing(t *testing.T) {
-	before := withPool(applied(t, release("4.20.0"), kubeletConfig("k", "worker", "{maxPods: 750}")), "infra")
+	before := withInfra(applied(t, release("4.20.0"), kubeletConfig("k", "worker", "{maxPods: 750}")))
 	_, outcome := predict(t, before)
 	equal(t, "doubts at first", poolsIn(outcome.Doubts), "")
 
@@ -176,7 +176,7 @@ func TestReservationsMoveToTheSizingFile(t *testing.T) {
 }
 
 func TestEachRuntimeFieldGetsAFile(t *testing.T) {
-	after := applied(t, release("4.20.0"), runtimeConfig("r", "{pidsLimit: 0, logSizeMax: 50Mi, defaultRuntime: runc, overlaySize: 10240Mi}"))
+	after := applied(t, release("4.20.0"), runtimeConfig("{pidsLimit: 0, logSizeMax: 50Mi, defaultRuntime: runc, overlaySize: 10240Mi}"))
 	const name = "99-worker-generated-containerruntime"
 	for field, line := range map[string]string{"pidsLimit": "pids_limit = 0", "logSizeMax": "log_size_max = 52428800", "defaultRuntime": `default_runtime = "runc"`} {
 		equal(t, field, text(t, after, name, generate.RuntimeDropIn+field), "[crio]\n  [crio.runtime]\n    "+line+"\n")
