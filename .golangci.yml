@@ -24,6 +24,9 @@ linters:
         - fmt.Fprintln
         - (io.Closer).Close
         - (io.ReadCloser).Close
+    misspell:
+      ignore-rules:
+        - nto # the Node Tuning Operator
     nolintlint:
       require-explanation: true
       require-specific: true
