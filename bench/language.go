@@ -14,8 +14,12 @@ const thousandConfigs = `poolform {
 machine_config "setting" {
   for_each = toset([for n in range(1000) : "n${n}"])
   pools    = ["worker"]
-  file "/etc/settings/${each.key}.conf" {
-    content = "value = ${each.key}\n"
+  dynamic "file" {
+    for_each = [each.key]
+    labels   = ["/etc/settings/${file.value}.conf"]
+    content {
+      content = "value = ${file.value}\n"
+    }
   }
 }
 `

@@ -127,12 +127,24 @@ func (c *collector) scan(files []bundle.File) ([]entry, error) {
 	for i, dump := range dumps {
 		c.noteLists(files[i].Name, dump)
 		for _, item := range dump.Items {
-			if kind := kube.Lookup(item.Group(), item.Kind); kind != nil && needed(kind, item.Namespace, item.Name) {
+			kind := kube.Lookup(item.Group(), item.Kind)
+			if kind == nil && garbled(item) {
+				return nil, at(files[i].Where, item.Line, fmt.Errorf("there is no kind %+q in %+q. Gather the file again, unedited", item.Kind, item.APIVersion))
+			}
+			if kind != nil && needed(kind, item.Namespace, item.Name) {
 				entries = append(entries, entry{item, kind, files[i].Where})
 			}
 		}
 	}
 	return entries, nil
+}
+
+// garbled reports whether an object of no known kind is one of ours, damaged.
+func garbled(item document.Item) bool {
+	return slices.ContainsFunc(kube.Kinds(), func(kind *kube.KindInfo) bool {
+		return strings.EqualFold(strings.TrimSpace(item.Kind), kind.Name) &&
+			(item.Group() == kind.Group || !document.WellFormed(item.APIVersion, item.Kind))
+	})
 }
 
 func scanFile(file bundle.File) (document.Dump, error) {

@@ -219,6 +219,8 @@ func TestASnapshotThatCannotBePlannedAgainstGetsOneClearError(t *testing.T) {
 		"all.yaml: the file is cut off":                                     {"all.yaml": asYAML(list)[:len(list)/3]},
 		"holds no Kubernetes object":                                        blanked,
 		"tuneds.yaml: the file holds no Kubernetes object":                  {"all.json": list, "tuneds.yaml": "NAME      AGE\ndefault   3d\n"},
+		"a.json:4: an item of the list lacks a valid apiVersion or kind":    {"a.json": strings.Replace(list, `"kind": "Node"`, `"kind": "Node "`, 1)},
+		`there is no kind "NODE"`:                                           {"a.json": strings.Replace(list, `"kind": "Node"`, `"kind": "NODE"`, 1)},
 		"mixes two clusters":                                                {"a.json": list, "b.json": strings.Replace(list, "00000000-0000", "11111111-1111", 1)},
 		"is not a valid Node":                                               {"a.json": list, "b.yaml": "{apiVersion: v1, kind: Node, metadata: {name: a}, spec: []}"},
 		"has a hosted control plane":                                        {"nodes.json": nodes, "i.yaml": "{apiVersion: config.openshift.io/v1, kind: Infrastructure, metadata: {name: cluster}, status: {controlPlaneTopology: External}}"},

@@ -5,8 +5,10 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -43,6 +45,17 @@ func Group(apiVersion string) string {
 	return ""
 }
 
+var (
+	versionPattern = regexp.MustCompile(`^([a-z0-9.-]+/)?[a-z][a-z0-9-]*$`)
+	kindPattern    = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
+)
+
+// WellFormed reports whether any API could have this apiVersion and kind. An
+// object that fails is damaged, and must not pass for one of some other kind.
+func WellFormed(apiVersion, kind string) bool {
+	return versionPattern.MatchString(apiVersion) && kindPattern.MatchString(kind)
+}
+
 // JSON returns the object, with its kind. It does not share memory with the
 // dump, so that a few objects do not keep a large file alive.
 func (i Item) JSON() ([]byte, error) {
@@ -54,8 +67,9 @@ func (i Item) JSON() ([]byte, error) {
 		}
 		text = converted[1 : len(converted)-1]
 	}
-	body := compact(text[1:])
-	object := append(make([]byte, 0, len(body)+len(i.APIVersion)+len(i.Kind)+32), '{')
+	scratch := scratchBuffers.Get().(*[]byte)
+	defer scratchBuffers.Put(scratch)
+	object := append((*scratch)[:0], '{')
 	for _, field := range []struct {
 		missing     bool
 		name, value string
@@ -65,24 +79,18 @@ func (i Item) JSON() ([]byte, error) {
 			object = append(object, ',')
 		}
 	}
-	if body[0] == '}' {
+	if bytes.TrimSpace(text[1:])[0] == '}' {
 		object = bytes.TrimSuffix(object, []byte(","))
 	}
-	return append(object, body...), nil
+	// Indentation is most of a dump of nodes. No line break is inside a string, so dropping it takes no parsing.
+	for line := range bytes.Lines(text[1:]) {
+		object = append(object, bytes.TrimSpace(line)...)
+	}
+	*scratch = object
+	return bytes.Clone(object), nil
 }
 
-// compact drops the indentation of valid JSON, which is most of a dump of
-// nodes. A line break is never inside a string, so no parsing is needed.
-func compact(text []byte) []byte {
-	if bytes.IndexByte(text, '\n') < 0 {
-		return text
-	}
-	var compacted []byte
-	for line := range bytes.Lines(text) {
-		compacted = append(compacted, bytes.TrimSpace(line)...)
-	}
-	return compacted
-}
+var scratchBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // Scan finds the objects in a text that came from [Text]: single ones, and the
 // items of lists and arrays. Values that have no kind are passed over.
@@ -215,7 +223,7 @@ func (s *scanner) object() error {
 		return errCutOffList
 	case isList && (hasItems || item.Name == ""):
 		list.APIVersion = item.APIVersion
-		s.dump.adopt(list, first)
+		return s.dump.adopt(list, first)
 	case hasItems && item.Kind == "": // as from jq '{items}'
 	default:
 		item.text, item.noVersion, item.noKind = s.text[start:s.decoder.InputOffset()], item.APIVersion == "", item.Kind == ""
@@ -241,13 +249,16 @@ func (s *scanner) metadata(item *Item, list *List) error {
 }
 
 // adopt records a list, and gives its kind to the items from first on that lack one.
-func (d *Dump) adopt(list List, first int) {
+func (d *Dump) adopt(list List, first int) error {
 	d.Lists = append(d.Lists, list)
-	if list.Kind == "" {
-		return
-	}
 	for i := first; i < len(d.Items); i++ {
 		item := &d.Items[i]
-		item.APIVersion, item.Kind = cmp.Or(item.APIVersion, list.APIVersion), cmp.Or(item.Kind, list.Kind)
+		if list.Kind != "" {
+			item.APIVersion, item.Kind = cmp.Or(item.APIVersion, list.APIVersion), cmp.Or(item.Kind, list.Kind)
+		}
+		if !WellFormed(item.APIVersion, item.Kind) {
+			return &Error{Line: item.Line, Problem: "an item of the list lacks a valid apiVersion or kind", Fix: "Write the list again with `oc get -o yaml` or `-o json`, and leave it unedited."}
+		}
 	}
+	return nil
 }

@@ -29,6 +29,9 @@ func scanConverted(d Document) (Dump, error) {
 		return Dump{}, err
 	}
 	dump, err := ScanJSON(converted)
+	if fault := (*Error)(nil); errors.As(err, &fault) && fault.Line > 0 {
+		fault.Line = d.Line // the JSON is all one line
+	}
 	for i := range dump.Items {
 		dump.Items[i].Line = d.Line
 	}
@@ -66,9 +69,8 @@ func scanBlockList(d Document) (Dump, error) {
 		}
 		dump.Items = append(dump.Items, item)
 	}
-	dump.adopt(head.Lists[0], 0)
-	dump.Items = slices.DeleteFunc(dump.Items, func(item Item) bool { return item.Kind == "" })
-	return dump, nil
+	err = dump.adopt(head.Lists[0], 0)
+	return dump, err
 }
 
 // blockItems cuts the sequence that text starts with into its items, and gives its length.

@@ -212,6 +212,9 @@ var (
 	fixedMessage = regexp.MustCompile(`^yaml: (?:line \d+: )?((?:found|did not|could not|mapping|block|control) [a-zA-Z0-9 <>%,:'\]}-]+)$`)
 	templateLine = regexp.MustCompile(`(?m)^\s*\{\{|(:|-) \{\{`)
 	conflictLine = regexp.MustCompile(`(?m)^(<<<<<<<|>>>>>>>) `)
+	fenceLine    = regexp.MustCompile("(?m)^```")
+	slashedLine  = regexp.MustCompile(`(?m)^\s*(//|/\*)`)
+	unbreakable  = regexp.MustCompile(`(?m)(^ *|:|- ?)\x{a0}`)
 	tabbedLine   = regexp.MustCompile(`(?m)^ *\t\s*[^\s#]`)
 )
 
@@ -235,6 +238,12 @@ func (d Document) Explain(err error) *Error {
 	switch {
 	case first(conflictLine) > 0:
 		return &Error{Line: first(conflictLine), Problem: "the file holds a merge conflict", Fix: "Resolve it."}
+	case first(fenceLine) > 0:
+		return &Error{Line: first(fenceLine), Problem: "the file holds a Markdown code fence", Fix: "Remove the lines with ```."}
+	case first(unbreakable) > 0:
+		return &Error{Line: first(unbreakable), Problem: "a no-break space stands for a space, as in text copied from a web page", Fix: "Replace U+00A0 with a plain space."}
+	case first(slashedLine) == d.Line:
+		return &Error{Line: d.Line, Problem: "neither JSON nor YAML has // or /* comments", Fix: "Remove the comment."}
 	case strings.Contains(message, "unknown anchor"):
 		fault.Problem, fault.Fix = "an alias names no anchor", "Define the anchor earlier in the same document, or quote a value that starts with *."
 	case strings.Contains(message, "exceeded max depth"):

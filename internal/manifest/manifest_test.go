@@ -261,6 +261,7 @@ func TestMistakesSayWhereAndWhatAndQuoteNoValue(t *testing.T) {
 		"<stdin>:1: The MachineConfig has no apiVersion":                     piped("kind: MachineConfig\n"),
 		"<stdin>:2: The MachineConfig has no name":                           piped(config("")),
 		"There is no kind Machineconfig in":                                  piped(strings.Replace(motd, "MachineConfig", "Machineconfig", 1)),
+		`There is no kind "MachineConfig" in "\uff4d`:                        piped(strings.Replace(motd, "machineconfiguration", "\uff4dachineconfiguration", 1)),
 		"There is no kind MachineConfig in v1":                               piped(object("v1", "MachineConfig", "", "a")),
 		"<stdin>:9: Butane refuses $.storage.files.0.contents.local":         piped(butane),
 		"<stdin>:10: A value has the wrong type":                             piped(butane + "      mode: hunter2\n"),

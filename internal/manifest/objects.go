@@ -102,7 +102,7 @@ func (r *reader) readObject(source plan.Source, value tree.Map, node *yaml.Node,
 	}
 	if ref.Name == "" {
 		detail := "Set metadata.name. `oc apply` cannot use generateName."
-		if metadata["name"] != nil {
+		if metadata["name"] != nil && metadata["name"] != "" {
 			detail = "metadata.name must be a string. Quote it if it looks like a number or like yes or no."
 		}
 		r.mistake(source, fmt.Sprintf("The %s has no name", t.kind), detail)
@@ -144,6 +144,8 @@ func (r *reader) wellFormed(source plan.Source, value tree.Map, node *yaml.Node,
 		r.mistake(source, "The object has no kind", "Add one, such as `kind: MachineConfig`.")
 	case t.apiVersion == "":
 		r.mistake(source, fmt.Sprintf("The %s has no apiVersion", t.kind), "Add one"+usualVersion(t.kind)+".")
+	case !document.WellFormed(t.apiVersion, t.kind):
+		r.mistake(source, fmt.Sprintf("There is no kind %+q in %+q", t.kind, t.apiVersion), "Check both for capitals, spaces and stray characters"+usualVersion(t.kind)+".")
 	default:
 		return true
 	}

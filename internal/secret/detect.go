@@ -78,7 +78,10 @@ var forms = []form{
 }
 
 // Values that switch something on or off, or name where the secret is kept.
-var harmless = []string{"true", "false", "yes", "none", "null", "off", "files", "compat", "sss", "all"}
+var (
+	harmless = []string{"true", "false", "yes", "none", "null", "off", "files", "compat", "sss", "all"}
+	keyFiles = []string{".key", ".pem"}
+)
 
 var base64Run = regexp.MustCompile(`[A-Za-z0-9+/]{24,}`)
 
@@ -107,7 +110,7 @@ func inText(text []byte, decode bool) bool {
 func (f form) matches(line []byte) bool {
 	return slices.ContainsFunc(f.pattern.FindAllSubmatch(line, -1), func(groups [][]byte) bool {
 		value := strings.TrimRight(string(groups[len(groups)-1]), ",;}")
-		return !slices.Contains(harmless, value)
+		return !slices.Contains(harmless, value) && !slices.Contains(keyFiles, path.Ext(strings.Split(value, "/")[0]))
 	})
 }
 

@@ -46,7 +46,7 @@ func TestOrdinaryConfigurationIsNoSecret(t *testing.T) {
 		"PasswordAuthentication no\n", "passwd: files sss\n", "TOKEN=$(cat /run/token)\n", "password = {{ .Password }}\n",
 		"automountServiceAccountToken: false\n", "HTTPS_PROXY=http://proxy.example.com:3128\n",
 		"image = \"docker://registry.example.com:5000/pause@sha256:abc\"\n", "global_auth_file = \"/var/lib/kubelet/config.json\"\n",
-		"-----BEGIN CERTIFICATE-----\nbWFkZSB1cA==\n", "ssh-ed25519 AAAAmadeup admin@example.com\n", "echo $1 $2\n", `{"auths":{}}`,
+		"-----BEGIN CERTIFICATE-----\nbWFkZSB1cA==\n", "ssh-ed25519 AAAAmadeup admin@example.com\n", "echo $1 $2\n", "client-key: tls.key\n", `{"auths":{}}`,
 	} {
 		if secret.InFile("/etc/example.conf", []byte(contents)) {
 			t.Errorf("taken for a secret: %s", contents)
