@@ -103,6 +103,9 @@ func Scan(text []byte) (Dump, error) {
 	if err == nil || len(text) > 8<<20 && !bytes.Contains(text, []byte("\n---")) {
 		return dump, err
 	}
+	if _, syntax := splitJSON(text); syntax == nil {
+		return Dump{}, err
+	}
 	documents, err := flowYAML(text, err)
 	if err != nil {
 		return Dump{}, err
