@@ -39,7 +39,11 @@ func TestVerdictsOnTuningAndDiscoveryEqualThoseOfTheirRealSchemas(t *testing.T) 
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer sb.Stop()
+	t.Cleanup(func() {
+		if err := sb.Stop(); err != nil {
+			t.Error(err)
+		}
+	})
 	compareVerdicts(t, sb, "operators.yaml")
 }
 

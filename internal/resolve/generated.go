@@ -53,7 +53,7 @@ func (r *resolver) poolToBe(name string) *mcfgv1.MachineConfigPool {
 // several new ones cannot race for one, and the controller keeps our annotations.
 // Objects that the plan deletes still count: they go only after this is written.
 func (r *resolver) assignSuffix(w *wanted, object tree.Map) {
-	if !generatesConfigs(w.kind) || annotation(object, kube.SuffixAnnotation) != nil {
+	if !generatesConfigs(w.kind) || hasSuffix(object) {
 		return
 	}
 	o, err := w.kind.Parse(tree.Encode(object))
@@ -73,7 +73,7 @@ func (r *resolver) assignSuffix(w *wanted, object tree.Map) {
 func (r *resolver) warnOfRace(w *wanted, o *kube.Object) {
 	for _, rival := range r.after.List(w.kind) {
 		other := r.wanted[rival.Ref()]
-		if other == nil || r.state.Get(rival.Ref()) != nil || annotation(other.object, kube.SuffixAnnotation) != nil {
+		if other == nil || r.state.Get(rival.Ref()) != nil || hasSuffix(other.object) {
 			continue
 		}
 		for _, pool := range selectedPools(r.after, o) {
@@ -131,7 +131,7 @@ func (r *resolver) staleGenerated(live *kube.Object, object tree.Map) string {
 		return ""
 	}
 	next, err := live.Kind.Parse(tree.Encode(object))
-	if err != nil || annotation(object, kube.SuffixAnnotation) == nil { // the controller has yet to see it
+	if err != nil || !hasSuffix(object) { // the controller has yet to see it
 		return ""
 	}
 	var kept []string

@@ -44,21 +44,6 @@ func TestAPoolMadeByHandGetsTheLabelThatItsKubeletConfigSelects(t *testing.T) {
 	c.want(c.get(pools, "edge", "metadata", "labels"), nil)
 }
 
-func TestHidingASettingInForceIsAnError(t *testing.T) {
-	c := newCluster(t)
-	c.apply(plain(object(plan.Literal, kubelets, "theirs", "spec: {"+selectsWorkers+", kubeletConfig: {PodPidsLimit: 8192, systemReserved: {cpu: \"1\"}}}")))
-	for _, desired := range []*plan.Desired{
-		owned(fragment(1, "maxPods: 300", "worker")),
-		owned(customPool("edge", ""), fragment(1, "maxPods: 300", "edge")),
-	} {
-		result := c.plan(desired)
-		c.wantFindings(result, "error setting-shadowed")
-		c.want(strings.Contains(result.Findings[0].Summary, "would lose PodPidsLimit, which"), true)
-	}
-	c.wantFindings(c.plan(owned(fragment(1, "maxPods: 300, podPidsLimit: 4096", "worker"))))
-	c.wantFindings(c.plan(owned(fragment(1, "maxPods: 300", "master"))))
-}
-
 // succeed gives an object what the controller leaves on it.
 func (c *cluster) succeed(name, generated string) {
 	c.edit(kubelets, name, tree.Map{"conditions": tree.List{tree.Map{"type": "Success", "status": "True"}}}, "status")

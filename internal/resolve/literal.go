@@ -39,7 +39,7 @@ func (r *resolver) applyLiteral(w *wanted) {
 	foldStringData(w.kind, object)
 	keepStandIns(object, before)
 	keepPause(live, object, tree.Get(w.object, "spec", "paused"))
-	if suffix, ok := live.Meta.GetAnnotations()[kube.SuffixAnnotation]; ok && annotation(object, kube.SuffixAnnotation) == nil {
+	if suffix, ok := live.Meta.GetAnnotations()[kube.SuffixAnnotation]; ok && !hasSuffix(object) {
 		setAnnotation(object, kube.SuffixAnnotation, suffix)
 	}
 

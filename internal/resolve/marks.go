@@ -47,8 +47,8 @@ func readRecord(live *kube.Object) record {
 	return last
 }
 
-func annotation(object tree.Map, name string) tree.Value {
-	return tree.Get(object, "metadata", "annotations", name)
+func hasSuffix(object tree.Map) bool {
+	return tree.Get(object, "metadata", "annotations", kube.SuffixAnnotation) != nil
 }
 
 func setAnnotation(object tree.Map, name, value string) {

@@ -46,7 +46,7 @@ func (r *resolver) renderWhole(w *wanted) tree.Map {
 	}
 	if live := r.state.Get(w.ref); live == nil {
 		r.assignSuffix(w, object)
-	} else if suffix, ok := live.Meta.GetAnnotations()[kube.SuffixAnnotation]; ok && annotation(object, kube.SuffixAnnotation) == nil {
+	} else if suffix, ok := live.Meta.GetAnnotations()[kube.SuffixAnnotation]; ok && !hasSuffix(object) {
 		setAnnotation(object, kube.SuffixAnnotation, suffix)
 	}
 	if stored, err := w.kind.Parse(tree.Encode(object)); err == nil {

@@ -28,7 +28,6 @@ const (
 	codePreventDestroy = "prevent-destroy"
 	codeAlreadyAbsent  = "already-absent"
 	codeSuffixRace     = "suffix-race"
-	codeShadowed       = "setting-shadowed"
 )
 
 // Result is what applying the desired objects would write.
@@ -115,7 +114,6 @@ func (r *resolver) apply() {
 	}
 	r.prune()
 	r.deleteListed()
-	r.checkHiddenSettings()
 }
 
 // stage is a place in the order of writing. A policy must be there before its
