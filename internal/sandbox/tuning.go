@@ -71,7 +71,7 @@ func prepareTuning(state *kube.State) {
 func profileFor(operator *tuning.Operator, node *corev1.Node, choice tuning.Choice, live *kube.TunedProfile) *kube.TunedProfile {
 	profile := &kube.TunedProfile{}
 	if live != nil {
-		profile.TypeMeta, profile.ObjectMeta, profile.Status = live.TypeMeta, *live.ObjectMeta.DeepCopy(), live.Status
+		profile.TypeMeta, profile.ObjectMeta, profile.Status = live.TypeMeta, *live.DeepCopy(), live.Status
 	}
 	profile.Name, profile.Namespace, profile.Annotations = node.Name, kube.TuningNamespace, map[string]string{}
 	profile.Spec = kube.TunedProfileSpec{

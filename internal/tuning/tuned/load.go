@@ -161,7 +161,7 @@ func (l *loader) missing(name string) error {
 // includeUnknown handles a parent whose name only the node can tell. The line
 // is unknown if any profile that could have that name, or a parent of one, bears on it.
 func (l *loader) includeUnknown(name string) error {
-	prefix := name[:strings.Index(name, opaqueStart)]
+	prefix, _, _ := strings.Cut(name, opaqueStart)
 	candidates := slices.DeleteFunc(l.library.names(), func(candidate string) bool {
 		return !strings.HasPrefix(candidate, prefix)
 	})
