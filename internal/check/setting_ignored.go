@@ -1,10 +1,13 @@
 package check
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
+	v32 "github.com/coreos/ignition/v2/config/v3_2/types"
 	"github.com/coreos/ignition/v2/config/v3_5"
 
 	"github.com/poolform/poolform/internal/kube"
@@ -47,6 +50,12 @@ func settingIgnored(v *view) []plan.Finding {
 
 // unusedIgnitionKeys lists what Ignition 3's parser passes over, as paths below spec.
 func unusedIgnitionKeys(raw []byte) []string {
+	// Ignition's own search is slow, and most configs have only keys that every version since 3.2 knows.
+	strict := json.NewDecoder(bytes.NewReader(raw))
+	strict.DisallowUnknownFields()
+	if config := new(v32.Config); strict.Decode(config) == nil && config.Ignition.Version >= "3.2.0" {
+		return nil
+	}
 	_, report, _ := v3_5.ParseCompatibleVersion(raw) // the planner reports a config that does not parse
 	var keys []string
 	for _, entry := range report.Entries {
