@@ -61,7 +61,7 @@ func TestBadArgumentsAreRefusedBeforeAnythingStarts(t *testing.T) {
 	}
 	for hint, args := range map[string][]string{
 		"are needed":              {"--snapshot", dir},
-		"did you mean no-address": {"--snapshot", dir, "--kubeconfig", fresh, "--fault", "no-adress"},
+		"did you mean no-address": {"--snapshot", dir, "--kubeconfig", fresh, "--fault", "no-addresses"},
 		"unexpected argument":     {"--snapshot", dir, "--kubeconfig", fresh, "extra"},
 		"above zero":              {"--snapshot", dir, "--kubeconfig", fresh, "--lag", "0s"},
 		"did not write it":        {"--snapshot", dir, "--kubeconfig", own},

@@ -87,7 +87,7 @@ func (s *Sandbox) State() (state *kube.State) {
 
 // Settle waits until the stand-ins have seen every write made so far and have
 // nothing left to do, which proves that what has not happened will not. It does
-// not wait for frozen stand-ins, nor for the retry timer of one that is stuck.
+// not wait for frozen stand-ins. One that is stuck gets one more try after each change.
 func (s *Sandbox) Settle(ctx context.Context) error {
 	var w *world
 	s.act(func(present *world) { w = present })

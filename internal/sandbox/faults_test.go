@@ -137,7 +137,7 @@ func TestADisruptionBudgetHoldsADrain(t *testing.T) {
 
 func TestAMisspeltFaultIsRefusedWithTheFix(t *testing.T) {
 	for fault, hint := range map[sandbox.Fault]string{
-		"no-adress": "did you mean no-address?", "zzz": "the faults are", "surprise-render=worker-0": "leave out", "no-address=": "needs a node",
+		"no-addresses": "did you mean no-address?", "zzz": "the faults are", "surprise-render=worker-0": "leave out", "no-address=": "needs a node",
 	} {
 		if err := fault.Validate(); err == nil || !strings.Contains(err.Error(), hint) {
 			t.Errorf("%s gave %v, want %q in it", fault, err, hint)

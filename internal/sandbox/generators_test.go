@@ -105,6 +105,16 @@ func TestAPoolDoesNotRenderWhileAKubeletConfigIsUnobserved(t *testing.T) {
 	a.await("the pool has rendered", func(s *kube.State) bool { return lists(kube.Pools.Get(s, "worker"), "one") })
 }
 
+func TestSettleWaitsForARetryThatCanNowSucceed(t *testing.T) {
+	a := pausedWorkers(t)
+	ref := a.create(kubelet("forbidden", "worker", `{"clusterDomain":"other"}`, nil)).Ref()
+	a.settle()
+	a.create(file("one", "worker"))
+	a.settle()
+	a.delete(ref)
+	want(t, "rendered", lists(a.pool("worker"), "one"), true)
+}
+
 func TestAKubeletConfigWrittenBeforeItsPoolFailsUntilItsRetry(t *testing.T) {
 	a := load(t, twoWorkers())
 	a.create(kubelet("early", "infra", `{"maxPods":300}`, nil))

@@ -83,11 +83,12 @@ func (s *Sandbox) encode(state *kube.State) ([]operation, []string, error) {
 	born := time.Now().Add(-time.Duration(len(objects))*time.Second - time.Hour)
 	for i, o := range objects {
 		namespace := o.Meta.GetNamespace()
-		if !s.namespaced[o.Kind] {
+		switch {
+		case !s.namespaced[o.Kind]:
 			namespace = ""
-		} else if namespace == "" && o.Kind == kube.FeatureRules.KindInfo {
+		case namespace == "" && o.Kind == kube.FeatureRules.KindInfo:
 			namespace = kube.DiscoveryNamespace // from a cluster that serves them cluster-wide
-		} else if namespace == "" {
+		case namespace == "":
 			namespace = metav1.NamespaceDefault
 		}
 		if name := o.Meta.GetName(); name == "" || strings.Contains(namespace+name, "/") || strings.Trim(name, ".") == "" {

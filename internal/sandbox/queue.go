@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
 // errWaiting marks a sync that failed on the cluster's state, not on a request.
-// It is retried like any other, but the stand-in counts as idle meanwhile.
+// It is retried like any other, but the stand-in counts as idle until the cluster changes.
 var errWaiting = errors.New("waiting")
 
 // queue runs one stand-in's syncs, one at a time. Like client-go's, it keeps the
@@ -19,22 +20,30 @@ type queue struct {
 	lag        time.Duration
 	retryLimit time.Duration
 	nudge      chan struct{}
+	changes    *atomic.Int64 // how often the cluster has changed
 
 	mu       sync.Mutex
 	due      map[string]pending
 	failures map[string]int
-	running  bool // a sync that is not a mere retry of errWaiting
+	running  *pending
 	frozen   bool
-	started  int // syncs of that sort so far
+	started  int // syncs so far that were not futile
 }
 
 type pending struct {
 	at      time.Time
 	waiting bool
+	seen    int64 // of a waiting one: the count of changes when its last try began
 }
 
-func newQueue(lag, retryLimit time.Duration) *queue {
-	return &queue{lag: lag, retryLimit: retryLimit, nudge: make(chan struct{}, 1), due: map[string]pending{}, failures: map[string]int{}}
+// futile reports whether a sync is a retry on the very cluster that it failed on.
+func (q *queue) futile(p pending) bool { return p.waiting && p.seen == q.changes.Load() }
+
+func newQueue(lag, retryLimit time.Duration, changes *atomic.Int64) *queue {
+	return &queue{
+		lag: lag, retryLimit: retryLimit, changes: changes,
+		nudge: make(chan struct{}, 1), due: map[string]pending{}, failures: map[string]int{},
+	}
 }
 
 // add syncs the key after the stand-in's lag.
@@ -76,18 +85,18 @@ func (q *queue) idle() (idle bool, syncs int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, p := range q.due {
-		if !p.waiting && !q.frozen {
+		if !q.futile(p) && !q.frozen {
 			return false, q.started
 		}
 	}
-	return !q.running, q.started
+	return q.running == nil || q.futile(*q.running), q.started
 }
 
 // next takes the key that is due, or says how long to sleep.
 func (q *queue) next() (key string, sleep time.Duration) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.running = false
+	q.running = nil
 	if q.frozen || len(q.due) == 0 {
 		return "", time.Hour
 	}
@@ -101,7 +110,7 @@ func (q *queue) next() (key string, sleep time.Duration) {
 		return "", sleep
 	}
 	delete(q.due, key)
-	if q.running = !first.waiting; q.running {
+	if q.running = &first; !q.futile(first) {
 		q.started++
 	}
 	return key, 0
@@ -119,6 +128,7 @@ func (q *queue) run(ctx context.Context, sync func(context.Context, string) erro
 			}
 			continue
 		}
+		seen := q.changes.Load()
 		err := sync(ctx, key)
 		if err == nil || ctx.Err() != nil {
 			delete(q.failures, key)
@@ -130,7 +140,7 @@ func (q *queue) run(ctx context.Context, sync func(context.Context, string) erro
 		}
 		delay := min(5*time.Millisecond<<min(q.failures[key], 16), q.retryLimit)
 		q.failures[key]++
-		q.schedule(key, pending{at: time.Now().Add(delay), waiting: waiting})
+		q.schedule(key, pending{at: time.Now().Add(delay), waiting: waiting, seen: seen})
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -47,9 +48,9 @@ type handlers struct {
 
 var standIns []standIn
 
-func register(s standIn) struct{} {
+func register(s standIn) StandIn {
 	standIns = append(standIns, s)
-	return struct{}{}
+	return s.name
 }
 
 // world is what the stand-ins of one load share: a copy of the cluster that
@@ -68,6 +69,7 @@ type world struct {
 	handlers []handlers
 	cancel   context.CancelFunc
 	running  sync.WaitGroup
+	changes  atomic.Int64
 	events   sync.Mutex // one event at a time, from storing it to the last handler
 
 	mu       sync.Mutex
@@ -106,7 +108,7 @@ func (s *Sandbox) startWorld(ctx context.Context, behaviour Behaviour) (*world, 
 			lag = time.Duration(float64(w.lag) * standIn.share)
 		}
 		// The real retry timers stop growing at some 16 lags.
-		q := newQueue(lag, max(16*w.lag, 2*time.Second))
+		q := newQueue(lag, max(16*w.lag, 2*time.Second), &w.changes)
 		h := standIn.start(w, q)
 		w.queues[standIn.name], w.handlers = q, append(w.handlers, h)
 		w.running.Go(func() {
@@ -216,6 +218,7 @@ func (w *world) see(o *kube.Object, gone bool) {
 	if before != nil && after != nil && bytes.Equal(unversioned(before), unversioned(after)) {
 		return
 	}
+	w.changes.Add(1)
 	for _, h := range w.handlers {
 		h.changed(before, after)
 	}
