@@ -155,7 +155,7 @@ func earlierFiles(dir string) ([]string, error) {
 			if err != nil {
 				return nil, err
 			}
-			ours = append(x.Files, indexName)
+			ours = slices.Concat(x.Files, []string{indexName})
 		}
 	}
 	var present []string

@@ -85,11 +85,12 @@ func (b *Bundle) listTar(stream io.Reader) error {
 	for {
 		filesEnd := source.count
 		header, err := archive.Next()
-		if errors.Is(err, io.EOF) && source.count-filesEnd >= blockSize {
+		switch {
+		case errors.Is(err, io.EOF) && source.count-filesEnd >= blockSize:
 			return nil
-		} else if errors.Is(err, io.EOF) { // it stops between two files, with no closing block
+		case errors.Is(err, io.EOF): // it stops between two files, with no closing block
 			return damaged(io.ErrUnexpectedEOF)
-		} else if err != nil && !errors.Is(err, tar.ErrInsecurePath) { // no path is ever written to
+		case err != nil && !errors.Is(err, tar.ErrInsecurePath): // no path is ever written to
 			return damaged(err)
 		}
 		name, wanted, err := b.admit(header.Name)

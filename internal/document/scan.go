@@ -69,7 +69,8 @@ func (i Item) JSON() ([]byte, error) {
 	}
 	scratch := scratchBuffers.Get().(*[]byte)
 	defer scratchBuffers.Put(scratch)
-	object := append((*scratch)[:0], '{')
+	object := (*scratch)[:0]
+	object = append(object, '{')
 	for _, field := range []struct {
 		missing     bool
 		name, value string

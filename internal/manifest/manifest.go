@@ -40,8 +40,8 @@ func Read(options Options) (*plan.Desired, error) {
 	}
 	desired := &plan.Desired{Objects: input.distinct(), Sensitive: input.sensitive}
 	desired.Delete = input.deletions(options.Delete, desired.Objects, base.objects)
-	desired.Findings = append(input.findings, input.notConsidered()...)
-	if mistakes := append(input.mistakes, base.mistakes...); len(mistakes) > 0 {
+	desired.Findings = slices.Concat(input.findings, input.notConsidered())
+	if mistakes := slices.Concat(input.mistakes, base.mistakes); len(mistakes) > 0 {
 		return nil, mistakes
 	}
 	return desired, nil

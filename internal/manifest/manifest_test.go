@@ -102,7 +102,7 @@ func TestEveryWayOfWritingAnObjectGivesTheSameOne(t *testing.T) {
 		"a merge key":       strings.Replace(motd, "mode: 0644", "<<: &plain {mode: 0644}", 1),
 		"JSON":              motdJSON,
 		"a List":            "apiVersion: v1\nkind: List\nitems:\n- " + indented,
-		"a typed list":      `{"apiVersion":"machineconfiguration.openshift.io/v1","kind":"MachineConfigList","items":[{` + motdJSON[strings.Index(motdJSON, `"metadata"`):] + `]}`,
+		"a typed list":      `{"apiVersion":"machineconfiguration.openshift.io/v1","kind":"MachineConfigList","items":[{` + strings.SplitN(motdJSON, ",", 3)[2] + `]}`,
 		"twice":             motd + "---\n" + motd,
 		"a stray namespace": strings.Replace(motd, "metadata:\n", "metadata:\n  namespace: from-kustomize\n", 1),
 	} {
