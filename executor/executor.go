@@ -162,11 +162,16 @@ func (r *run) take(ctx context.Context) (err error) {
 	return nil
 }
 
-func (r *run) acquire(ctx context.Context) (*lock.Lock, error) {
+func (r *run) acquire(ctx context.Context) (held *lock.Lock, err error) {
 	if limit := r.options.LockTimeout; limit > 0 {
 		var done context.CancelFunc
 		ctx, done = context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %s (--lock-timeout)", limit))
 		defer done()
+		defer func() {
+			if ctx.Err() != nil && errors.Is(err, context.DeadlineExceeded) { // it ran out in a request, which knows no cause
+				err = fmt.Errorf("taking the lock: %w", context.Cause(ctx))
+			}
+		}()
 	}
 	options := lock.Options{
 		Namespace: namespace, Identity: r.options.Identity, Duration: r.leaseDuration,
@@ -175,7 +180,7 @@ func (r *run) acquire(ctx context.Context) (*lock.Lock, error) {
 		},
 		OnLost: func() { r.cancel(lock.ErrLost) },
 	}
-	held, err := lock.Acquire(ctx, r.patient, options)
+	held, err = lock.Acquire(ctx, r.patient, options)
 	if !apierrors.IsNotFound(err) {
 		return held, err
 	}

@@ -127,7 +127,7 @@ func TestAPoolWithNoRoomIsNeverUnpaused(t *testing.T) {
 func TestInterruptingStopsAtASafePoint(t *testing.T) {
 	w := plain(t)
 	request := Request{Desired: w.config(file("worker", "a", "1"))}
-	interruptAt := func(text string, options Options) *StoppedError {
+	interruptAt := func(text string, options Options) StoppedError {
 		ctx, interrupt := context.WithCancel(t.Context())
 		defer interrupt()
 		options.OnEvent = on(text, interrupt)
@@ -137,7 +137,7 @@ func TestInterruptingStopsAtASafePoint(t *testing.T) {
 
 	thaw := w.sb.Freeze(sandbox.NodeController)
 	if stopped := interruptAt("to see that pool worker is paused", Options{}); !stopped.Undone {
-		t.Errorf("before any write: %v", stopped)
+		t.Errorf("before any write: %v", &stopped)
 	}
 	thaw()
 	w.matches()
@@ -147,7 +147,7 @@ func TestInterruptingStopsAtASafePoint(t *testing.T) {
 	defer interrupt()
 	freeze, stop := on("Rolling out", func() { w.settled(); w.sb.Freeze(sandbox.NodeController) }), on("to pick a node", interrupt)
 	_, err := w.executor(Options{OnEvent: func(event Event) { freeze(event); stop(event) }}).Apply(ctx, request)
-	w.stopped(err, "stopped during release: interrupted", "Pools left paused: worker", "Nodes not started: worker-0, worker-1, worker-2, worker-3")
+	w.stopped(err, "stopped during release: interrupted while waiting for the Machine Config Operator to pick", "Pools left paused: worker", "Nodes not started: worker-0, worker-1, worker-2, worker-3")
 	thaw()
 	w.rebooted()
 

@@ -218,20 +218,20 @@ func (w *world) release(pools ...string) Result {
 	return w.ended(Done)(w.executor(Options{}).Release(w.Context(), ReleaseRequest{Pools: pools}))
 }
 
-func (w *world) rollback() Result {
+func (w *world) rollback() {
 	w.Helper()
-	return w.ended(Done)(w.executor(Options{}).Rollback(w.Context(), RollbackRequest{}))
+	w.ended(Done)(w.executor(Options{}).Rollback(w.Context(), RollbackRequest{}))
 }
 
 // stopped demands a run that stopped part way, and said each of the things.
-func (w *world) stopped(err error, things ...string) *StoppedError {
+func (w *world) stopped(err error, things ...string) StoppedError {
 	w.Helper()
 	var stopped *StoppedError
 	if !errors.As(err, &stopped) {
 		w.Fatalf("got error %v, want a run that stopped part way", err)
 	}
 	w.says(err.Error(), things...)
-	return stopped
+	return *stopped
 }
 
 // refused demands a run that did not begin, and said each of the things.
@@ -359,8 +359,8 @@ func (w *world) patch(ref plan.Ref, patch string) {
 	}
 }
 
-func (w *world) setPaused(pool string, paused bool) {
-	w.patch(kube.Pools.Ref("", pool), fmt.Sprintf(`{"spec":{"paused":%t}}`, paused))
+func (w *world) pauseWorkers(paused bool) {
+	w.patch(kube.Pools.Ref("", kube.WorkerPool), fmt.Sprintf(`{"spec":{"paused":%t}}`, paused))
 }
 
 func (w *world) create(o *kube.Object) {

@@ -144,7 +144,7 @@ func TestReleaseRefusesAHoldThatAStrangerHasAddedTo(t *testing.T) {
 func TestAHoldThatSomeoneLiftedByHandIsTidiedUp(t *testing.T) {
 	w := plain(t)
 	w.hold(file("worker", "a", "1"))
-	w.setPaused("worker", false)
+	w.pauseWorkers(false)
 	w.settled()
 	w.apply(file("worker", "a", "1"))
 	w.rebooted(workers...)

@@ -73,7 +73,7 @@ func TestAPauseThatVanishesIsPutBackAndStopsTheRun(t *testing.T) {
 	_, err := w.executor(Options{OnEvent: on("Checking what the operators", func() {
 		w.settled()
 		thaw = w.sb.Freeze(sandbox.NodeController)
-		w.setPaused("worker", false)
+		w.pauseWorkers(false)
 	})}).Apply(t.Context(), Request{Desired: w.config(file("worker", "a", "1"))})
 	w.stopped(err, "the pause on pool worker vanished", "field manager someone", "Pools left paused: worker")
 	thaw()
@@ -82,7 +82,7 @@ func TestAPauseThatVanishesIsPutBackAndStopsTheRun(t *testing.T) {
 
 func TestAnEarlierPauseIsKept(t *testing.T) {
 	w := plain(t)
-	w.setPaused("worker", true)
+	w.pauseWorkers(true)
 	w.apply(file("worker", "a", "1"))
 	w.rebooted()
 	pauses := w.status().Pauses
@@ -218,7 +218,7 @@ func TestASavedPlanIsRefusedForAnotherOutcomeOrCluster(t *testing.T) {
 			t.Errorf("got %v, want a StaleError", err)
 		}
 	}
-	w.setPaused("worker", true)
+	w.pauseWorkers(true)
 	w.create(stranger)
 	w.settled()
 	refused("node worker-0: planned live (restart a.service) in pool worker, now reboot at release", "pool worker: it would render other content")

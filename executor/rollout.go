@@ -127,8 +127,8 @@ func (r *run) awaitTurn(ctx context.Context, t *target) ([]*corev1.Node, error) 
 		if len(due(pool, nodes)) == 0 {
 			return "", nil
 		}
-		if blind := r.mirror.Err(); blind != nil {
-			return "the API server: " + blind.Error(), nil
+		if r.blind() {
+			return fmt.Sprint("the API server: ", r.mirror.Err()), nil
 		}
 		if why := r.gateShut(state, t); why != "" {
 			return "the gate of pool " + t.pool + ": " + why, nil
@@ -229,7 +229,7 @@ func (r *run) awaitPick(ctx context.Context, t *target, picked func(*kube.State)
 		if pauseOf(pool) == PausedByOther && pool.Generation > opened.Meta.GetGeneration() {
 			return "", errPausedByOther(pool)
 		}
-		if r.mirror.Err() == nil {
+		if !r.blind() {
 			blind = steady{}
 		} else if blind.lasted("down") > mostBlind {
 			return "", nil
@@ -271,7 +271,7 @@ func (r *run) finishWave(ctx context.Context, t *target) (bool, error) {
 			case node != nil && mco.Degraded(node):
 				failures = append(failures, why)
 			case node != nil && !mco.Done(node):
-				why = name + " is " + string(phaseOf(node))
+				why = name + " has not finished its update"
 			}
 			if why != "" {
 				reasons, lagging = append(reasons, why), append(lagging, name)

@@ -14,10 +14,12 @@ import (
 	"github.com/poolform/poolform/internal/mco"
 	"github.com/poolform/poolform/internal/mco/generate"
 	"github.com/poolform/poolform/internal/outcome"
+	"github.com/poolform/poolform/internal/tuning"
 	"github.com/poolform/poolform/plan"
 )
 
-const tuningConfigPrefix = "50-nto-"
+// tuningConfigPrefix begins the names of the configs that hold tuned kernel arguments.
+var tuningConfigPrefix = tuning.ConfigName("")
 
 // writable decodes an object down to what a write may set. A pool's pause and its render are written apart.
 func writable(ref plan.Ref, raw []byte) (edit.Object, error) {

@@ -20,16 +20,27 @@ import (
 )
 
 // interruptedError is a context's end, in a person's words.
-type interruptedError struct{ cause error }
+type interruptedError struct {
+	cause   error
+	awaited string // what was being waited for, if anything
+}
 
-func (e interruptedError) Error() string { return "interrupted" }
+func (e interruptedError) Error() string {
+	if e.awaited == "" {
+		return "interrupted"
+	}
+	return "interrupted while waiting for " + e.awaited
+}
+
 func (e interruptedError) Unwrap() error { return e.cause }
 
 // stop shuts every gate that is open, and turns a run's error into one that says how things stand.
 func (r *run) stop(ctx context.Context, cause error) error {
 	if ctx.Err() != nil && (errors.Is(cause, ctx.Err()) || errors.Is(cause, context.Cause(ctx))) {
+		var interrupted interruptedError
+		errors.As(cause, &interrupted)
 		if cause = context.Cause(ctx); !errors.Is(cause, lock.ErrLost) {
-			cause = interruptedError{errors.Join(ctx.Err(), cause)}
+			cause = interruptedError{errors.Join(ctx.Err(), cause), interrupted.awaited}
 		}
 	}
 	if !r.begun {
@@ -106,7 +117,7 @@ func (r *run) advice(cause error) string {
 	return "Run " + again + " again to finish, or `poolform rollback` to undo."
 }
 
-// diagnosed adds to a timeout the pods that keep nodes from draining, each with its disruption budget.
+// diagnosed adds to a timeout where each node is, and the pods that keep it from draining, each with its disruption budget.
 func (r *run) diagnosed(ctx context.Context, err error, nodes []string) error {
 	if !errors.As(err, &timeoutError{}) {
 		return err
@@ -116,6 +127,9 @@ func (r *run) diagnosed(ctx context.Context, err error, nodes []string) error {
 	var lines []string
 	for _, name := range nodes[:min(len(nodes), mostListed)] {
 		node := kube.Nodes.Get(r.mirror.State(), name)
+		if node != nil && mco.InFlight(node) {
+			lines = append(lines, fmt.Sprintf("%s is %s", name, phaseOf(node)))
+		}
 		if node == nil || !reportsReady(node) || !draining(node) && (!node.Spec.Unschedulable || mco.Done(node)) {
 			continue
 		}

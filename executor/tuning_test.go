@@ -10,6 +10,7 @@ import (
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/madeup"
 	"github.com/poolform/poolform/internal/sandbox"
+	"github.com/poolform/poolform/internal/tuning"
 )
 
 func tuningProfile(pool, settings string) string {
@@ -42,11 +43,11 @@ func TestANodeThatJoinsATunedPoolRebootsAloneThoughTheOperatorFlips(t *testing.T
 	flipping := slowTuning
 	flipping.Faults = []sandbox.Fault{sandbox.TuningFlip}
 	w = load(t, w.snapshot(), flipping)
-	before := kube.MachineConfigs.Get(w.settled(), "50-nto-rt").Generation
+	before := kube.MachineConfigs.Get(w.settled(), tuning.ConfigName("rt")).Generation
 
 	w.apply(pool("rt", "worker-1", "worker-2", "worker-3"), realtime("rt"))
 	w.rebooted("worker-1")
-	if kube.MachineConfigs.Get(w.tidy(), "50-nto-rt").Generation == before {
+	if kube.MachineConfigs.Get(w.tidy(), tuning.ConfigName("rt")).Generation == before {
 		t.Error("the arguments never flipped, so this proves nothing")
 	}
 }

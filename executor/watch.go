@@ -82,6 +82,9 @@ func (r *run) state() *kube.State {
 	return state
 }
 
+// blind reports whether a watch is down, so that the view may be out of date.
+func (r *run) blind() bool { return r.mirror.Err() != nil }
+
 // seen waits until the view holds a write, if it is of a kind that is watched.
 func (r *run) seen(ctx context.Context, written *kube.Object) error {
 	if written == nil || r.mirror.State().Access(written.Kind) != kube.Listed {
@@ -155,7 +158,7 @@ func (r *run) wait(ctx context.Context, pool string, limit limit, awaits conditi
 		case <-changed:
 		case <-tick.C:
 		case <-ctx.Done():
-			return state, context.Cause(ctx)
+			return state, interruptedError{context.Cause(ctx), awaited}
 		}
 	}
 }
