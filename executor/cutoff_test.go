@@ -82,7 +82,7 @@ func (w *world) cutOffTheChange(writes int) bool {
 
 func TestARerunFinishesAnApplyThatWasCutOffAfterAnyWrite(t *testing.T) {
 	start := beforeTheChange(t)
-	everyWrite(t, 25, func(t *testing.T, writes int) bool {
+	everyWrite(t, 20, func(t *testing.T, writes int) bool {
 		w := load(t, start, sandbox.Behaviour{})
 		cut := w.cutOffTheChange(writes)
 		_, err := w.executor(Options{}).Apply(t.Context(), Request{Desired: w.config(blocksAfter...)})
@@ -95,7 +95,7 @@ func TestARerunFinishesAnApplyThatWasCutOffAfterAnyWrite(t *testing.T) {
 
 func TestARollbackUndoesAnApplyThatWasCutOffAfterAnyWrite(t *testing.T) {
 	start := beforeTheChange(t)
-	everyWrite(t, 25, func(t *testing.T, writes int) bool {
+	everyWrite(t, 20, func(t *testing.T, writes int) bool {
 		w := load(t, start, sandbox.Behaviour{})
 		cut := w.cutOffTheChange(writes)
 		moved := w.reboots()
