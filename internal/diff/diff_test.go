@@ -133,3 +133,34 @@ func TestHoldsSecretsLooksInsideFiles(t *testing.T) {
 		t.Error("a secret goes unnoticed")
 	}
 }
+
+func TestWhatAnOperatorMakesOfASensitiveFieldIsWithheldHoweverShort(t *testing.T) {
+	const conf = "/etc/kubernetes/kubelet.conf"
+	mark := kube.SensitiveAnnotation + `: '["field:spec.kubeletConfig.maxPods"]'`
+	live := object(t, `{apiVersion: machineconfiguration.openshift.io/v1, kind: KubeletConfig, metadata: {name: a, annotations: {`+mark+`}}}`)
+	part := plan.DeclaredPart{Part: plan.Part{Kind: plan.PartField, Name: "spec.kubeletConfig.maxPods"}, Sensitive: true}
+	for name, mask := range map[string]Mask{
+		"declared": NewMask(&plan.Desired{Objects: []plan.Object{{Ref: live.Ref(), Parts: []plan.DeclaredPart{part}}}}),
+		"applied":  NewMask(nil, kube.NewState(live)),
+	} {
+		diffs := Objects(machineConfig(t, withFile(conf, "maxPods: 9")), machineConfig(t, withFile(conf, "maxPods: 8")), mask)
+		if len(diffs) != 1 || !diffs[0].Secret {
+			t.Errorf("%s: shown: %+v", name, diffs)
+		}
+	}
+}
+
+func TestTheKernelArgumentsOfASensitiveProfileAreWithheld(t *testing.T) {
+	live := object(t, `{apiVersion: tuned.openshift.io/v1, kind: Tuned, metadata: {name: a, annotations: {`+kube.SensitiveAnnotation+`: '["field:spec.profile"]'}},
+ spec: {profile: [{name: a, data: "[variables]\nv = swordfish\n[bootloader]\ncmdline_a = +pin=7 key=${v}\n"}]}}`)
+	if got := NewMask(nil, kube.NewState(live)).Text("quiet pin=7 key=swordfish"); got != "quiet (sensitive) key=(sensitive)" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAShortValueIsWithheldWhereItStandsAlone(t *testing.T) {
+	got := NewMask(&plan.Desired{Sensitive: []string{"2", "437"}}).Text(`"2" and 437.0 GiB, not 4370, on worker-2`)
+	if want := "(sensitive) and (sensitive).0 GiB, not 4370, on worker-2"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -3,38 +3,49 @@ package diff
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/secret"
+	"github.com/poolform/poolform/internal/sensitive"
 	"github.com/poolform/poolform/plan"
 )
 
 // Withheld stands where a sensitive value was.
 const Withheld = "(sensitive)"
 
-// shortestValue is the length below which a value is not searched for in text:
-// hiding every "1" would garble a report. Its own part is withheld all the same.
+// shortestValue is the length below which a value is hidden only where it stands
+// alone: hiding every "1" would garble a report. Its own part is withheld all the same.
 const shortestValue = 4
 
 // Mask knows what must not be shown, beyond what is secret by its form. The zero value knows nothing.
 type Mask struct {
 	parts    map[plan.Part]bool
 	replacer *strings.Replacer
+	short    map[string]bool
 }
 
 // NewMask gathers the sensitive values of the input, and the parts that earlier
 // applies marked as sensitive: a value stays secret after its block is gone.
 func NewMask(desired *plan.Desired, states ...*kube.State) Mask {
-	mask := Mask{parts: map[plan.Part]bool{}}
+	mask := Mask{parts: map[plan.Part]bool{}, short: map[string]bool{}}
 	var values []string
+	mark := func(kind *kube.KindInfo, object []byte, part plan.Part) {
+		files, words := sensitive.Copies(kind, object, part)
+		for _, hidden := range append(files, part) {
+			mask.parts[hidden] = true
+		}
+		values = append(values, words...)
+	}
 	if desired != nil {
 		values = slices.Clone(desired.Sensitive)
 		for _, object := range desired.Objects {
 			for _, declared := range object.Parts {
 				if declared.Sensitive {
-					mask.parts[declared.Part] = true
+					mark(kube.Lookup(object.Ref.Group, object.Ref.Kind), object.JSON, declared.Part)
 				}
 			}
 		}
@@ -44,27 +55,19 @@ func NewMask(desired *plan.Desired, states ...*kube.State) Mask {
 			continue
 		}
 		for _, o := range state.All() {
-			for _, part := range markedParts(o) {
-				mask.parts[part] = true
+			for _, part := range sensitive.Marked(o.Meta.GetAnnotations()[kube.SensitiveAnnotation]) {
+				mark(o.Kind, o.JSON, part)
 				values = append(values, valuesOf(o, part)...)
 			}
 		}
 	}
 	mask.replacer = replacerFor(values)
+	for _, value := range values {
+		if value != "" && len(value) < shortestValue {
+			mask.short[value] = true
+		}
+	}
 	return mask
-}
-
-func markedParts(o *kube.Object) []plan.Part {
-	var names []string
-	if mark := o.Meta.GetAnnotations()[kube.SensitiveAnnotation]; mark == "" || json.Unmarshal([]byte(mark), &names) != nil {
-		return nil
-	}
-	parts := make([]plan.Part, len(names))
-	for i, name := range names {
-		kind, name, _ := strings.Cut(name, ":")
-		parts[i] = plan.Part{Kind: plan.PartKind(kind), Name: name}
-	}
-	return parts
 }
 
 // valuesOf returns the live values of a part that operators copy to other
@@ -115,8 +118,38 @@ func replacerFor(values []string) *strings.Replacer {
 	return strings.NewReplacer(pairs...)
 }
 
+// alone finds what may be a short value: text in quotes, or a word.
+var alone = regexp.MustCompile(`"[^"]{1,3}"|\w+`)
+
 // Text returns text with the sensitive values in it withheld.
 func (m Mask) Text(text string) string {
+	if text = m.long(text); len(m.short) == 0 {
+		return text
+	}
+	return alone.ReplaceAllStringFunc(text, func(found string) string {
+		// One or two characters without quotes are as likely a count of nodes, or part of a name.
+		if len(found) >= shortestValue-1 && m.short[strings.Trim(found, `"`)] {
+			return Withheld
+		}
+		return found
+	})
+}
+
+// Mistakes returns an error as mistakes, with the sensitive values in them withheld.
+func (m Mask) Mistakes(err error) plan.Mistakes {
+	mistakes, ok := errors.AsType[plan.Mistakes](err)
+	if !ok {
+		return plan.Mistakes{{Summary: m.Text(err.Error())}}
+	}
+	mistakes = slices.Clone(mistakes)
+	for i := range mistakes {
+		one := &mistakes[i]
+		one.Summary, one.Detail, one.Snippet = m.Text(one.Summary), m.Text(one.Detail), m.Text(one.Snippet)
+	}
+	return mistakes
+}
+
+func (m Mask) long(text string) string {
 	if m.replacer == nil {
 		return text
 	}
@@ -133,7 +166,7 @@ func (m Mask) hides(part plan.Part, contents []byte) bool {
 		path = part.Name
 	}
 	return m.marks(part) || secret.IsStandIn(contents) || secret.InFile(path, contents) ||
-		m.Text(string(contents)) != string(contents)
+		m.long(string(contents)) != string(contents)
 }
 
 func (m Mask) marks(part plan.Part) bool {
@@ -152,7 +185,7 @@ func (m Mask) apply(diff *plan.Diff) {
 	if diff.Secret || m.hides(diff.Part, []byte(diff.Before)) || m.hides(diff.Part, []byte(diff.After)) {
 		diff.Secret, diff.Before, diff.After = true, "", ""
 	}
-	diff.Part.Name = m.Text(diff.Part.Name)
+	diff.Part.Name = m.long(diff.Part.Name)
 	for i, note := range diff.Notes {
 		diff.Notes[i] = m.Text(note)
 	}
