@@ -1,9 +1,11 @@
 package hcl
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/poolform/poolform/hcl/internal/eval"
 	"github.com/poolform/poolform/hcl/internal/objects"
@@ -24,7 +26,14 @@ type Options struct {
 }
 
 // Load evaluates the configuration in dir. Its error is [Diagnostics], with every mistake that it found.
-func Load(dir string, options Options) (*plan.Desired, error) {
+func Load(dir string, options Options) (*plan.Desired, error) { return load(dir, options, false) }
+
+// Check is like [Load], but variables need no value. The blocks that use one without are
+// checked as far as they can be and left out, which a finding says. So the result is for
+// further checks, and never for a plan: that would delete the objects of those blocks.
+func Check(dir string, options Options) (*plan.Desired, error) { return load(dir, options, true) }
+
+func load(dir string, options Options, allowUnset bool) (*plan.Desired, error) {
 	root, files, err := folder(dir)
 	if err != nil {
 		return nil, err
@@ -43,14 +52,25 @@ func Load(dir string, options Options) (*plan.Desired, error) {
 	parser := syntax.NewParser()
 	result, diags := eval.Run(parser, eval.Input{
 		Root: root, Files: files, Vars: options.Vars, VarFiles: options.VarFiles, Environ: options.Environ, Version: options.Version,
+		AllowUnset: allowUnset,
 	})
 	built, problems := objects.Build(parser.Meter, result.Resources)
 	if diags = append(diags, problems...); diags.HasErrors() {
 		return nil, newDiagnostics(diags, parser.Sources, result.Sensitive)
 	}
-	return &plan.Desired{
+	desired := &plan.Desired{
 		Name: result.Name, Objects: built, Guard: objects.Guard(result.Guards), Sensitive: result.Sensitive, Outputs: result.Outputs,
-	}, nil
+	}
+	if len(result.Unset) > 0 {
+		desired.Name = cmp.Or(desired.Name, "unnamed") // it may come from such a variable
+		desired.Findings = []plan.Finding{{
+			Code: "variable-unset", Severity: plan.Info,
+			Summary: "There is no value for var." + strings.Join(result.Unset, ", var."),
+			Detail:  "In the blocks that depend on a missing value, only names, references and the other arguments were checked.",
+			Fix:     "To check the rest, pass --var or --var-file.",
+		}}
+	}
+	return desired, nil
 }
 
 // Files lists the configuration files in dir, each joined to it, sorted. It does not look into modules. Its error is [Diagnostics].

@@ -185,3 +185,42 @@ func TestWellKnownSecretsAreHiddenThoughNobodyDeclaredThem(t *testing.T) {
 		t.Errorf("the output is %+v", got)
 	}
 }
+
+func TestAValueAddsNoLineHoweverItIsPutIn(t *testing.T) {
+	const values = "locals {\nv = \"x\\nB=2\"\ncontinued = \"x \\\\\\ny\"\nescaped = \"x \\\\\\\\\\nB=2\"\n}\n"
+	inUnit := func(expression string) string {
+		return values + "machine_config \"m\" {\npools = [\"worker\"]\nunit \"a.service\" {\ncontent = " + expression + "\n}\n}\n"
+	}
+	for _, source := range []string{
+		inUnit(`format("[Service]\nA=%s\n", local.v)`), inUnit(`join("=", ["A", local.v])`), inUnit(`join(" ", toset(["A=1", local.v]))`),
+		inUnit(`join("\n", formatlist("A=%s", ["a", local.v]))`), inUnit(`replace("A=@V@", "@V@", local.v)`),
+		inUnit(`"A=%{if true}${local.v}%{endif}"`), inUnit(`"A=%{for v in [local.v]}${v}%{endfor}"`), inUnit(`"A=%{if true}1%{endif}${local.v}"`),
+		inUnit(`"# ${local.v}"`), inUnit(`"${local.v}=1"`), inUnit(`"A=1 \\\n  --b ${local.v}"`), inUnit(`"A=${local.escaped}"`),
+		values + "tuning_profile \"t\" {\npools = [\"worker\"]\ndata = \"[main]\\nsummary=${local.continued}\"\n}\n",
+	} {
+		if _, err := hcl.Load(write(t, files{"main.hcl": source}), hcl.Options{}); err == nil || !strings.Contains(err.Error(), "Line break in a value") {
+			t.Errorf("%s: got %v", source, err)
+		}
+	}
+	for _, expression := range []string{
+		`format("[Service]\n%s\n", local.v)`, `format("A=%q", local.v)`, `format("A=%s", local.continued)`, `join("\n", ["A=1", local.v, local.v])`,
+		`"A=${sha256("B=${local.v}")}"`, `"A=1\n%{if true}${local.v}%{endif}"`, `replace(local.v, "B", "C")`,
+	} {
+		load(t, files{"main.hcl": inUnit(expression)})
+	}
+}
+
+func TestCheckNeedsNoValuesAndStillFindsMistakes(t *testing.T) {
+	const source = "variable \"n\" {}\npool \"a\" {}\nkubelet \"k\" {\npools = [\"worker\"]\nmax_pods = var.n\n"
+	dir := write(t, files{"main.hcl": source + "}\n"})
+	if _, err := hcl.Load(dir, hcl.Options{}); err == nil {
+		t.Error("Load does without a value")
+	}
+	desired, err := hcl.Check(dir, hcl.Options{})
+	if err != nil || len(desired.Objects) != 1 || len(desired.Findings) != 1 || !strings.Contains(desired.Findings[0].Summary, "var.n") {
+		t.Errorf("got %+v, %v", desired, err)
+	}
+	if _, err := hcl.Check(write(t, files{"main.hcl": source + "port = true\n}\n"}), hcl.Options{}); !strings.Contains(shown(t, err), "Invalid value for port") {
+		t.Errorf("got %v", err)
+	}
+}

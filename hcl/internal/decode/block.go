@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 
+	"github.com/poolform/poolform/hcl/internal/marks"
 	"github.com/poolform/poolform/hcl/internal/syntax"
 	"github.com/poolform/poolform/internal/schema"
 	"github.com/poolform/poolform/internal/secret"
@@ -48,8 +49,8 @@ type Argument struct {
 	Value     tree.Value
 	Range     hcl.Range // of the expression
 	Sensitive bool
-	// LineBreak is the interpolation that made a value run on into further lines, if any did.
-	LineBreak *hcl.Range
+	// LineBreaks are the places where a value ran on into further lines.
+	LineBreaks []marks.LineBreak
 }
 
 // Get finds an argument that is set, or returns nil.

@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/big"
@@ -29,10 +30,12 @@ func Value(name string, value cty.Value, t *schema.Type, at hcl.Range) (*Argumen
 	for mark := range found {
 		if lineBreak, ok := mark.(marks.LineBreak); !ok {
 			d.argument.Sensitive = true
-		} else if first := d.argument.LineBreak; first == nil || lineBreak.At.String() < first.String() {
-			d.argument.LineBreak = &lineBreak.At
+		} else {
+			lineBreak.At = cmp.Or(lineBreak.At, at)
+			d.argument.LineBreaks = append(d.argument.LineBreaks, lineBreak)
 		}
 	}
+	slices.SortFunc(d.argument.LineBreaks, func(a, b marks.LineBreak) int { return cmp.Compare(a.At.String(), b.At.String()) })
 	d.argument.Value = d.decode(plain, t, name)
 	return d.argument, d.diags
 }

@@ -31,6 +31,8 @@ type Input struct {
 	Files                   []string // of Root
 	Vars, VarFiles, Environ []string
 	Version                 string
+	// AllowUnset leaves a variable of the top folder unknown if it has no value.
+	AllowUnset bool
 }
 
 // Result is an evaluated configuration. With errors it lacks the blocks that had them.
@@ -41,6 +43,8 @@ type Result struct {
 	Outputs   []plan.Output
 	// Sensitive holds the sensitive strings that were seen, sorted.
 	Sensitive []string
+	// Unset names the variables that AllowUnset left unknown. The blocks that use them are missing.
+	Unset []string
 }
 
 type run struct {
@@ -65,6 +69,9 @@ func Run(parser *syntax.Parser, input Input) (Result, hcl.Diagnostics) {
 		m.evaluate()
 		r.Outputs = m.publish()
 		r.spent(hcl.Range{})
+	}
+	for _, key := range parser.SensitiveKeys {
+		r.secrets[key] = true
 	}
 	for secret := range r.secrets {
 		r.Sensitive = append(r.Sensitive, secret)

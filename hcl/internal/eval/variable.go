@@ -167,6 +167,8 @@ func (m *module) variable(v *variable) cty.Value {
 	case m.incomplete:
 	case m.parent != nil:
 		m.errorf(m.call, "Missing variable "+name, "The module %s needs a value for %q.", m.folder.Name, name)
+	case m.input.AllowUnset:
+		m.Unset = append(m.Unset, name)
 	default:
 		m.errorf(v.block.Range, "Missing variable "+name, "Give it a default, or a value with --var %s=..., --var-file or %s%s.", name, envPrefix, name)
 	}

@@ -3,6 +3,7 @@ package funcs
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
@@ -165,3 +166,27 @@ var transposeFunc = define(listsByName, func(args []cty.Value) (cty.Value, error
 	}
 	return cty.MapVal(lists), nil
 }, param("map", listsByName))
+
+var matchKeysFunc = define(cty.DynamicPseudoType, func(args []cty.Value) (cty.Value, error) {
+	values, keys := args[0].AsValueSlice(), args[1].AsValueSlice()
+	if len(values) != len(keys) {
+		return cty.NilVal, errors.New("values and keys must be of the same length")
+	}
+	if slices.ContainsFunc(slices.Concat(keys, args[2].AsValueSlice()), cty.Value.IsNull) {
+		return cty.NilVal, errors.New("a key must not be null")
+	}
+	wanted := map[string]bool{}
+	for _, key := range args[2].AsValueSlice() {
+		wanted[key.AsString()] = true
+	}
+	var found []cty.Value
+	for i, key := range keys {
+		if wanted[key.AsString()] {
+			found = append(found, values[i])
+		}
+	}
+	if len(found) == 0 {
+		return cty.ListValEmpty(args[0].Type().ElementType()), nil
+	}
+	return cty.ListVal(found), nil
+}, param("values", cty.List(cty.DynamicPseudoType)), param("keys", cty.List(cty.String)), param("searchset", cty.List(cty.String)))

@@ -1,11 +1,15 @@
 package funcs
 
 import (
+	"crypto/md5"
+	"crypto/sha1"
 	"crypto/sha256"
+	"crypto/sha512"
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
 	"io/fs"
 	"maps"
 	"os"
@@ -44,13 +48,18 @@ func (f *files) functions() map[string]function.Function {
 			return cty.StringVal(content), err
 		}, text("path"))
 	}
+	summing := func(algorithm func() hash.Hash, encode func([]byte) string) function.Function {
+		return reading(func(data []byte) (string, error) { return encode(sumOf(algorithm, data)), nil })
+	}
 	return map[string]function.Function{
-		"file":       reading(asText),
-		"filebase64": reading(func(data []byte) (string, error) { return base64.StdEncoding.EncodeToString(data), nil }),
-		"filesha256": reading(func(data []byte) (string, error) {
-			sum := sha256.Sum256(data)
-			return hex.EncodeToString(sum[:]), nil
-		}),
+		"file":             reading(asText),
+		"filebase64":       reading(func(data []byte) (string, error) { return base64.StdEncoding.EncodeToString(data), nil }),
+		"filemd5":          summing(md5.New, hex.EncodeToString),
+		"filesha1":         summing(sha1.New, hex.EncodeToString),
+		"filesha256":       summing(sha256.New, hex.EncodeToString),
+		"filesha512":       summing(sha512.New, hex.EncodeToString),
+		"filebase64sha256": summing(sha256.New, base64.StdEncoding.EncodeToString),
+		"filebase64sha512": summing(sha512.New, base64.StdEncoding.EncodeToString),
 		"fileexists": define(cty.Bool, func(args []cty.Value) (cty.Value, error) {
 			info, err := os.Stat(f.folder.Locate(args[0].AsString()))
 			return cty.BoolVal(err == nil && info.Mode().IsRegular()), f.parser.Meter.Step(fileCost)

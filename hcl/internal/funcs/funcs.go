@@ -5,6 +5,8 @@
 package funcs
 
 import (
+	"crypto/sha256"
+	"crypto/sha512"
 	"errors"
 	"maps"
 	"slices"
@@ -39,7 +41,7 @@ var pure = map[string]function.Function{
 	"coalescelist": stdlib.CoalesceListFunc, "compact": stdlib.CompactFunc, "concat": stdlib.ConcatFunc,
 	"contains": stdlib.ContainsFunc, "distinct": stdlib.DistinctFunc, "element": stdlib.ElementFunc,
 	"flatten": stdlib.FlattenFunc, "index": indexFunc, "keys": stdlib.KeysFunc, "length": lengthFunc,
-	"lookup": lookupFunc, "merge": stdlib.MergeFunc, "one": oneFunc, "range": rangeFunc,
+	"lookup": lookupFunc, "matchkeys": matchKeysFunc, "merge": stdlib.MergeFunc, "one": oneFunc, "range": rangeFunc,
 	"reverse": stdlib.ReverseListFunc, "setintersection": stdlib.SetIntersectionFunc, "setproduct": stdlib.SetProductFunc,
 	"setsubtract": stdlib.SetSubtractFunc, "setunion": stdlib.SetUnionFunc, "slice": stdlib.SliceFunc,
 	"sort": stdlib.SortFunc, "transpose": transposeFunc, "values": stdlib.ValuesFunc, "zipmap": stdlib.ZipmapFunc,
@@ -48,6 +50,7 @@ var pure = map[string]function.Function{
 	"jsondecode": stdlib.JSONDecodeFunc, "jsonencode": stdlib.JSONEncodeFunc, "urlencode": urlEncodeFunc,
 	"yamldecode": yaml.YAMLDecodeFunc, "yamlencode": yaml.YAMLEncodeFunc,
 	"md5": md5Func, "sha1": sha1Func, "sha256": sha256Func, "sha512": sha512Func,
+	"base64sha256": base64Digest(sha256.New), "base64sha512": base64Digest(sha512.New),
 	"formatdate": stdlib.FormatDateFunc, "timeadd": stdlib.TimeAddFunc,
 
 	"tobool": stdlib.MakeToFunc(cty.Bool), "tolist": stdlib.MakeToFunc(cty.List(cty.DynamicPseudoType)),
@@ -55,7 +58,8 @@ var pure = map[string]function.Function{
 	"toset": stdlib.MakeToFunc(cty.Set(cty.DynamicPseudoType)), "tostring": stdlib.MakeToFunc(cty.String),
 	"sensitive": sensitiveFunc, "nonsensitive": nonsensitiveFunc, "issensitive": isSensitiveFunc,
 
-	"cidrhost": cidrHostFunc, "cidrnetmask": cidrNetmaskFunc, "cidrsubnet": cidrSubnetFunc, "hostport": hostPortFunc,
+	"cidrhost": cidrHostFunc, "cidrnetmask": cidrNetmaskFunc, "cidrsubnet": cidrSubnetFunc, "cidrsubnets": cidrSubnetsFunc,
+	"hostport": hostPortFunc,
 
 	"cpuset": cpuSetFunc, "cpuset_difference": cpuSetDifferenceFunc, "cpuset_intersection": cpuSetIntersectionFunc,
 	"cpuset_list": cpuSetListFunc, "cpuset_mask": cpuSetMaskFunc, "cpuset_size": cpuSetSizeFunc, "cpuset_union": cpuSetUnionFunc,
@@ -67,7 +71,7 @@ func Table(parser *syntax.Parser, folder syntax.Folder) map[string]function.Func
 	reader := &files{parser: parser, folder: folder, table: table, templates: map[string]*syntax.Argument{}}
 	for _, group := range []map[string]function.Function{pure, reader.functions()} {
 		for name, inner := range group {
-			table[name] = guard(parser.Meter, inner, forecasts[name])
+			table[name] = guard(parser.Meter, inner, forecasts[name], insertions[name])
 		}
 	}
 	return table
@@ -83,6 +87,9 @@ func Unknown(argument *syntax.Argument, table map[string]function.Function) (dia
 		if slices.Contains([]string{"timestamp", "plantimestamp", "uuid", "bcrypt"}, call.Name) {
 			hint = " Its result would differ on every run, and so reboot nodes on every apply."
 		}
+		if slices.Contains([]string{"abspath", "pathexpand", "base64gzip"}, call.Name) {
+			hint = " Its result could differ between machines or releases, and so reboot nodes. Paths start from the module's folder, and large files are compressed for you."
+		}
 		diags = append(diags, syntax.Errorf(call.NameRange, "Unknown function", "There is no function %q.%s", call.Name, hint))
 	}
 	return diags
@@ -90,7 +97,7 @@ func Unknown(argument *syntax.Argument, table map[string]function.Function) (dia
 
 // guard wraps a function: it refuses a result that would be too large before it
 // is made, charges for the one that is, and keeps sensitive arguments out of errors.
-func guard(m *meter.Meter, inner function.Function, forecast forecast) function.Function {
+func guard(m *meter.Meter, inner function.Function, forecast forecast, inserted *insertion) function.Function {
 	open := func(p *function.Parameter) {
 		p.AllowMarked, p.AllowNull, p.AllowUnknown, p.AllowDynamicType = true, true, true, true
 	}
@@ -108,6 +115,9 @@ func guard(m *meter.Meter, inner function.Function, forecast forecast) function.
 		}
 		if err == nil {
 			err = m.Made(result)
+		}
+		if err == nil {
+			result = followLineBreaks(inner, inserted, args, result)
 		}
 		switch _, panicked := errors.AsType[function.PanicError](err); {
 		case err != nil && slices.ContainsFunc(args, marks.MayBeSecret):

@@ -82,6 +82,35 @@ var cidrSubnetFunc = onPrefix(func(prefix netip.Prefix, numbers []*big.Int) (str
 	return netip.PrefixFrom(address, bits).String(), err
 }, "newbits", "netnum")
 
+// cidrSubnetsFunc lays subnets out one after another, each at the next address that suits its size.
+var cidrSubnetsFunc = variadic(cty.List(cty.String), func(args []cty.Value) (cty.Value, error) {
+	prefix, err := netip.ParsePrefix(args[0].AsString())
+	if err != nil {
+		return cty.NilVal, function.NewArgErrorf(0, "%q is not in CIDR notation, like 10.0.0.0/16", args[0].AsString())
+	}
+	if len(args) == 1 {
+		return cty.ListValEmpty(cty.String), nil
+	}
+	var subnets []cty.Value
+	room, used, one := prefix.Addr().BitLen()-prefix.Bits(), new(big.Int), big.NewInt(1)
+	for i, arg := range args[1:] {
+		var more int
+		if err := gocty.FromCtyValue(arg, &more); err != nil || more < 1 || more > room {
+			return cty.NilVal, function.NewArgErrorf(i+1, "it must be a whole number from 1 to %d", room)
+		}
+		size := uint(room - more)
+		number := new(big.Int).Sub(used, one)
+		number.Rsh(number, size).Add(number, one) // rounds up
+		address, err := nth(prefix.Masked(), prefix.Bits()+more, number)
+		if err != nil {
+			return cty.NilVal, function.NewArgErrorf(i+1, "%s has no room left for it", prefix)
+		}
+		subnets = append(subnets, cty.StringVal(netip.PrefixFrom(address, prefix.Bits()+more).String()))
+		used.Lsh(number.Add(number, one), size)
+	}
+	return cty.ListVal(subnets), nil
+}, text("prefix"), param("newbits", cty.Number))
+
 var cidrNetmaskFunc = onPrefix(func(prefix netip.Prefix, _ []*big.Int) (string, error) {
 	if !prefix.Addr().Is4() {
 		return "", errors.New("only IPv4 has netmasks")

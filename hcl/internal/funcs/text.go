@@ -76,9 +76,15 @@ func mapping(change func(string) string) function.Function {
 }
 
 func digest(algorithm func() hash.Hash) function.Function {
-	return mapping(func(s string) string {
-		sum := algorithm()
-		sum.Write([]byte(s))
-		return hex.EncodeToString(sum.Sum(nil))
-	})
+	return mapping(func(s string) string { return hex.EncodeToString(sumOf(algorithm, []byte(s))) })
+}
+
+func base64Digest(algorithm func() hash.Hash) function.Function {
+	return mapping(func(s string) string { return base64.StdEncoding.EncodeToString(sumOf(algorithm, []byte(s))) })
+}
+
+func sumOf(algorithm func() hash.Hash, data []byte) []byte {
+	sum := algorithm()
+	sum.Write(data)
+	return sum.Sum(nil)
 }

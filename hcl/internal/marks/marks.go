@@ -3,7 +3,9 @@
 package marks
 
 import (
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
@@ -18,7 +20,29 @@ var Sensitive = sensitive{}
 
 // LineBreak is on text in which the value of a key=value line runs on into further lines.
 type LineBreak struct {
-	At hcl.Range // the interpolation that brought the break
+	At hcl.Range // the interpolation that brought the break; zero if a function did
+	// Continued is set if a backslash comes before each break, which keeps the value whole in a unit.
+	Continued bool
+}
+
+var (
+	runsOn = regexp.MustCompile(`[\r\n]\s*\S`)
+	// Of two backslashes the first escapes the second, and the line ends.
+	runsOnBare = regexp.MustCompile(`(^|[^\\])(\\\\)*[\r\n]\s*\S`)
+)
+
+// LineBreakIn gives the mark for a value, and whether it has a line break with more to follow.
+func LineBreakIn(value string, at hcl.Range) (LineBreak, bool) {
+	if !runsOn.MatchString(value) {
+		return LineBreak{}, false
+	}
+	return LineBreak{At: at, Continued: !runsOnBare.MatchString(value)}, true
+}
+
+// MidLine reports whether a line has begun after text, given whether it had before.
+func MidLine(before bool, text string) bool {
+	end := strings.LastIndexByte(text, '\n')
+	return before && end < 0 || strings.TrimSpace(text[end+1:]) != ""
 }
 
 // IsSensitive reports whether any part of value is sensitive.

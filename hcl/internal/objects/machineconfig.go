@@ -11,6 +11,7 @@ import (
 	butaneutil "github.com/coreos/butane/base/util"
 
 	"github.com/poolform/poolform/hcl/internal/decode"
+	"github.com/poolform/poolform/hcl/internal/marks"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/tree"
 	"github.com/poolform/poolform/plan"
@@ -126,15 +127,16 @@ func (b *builder) contents(r *decode.Resource, block *decode.Block, hasKeys bool
 		return data, err == nil
 	}
 	if hasKeys {
-		b.keepsValues(argument)
+		b.keepsValues(argument, block.Schema.Type != "file" || strings.HasPrefix(block.Label, "/etc/systemd/"))
 	}
 	return []byte(argument.Text()), true
 }
 
 // keepsValues refuses text in which an interpolated value would add keys of its own.
-func (b *builder) keepsValues(argument *decode.Argument) {
-	if argument.LineBreak != nil {
-		b.errorf(*argument.LineBreak, "Line break in a value", "What follows the break would be read as further settings. "+
+// Only for systemd does a backslash continue a line.
+func (b *builder) keepsValues(argument *decode.Argument, systemd bool) {
+	if at := slices.IndexFunc(argument.LineBreaks, func(mark marks.LineBreak) bool { return !systemd || !mark.Continued }); at >= 0 {
+		b.errorf(argument.LineBreaks[at].At, "Line break in a value", "What follows the break would be read as further settings. "+
 			"Remove it, or quote the value with systemdquote() or, for TOML, jsonencode(). To insert whole lines, start a line with the interpolation.")
 	}
 }

@@ -92,7 +92,7 @@ func (b *builder) invalid(argument *decode.Argument, format string, args ...any)
 
 // public refuses a sensitive value in what names an object, which every report shows.
 func (b *builder) public(r *decode.Resource) bool {
-	for _, name := range []string{"name", "namespace", "pools", "nodes", "priority"} {
+	for _, name := range []string{"name", "namespace", "pools", "nodes", "priority", "max_unavailable", "paused"} {
 		if argument := r.Get(name); argument != nil && argument.Sensitive {
 			b.invalid(argument, "It appears in every plan, so it must not be sensitive.")
 			return false

@@ -76,7 +76,7 @@ func (b *builder) profileText(r *decode.Resource, block *decode.Block) string {
 		for _, section := range block.All("section") {
 			b.errorf(section.Range, "Conflicting arguments", "Set data or write section blocks, not both.")
 		}
-		b.keepsValues(data)
+		b.keepsValues(data, false)
 		return data.Text()
 	}
 

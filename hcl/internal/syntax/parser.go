@@ -20,6 +20,10 @@ type Parser struct {
 	Meter *meter.Meter
 	// Sources holds the text of each configuration file by name, for snippets.
 	Sources map[string]Source
+	// SensitiveKeys gathers the sensitive strings that expressions have used as keys.
+	SensitiveKeys []string
+	// values holds the interpolations that are part of a line.
+	values map[hclsyntax.Expression]bool
 }
 
 // Source is the text of one file.
@@ -30,7 +34,9 @@ type Source struct {
 }
 
 // NewParser makes a Parser with a meter of its own.
-func NewParser() *Parser { return &Parser{Meter: new(meter.Meter), Sources: map[string]Source{}} }
+func NewParser() *Parser {
+	return &Parser{Meter: new(meter.Meter), Sources: map[string]Source{}, values: map[hclsyntax.Expression]bool{}}
+}
 
 // Module reads the named files of a folder into one block. It is nil if a file
 // did not parse, since the rest would then seem to have mistakes that it has not.

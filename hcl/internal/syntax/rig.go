@@ -2,7 +2,6 @@ package syntax
 
 import (
 	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -56,6 +55,15 @@ func (p *Parser) rig(node hclsyntax.Node) {
 			return value
 		})
 		node.ValExpr = p.wrap(node.ValExpr, p.made)
+		if node.KeyExpr != nil {
+			node.KeyExpr = p.wrap(node.KeyExpr, p.key)
+		}
+	case *hclsyntax.ObjectConsKeyExpr:
+		switch node.Wrapped.(type) {
+		case *hclsyntax.ScopeTraversalExpr, *hclsyntax.LiteralValueExpr: // a bare word is not evaluated
+		default:
+			node.Wrapped = p.wrap(node.Wrapped, p.key)
+		}
 	case *hclsyntax.BinaryOpExpr:
 		node.LHS, node.RHS = p.wrap(node.LHS, p.operand(node.Op)), p.wrap(node.RHS, p.operand(node.Op))
 	case *hclsyntax.FunctionCallExpr:
@@ -89,6 +97,12 @@ func (p *Parser) read(value cty.Value) cty.Value {
 	return value
 }
 
+// key notes a sensitive key. Its mark moves to the whole object, which no longer says which key it was.
+func (p *Parser) key(value cty.Value) cty.Value {
+	p.SensitiveKeys = append(p.SensitiveKeys, marks.Secrets(value)...)
+	return value
+}
+
 // operand checks a value as the operator will see it: "1e999999999" is a short string and a huge number.
 func (p *Parser) operand(op *hclsyntax.Operation) func(cty.Value) cty.Value {
 	want := op.Impl.Params()[0].Type
@@ -101,18 +115,12 @@ func (p *Parser) operand(op *hclsyntax.Operation) func(cty.Value) cty.Value {
 }
 
 func (p *Parser) rigTemplate(template *hclsyntax.TemplateExpr) {
-	inValue := false // the line so far has an equals sign
+	p.findValues(template, false)
 	for i, part := range template.Parts {
-		if text, ok := part.(*hclsyntax.LiteralValueExpr); ok && text.Val.Type() == cty.String {
-			literal := text.Val.AsString()
-			end := strings.LastIndexByte(literal, '\n')
-			inValue = inValue && end < 0 || strings.Contains(literal[end+1:], "=")
+		if _, isText := literalText(part); isText {
 			continue
 		}
-		if isDirective(part) {
-			inValue = false
-		}
-		watched := inValue
+		watched := p.values[part]
 		template.Parts[i] = p.wrap(part, func(value cty.Value) cty.Value {
 			switch plain, found := p.made(value).Unmark(); {
 			case !plain.IsKnown() || plain.IsNull():
@@ -121,16 +129,54 @@ func (p *Parser) rigTemplate(template *hclsyntax.TemplateExpr) {
 				if whole, accuracy := plain.AsBigFloat().Int64(); accuracy == big.Exact && whole > 0 && whole < 1<<53 {
 					return cty.StringVal(strconv.FormatInt(whole, 10)).WithMarks(found)
 				}
-			case watched && plain.Type() == cty.String && runsOn.MatchString(plain.AsString()):
-				return value.Mark(marks.LineBreak{At: part.Range()})
+			case watched && plain.Type() == cty.String:
+				if mark, broken := marks.LineBreakIn(plain.AsString(), part.Range()); broken {
+					return value.Mark(mark)
+				}
 			}
 			return value
 		})
 	}
 }
 
-// runsOn finds a line break with more to follow, unless a backslash continues the line.
-var runsOn = regexp.MustCompile(`(^|[^\\])[\r\n]\s*\S`)
+// findValues notes the interpolations that are part of a line, not lines of their own,
+// also inside directives. It reports whether a line has begun after expr.
+func (p *Parser) findValues(expr hclsyntax.Expression, midLine bool) bool {
+	if text, isText := literalText(expr); isText {
+		return marks.MidLine(midLine, text)
+	}
+	switch expr := expr.(type) {
+	case *hclsyntax.TemplateExpr:
+		for i, part := range expr.Parts {
+			_, isText := literalText(part)
+			if isText || isDirective(part) {
+				midLine = p.findValues(part, midLine)
+			} else if midLine || i+1 < len(expr.Parts) && followsKey(expr.Parts[i+1]) {
+				p.values[part] = true
+			}
+		}
+	case *hclsyntax.TemplateJoinExpr:
+		if loop, ok := expr.Tuple.(*hclsyntax.ForExpr); ok {
+			return p.findValues(loop.ValExpr, midLine)
+		}
+	case *hclsyntax.ConditionalExpr:
+		yes, no := p.findValues(expr.TrueResult, midLine), p.findValues(expr.FalseResult, midLine)
+		return yes && no
+	}
+	return midLine
+}
+
+func literalText(expr hclsyntax.Expression) (string, bool) {
+	if literal, ok := expr.(*hclsyntax.LiteralValueExpr); ok && literal.Val.Type() == cty.String {
+		return literal.Val.AsString(), true
+	}
+	return "", false
+}
+
+func followsKey(expr hclsyntax.Expression) bool {
+	text, _ := literalText(expr)
+	return strings.HasPrefix(strings.TrimLeft(text, " \t"), "=")
+}
 
 // isDirective tells %{for} and %{if}, whose line breaks the author wrote, from an interpolation.
 func isDirective(part hclsyntax.Expression) bool {
