@@ -69,8 +69,9 @@ func usesManifests(c *cli.Context) bool {
 }
 
 // readInput reads the manifests if any are named, and else the HCL.
-func readInput(c *cli.Context) (*plan.Desired, error) {
-	read := readHCL
+func readInput(c *cli.Context) (*plan.Desired, error) { return readInputWith(c, readHCL) }
+
+func readInputWith(c *cli.Context, read func(*cli.Context) (*plan.Desired, error)) (*plan.Desired, error) {
 	if usesManifests(c) {
 		read = readManifests
 	}
@@ -92,9 +93,11 @@ func addGuards(c *cli.Context, guard *plan.Guard) {
 }
 
 func readHCL(c *cli.Context) (*plan.Desired, error) {
-	return hcl.Load(configDir(c), hcl.Options{
-		Vars: c.StringSlice("var"), VarFiles: c.StringSlice("var-file"), Environ: os.Environ(), Version: version,
-	})
+	return hcl.Load(configDir(c), hclOptions(c))
+}
+
+func hclOptions(c *cli.Context) hcl.Options {
+	return hcl.Options{Vars: c.StringSlice("var"), VarFiles: c.StringSlice("var-file"), Environ: os.Environ(), Version: version}
 }
 
 func readManifests(c *cli.Context) (*plan.Desired, error) {

@@ -7,39 +7,40 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/poolform/poolform/hcl"
 	"github.com/poolform/poolform/internal/report"
+	"github.com/poolform/poolform/internal/validate"
 	"github.com/poolform/poolform/plan"
-	"github.com/poolform/poolform/planner"
 )
 
 func validateCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "validate",
 		Usage: "Check the input, with no cluster",
-		Description: `Reports every mistake that can be seen without a cluster. plan finds the rest.
+		Description: `Reports what is wrong on any cluster of any known release. plan finds the rest.
+Variables need no value: what uses one without is checked in part.
 
 $ poolform -C clusters/prod validate`,
-		Flags:  slices.Concat(hclFlags(), []cli.Flag{manifestFlag()}, annotationFlags()),
+		Flags:  slices.Concat(hclFlags(), []cli.Flag{manifestFlag(), allowFlag()}, annotationFlags()),
 		Before: arguments(0, 0),
 		Action: annotated(runValidate),
 	}
 }
 
 func runValidate(c *cli.Context) (*plan.Plan, error) {
-	desired, err := readInput(c)
+	desired, err := readInputWith(c, func(c *cli.Context) (*plan.Desired, error) { return hcl.Check(configDir(c), hclOptions(c)) })
 	if err != nil {
 		return nil, err
 	}
-	objects, err := planner.Render(desired, nil)
+	result, err := validate.Input(desired)
 	if err != nil {
 		return nil, err
 	}
-	result := &plan.Plan{Findings: desired.Findings}
 	if err := report.Findings(os.Stdout, result.Findings, resultStyle(c)); err != nil {
 		return nil, err
 	}
 	if !result.Stopped() {
-		fmt.Printf("The input is valid. Objects: %d.\n", len(objects))
+		fmt.Printf("The input is valid. Objects: %d.\n", len(result.Changes))
 	}
 	return result, outcome(c, result)
 }

@@ -19,20 +19,24 @@ func Objects(desired *plan.Desired, state *kube.State) ([]json.RawMessage, error
 	}
 	objects := []json.RawMessage{}
 	for _, w := range r.inWriteOrder() {
-		object := w.object
-		switch w.form {
-		case plan.Keys:
-			object = skeleton(w)
-			for _, id := range sortedKeys(w.keys) {
-				w.keys[id].set(object, w.keys[id].value)
-			}
-		case plan.Whole:
-			object = r.renderWhole(w)
-		}
-		markSensitive(object, w.sensitive)
-		objects = append(objects, tree.Encode(object))
+		objects = append(objects, tree.Encode(r.render(w)))
 	}
 	return objects, nil
+}
+
+func (r *resolver) render(w *wanted) tree.Map {
+	object := w.object
+	switch w.form {
+	case plan.Keys:
+		object = skeleton(w)
+		for _, id := range sortedKeys(w.keys) {
+			w.keys[id].set(object, w.keys[id].value)
+		}
+	case plan.Whole:
+		object = r.renderWhole(w)
+	}
+	markSensitive(object, w.sensitive)
+	return object
 }
 
 func (r *resolver) renderWhole(w *wanted) tree.Map {
