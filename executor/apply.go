@@ -11,6 +11,7 @@ import (
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/lock"
 	"github.com/poolform/poolform/internal/outcome"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -62,7 +63,7 @@ func (r *run) apply(ctx context.Context, request Request, p *plan.Plan) (Outcome
 
 	r.earlier = r.state()
 	if len(writes) > 0 {
-		r.enter(StageWrite, "Writing %s", counted(len(writes), "object"))
+		r.enter(StageWrite, "Writing %s", words.Count(len(writes), "object"))
 	}
 	if began, err := r.write(ctx, writes); err != nil {
 		if interruption(ctx, err) {

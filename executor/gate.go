@@ -27,7 +27,7 @@ func (r *run) gateShut(state *kube.State, t *target) string {
 	waiting := due(kube.Pools.Get(state, t.pool), nodes)
 	quorum := controlPlane(t.pool) && slices.ContainsFunc(waiting, func(node *corev1.Node) bool { return r.actionOf(node.Name).WorseThan(plan.Live) })
 	if quorum {
-		nodes = slices.Concat(members[kube.MasterPool], members[arbiterPool])
+		nodes = slices.Concat(members[kube.MasterPool], members[kube.ArbiterPool])
 		for _, name := range sortedKeys(t.members) {
 			if controlPlane(t.members[name].Pool) && kube.Nodes.Get(state, name) == nil {
 				return name + " is gone"

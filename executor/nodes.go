@@ -7,7 +7,6 @@ import (
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
@@ -18,10 +17,9 @@ const (
 	desiredDrainAnnotation = "machineconfiguration.openshift.io/desiredDrain"
 	appliedDrainAnnotation = "machineconfiguration.openshift.io/lastAppliedDrain"
 	updateTaint            = "UpdateInProgress"
-	arbiterPool            = "arbiter"
 )
 
-func controlPlane(pool string) bool { return pool == kube.MasterPool || pool == arbiterPool }
+func controlPlane(pool string) bool { return pool == kube.MasterPool || pool == kube.ArbiterPool }
 
 // nodesByPool returns each pool's nodes, by name.
 func nodesByPool(state *kube.State) map[string][]*corev1.Node {
@@ -64,13 +62,6 @@ func namesOf(nodes []*corev1.Node) []string {
 	return names
 }
 
-func poolSelectorOf(o *kube.Object) *metav1.LabelSelector {
-	if config := kube.KubeletConfigs.Of(o); config != nil {
-		return config.Spec.MachineConfigPoolSelector
-	}
-	return kube.RuntimeConfigs.Of(o).Spec.MachineConfigPoolSelector
-}
-
 // reportsReady is the kubelet's word alone: unlike mco.Ready it holds for a cordoned node.
 func reportsReady(node *corev1.Node) bool {
 	return !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
@@ -78,17 +69,9 @@ func reportsReady(node *corev1.Node) bool {
 	})
 }
 
-func hasAddress(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Addresses, func(a corev1.NodeAddress) bool {
-		return a.Type == corev1.NodeInternalIP && a.Address != ""
-	})
-}
-
 func etcdReady(state *kube.State, node string) bool {
 	pod := kube.Pods.GetIn(state, kube.EtcdNamespace, "etcd-"+node) // the kubelet names a static pod after its node
-	return pod != nil && pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
+	return pod != nil && pod.DeletionTimestamp == nil && kube.PodReady(pod)
 }
 
 func draining(node *corev1.Node) bool {
@@ -104,7 +87,7 @@ func (r *run) noteNodes(state *kube.State) {
 		if !known {
 			had = journal.Node{Config: mco.CurrentConfig(node), Pods: node.Status.Capacity.Pods().Value()}
 		}
-		had.Address = had.Address || hasAddress(node)
+		had.Address = had.Address || kube.HasAddress(node)
 		had.Etcd = had.Etcd || etcdReady(state, node.Name)
 		r.journal.Nodes[node.Name] = had
 	}
@@ -126,7 +109,7 @@ func (r *run) unhealthy(state *kube.State, name string) string {
 		return fmt.Sprintf("%s is %s: %s", name, node.Annotations[kube.StateAnnotation], node.Annotations[kube.ReasonAnnotation])
 	case !reportsReady(node):
 		return name + " is not Ready"
-	case had.Address && !hasAddress(node):
+	case had.Address && !kube.HasAddress(node):
 		return name + " has no InternalIP address"
 	case had.Etcd && !etcdReady(state, name):
 		return fmt.Sprintf("the etcd pod of %s (%s/etcd-%s) is not ready", name, kube.EtcdNamespace, name)

@@ -17,6 +17,7 @@ import (
 	"github.com/poolform/poolform/internal/nfd"
 	"github.com/poolform/poolform/internal/outcome"
 	"github.com/poolform/poolform/internal/tuning"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -110,7 +111,7 @@ func (r *run) rollBack(ctx context.Context, request RollbackRequest) (Outcome, e
 		return "", err
 	}
 	r.earlier = r.state()
-	r.enter(StageUndo, "Restoring %s", counted(len(writes), "object"))
+	r.enter(StageUndo, "Restoring %s", words.Count(len(writes), "object"))
 	if _, err := r.write(ctx, writes); err != nil {
 		return "", err
 	}

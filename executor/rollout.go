@@ -16,6 +16,7 @@ import (
 	"github.com/poolform/poolform/internal/edit"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/words"
 )
 
 // mostBlind is how long a pool stays open while a watch is down. The operator
@@ -63,7 +64,7 @@ func (r *run) rollOut(ctx context.Context, pools []string, nodeTime time.Duratio
 	return fmt.Errorf("%w at %s", ErrWindowClosed, r.options.Until.Format(time.RFC3339))
 }
 
-var controlPlaneLast = []string{arbiterPool, kube.MasterPool}
+var controlPlaneLast = []string{kube.ArbiterPool, kube.MasterPool}
 
 func (r *run) windowClosed() bool {
 	return !r.options.Until.IsZero() && time.Now().After(r.options.Until)
@@ -143,7 +144,7 @@ func (r *run) awaitTurn(ctx context.Context, t *target) ([]*corev1.Node, error) 
 			}
 		}
 		return fmt.Sprintf("room in pool %s, which lets %s be unavailable: %s",
-			t.pool, counted(mco.MaxUnavailable(pool, len(nodes)), "node"), listed(reasons)), nil
+			t.pool, words.Count(mco.MaxUnavailable(pool, len(nodes)), "node"), listed(reasons)), nil
 	})
 	return expected, err
 }

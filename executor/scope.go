@@ -159,7 +159,7 @@ func scopeOf(p *plan.Plan, writes []journal.Write, state *kube.State) set {
 				scope.add(ref.Name)
 			case numbered(ref):
 				for _, pool := range pools {
-					if mco.Selects(poolSelectorOf(o), pool.Labels) {
+					if mco.Selects(kube.PoolSelector(o), pool.Labels) {
 						selecting(scope, map[string]string{kube.RoleLabel: pool.Name})
 					}
 				}

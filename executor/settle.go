@@ -205,10 +205,8 @@ func lists(pool *mcfgv1.MachineConfigPool, config string) bool {
 }
 
 func renderFailure(pool *mcfgv1.MachineConfigPool) string {
-	for _, condition := range pool.Status.Conditions {
-		if condition.Type == mcfgv1.MachineConfigPoolRenderDegraded && condition.Status == corev1.ConditionTrue {
-			return "pool " + pool.Name + " is RenderDegraded: " + condition.Message
-		}
+	if condition := kube.RenderDegraded(pool); condition != nil {
+		return "pool " + pool.Name + " is RenderDegraded: " + condition.Message
 	}
 	return ""
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -104,7 +105,7 @@ func (r *run) lay(state *kube.State, pools []string, nodeTime time.Duration) int
 		}
 	}
 	if len(order) > 0 {
-		r.enter(StageRelease, "Rolling out to %s", counted(len(order), "node"))
+		r.enter(StageRelease, "Rolling out to %s", words.Count(len(order), "node"))
 	}
 	remaining := t.remaining(r.options.Parallel)
 	for _, row := range order {

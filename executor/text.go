@@ -5,18 +5,15 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/poolform/poolform/internal/words"
 )
 
 // mostListed keeps a message readable on a cluster of thousands of nodes.
 const mostListed = 12
 
 // listed joins names for a sentence.
-func listed(names []string) string {
-	if len(names) > mostListed {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:mostListed], ", "), len(names)-mostListed)
-	}
-	return strings.Join(names, ", ")
-}
+func listed(names []string) string { return words.Some(names, mostListed) }
 
 // indented sets lines below a heading that ends in a colon.
 func indented(lines []string) string {
@@ -25,14 +22,6 @@ func indented(lines []string) string {
 		lines = append(lines[:most:most], fmt.Sprintf("and %d more lines", len(lines)-most))
 	}
 	return "\n  " + strings.Join(lines, "\n  ")
-}
-
-// counted gives "1 node" or "2 nodes".
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // set holds names.

@@ -197,7 +197,7 @@ func strangers(before, now *kube.State, name string, ours map[plan.Ref]bool) []p
 	for _, kind := range []*kube.KindInfo{kube.KubeletConfigs.KindInfo, kube.RuntimeConfigs.KindInfo} {
 		for _, o := range now.List(kind) {
 			was := before.Get(o.Ref())
-			if !ours[o.Ref()] && len(o.Meta.GetOwnerReferences()) == 0 && mco.Selects(poolSelectorOf(o), pool.Labels) &&
+			if !ours[o.Ref()] && len(o.Meta.GetOwnerReferences()) == 0 && mco.Selects(kube.PoolSelector(o), pool.Labels) &&
 				(was == nil || was.Meta.GetGeneration() != o.Meta.GetGeneration()) {
 				refs = append(refs, o.Ref())
 			}

@@ -13,6 +13,7 @@ import (
 	"github.com/poolform/poolform/internal/edit"
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -58,7 +59,7 @@ func (r *run) readSecrets(ctx context.Context, writes []journal.Write) error {
 
 // dryRun has the server judge every write, and whether we may pause and prove a render.
 func (r *run) dryRun(ctx context.Context, writes []journal.Write, pools []string) error {
-	r.enter(StageDryRun, "Trying %s on the server", counted(len(writes), "write"))
+	r.enter(StageDryRun, "Trying %s on the server", words.Count(len(writes), "write"))
 	var refusals []string
 	note := func(what string, err error) error {
 		var refusal apierrors.APIStatus

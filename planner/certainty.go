@@ -7,6 +7,7 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -50,7 +51,7 @@ func (r *run) cannotKnow(f *forecast, what, why string, origin plan.Origin) {
 	r.note(plan.Finding{
 		Code: "unpredictable", Severity: plan.Warning, Pools: []string{f.pool.Name}, Source: origin.Source,
 		Summary: fmt.Sprintf("For pool %s, %s cannot be known, and counts as a reboot", f.pool.Name, what),
-		Detail:  sentence(why),
+		Detail:  words.Sentence(why),
 	})
 }
 
@@ -68,7 +69,7 @@ func (r *run) doubt(f *forecast, why string) {
 	r.note(plan.Finding{
 		Code: "uncertain", Severity: severity, Pools: []string{f.pool.Name},
 		Summary: fmt.Sprintf("The prediction for pool %s is likely, not exact", f.pool.Name),
-		Detail:  sentence(why),
+		Detail:  words.Sentence(why),
 	})
 }
 

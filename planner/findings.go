@@ -11,6 +11,7 @@ import (
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -78,7 +79,7 @@ func (r *run) noteRefusals() {
 	refused := func(by string, ref plan.Ref, message string) {
 		r.note(plan.Finding{
 			Code: "rejected", Severity: plan.Error, Source: r.origin(ref, plan.Part{}).Source,
-			Summary: fmt.Sprintf("%s would refuse %s", by, ref), Detail: sentence(message),
+			Summary: fmt.Sprintf("%s would refuse %s", by, ref), Detail: words.Sentence(message),
 		})
 	}
 	for _, refusal := range r.generated.Refusals {
@@ -170,15 +171,7 @@ func (r *run) finish() []plan.Finding {
 }
 
 // some lists the first few names, and counts the rest.
-func some(names []string) string {
-	const few = 5
-	if len(names) <= few {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
-}
-
-func sentence(text string) string { return strings.TrimSuffix(text, ".") + "." }
+func some(names []string) string { return words.Some(names, 5) }
 
 func partName(part plan.Part) string {
 	if part.Kind == plan.PartUser {

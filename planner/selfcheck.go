@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/mco"
@@ -75,10 +74,8 @@ func renamed(mc *mcfgv1.MachineConfig, name string) *mcfgv1.MachineConfig {
 }
 
 func renderDegraded(pool *mcfgv1.MachineConfigPool) string {
-	for _, condition := range pool.Status.Conditions {
-		if condition.Type == mcfgv1.MachineConfigPoolRenderDegraded && condition.Status == corev1.ConditionTrue {
-			return "the pool is RenderDegraded"
-		}
+	if kube.RenderDegraded(pool) != nil {
+		return "the pool is RenderDegraded"
 	}
 	return ""
 }

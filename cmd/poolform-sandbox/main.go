@@ -19,6 +19,7 @@ import (
 	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/sandbox"
+	"github.com/poolform/poolform/internal/wholefile"
 )
 
 func main() {
@@ -94,7 +95,7 @@ func run(c *cli.Context) (err error) {
 		}
 		return err
 	}
-	if err := writeWhole(kubeconfig, append([]byte(kubeconfigHeader), sb.Kubeconfig()...)); err != nil {
+	if err := wholefile.Write(kubeconfig, append([]byte(kubeconfigHeader), sb.Kubeconfig()...), wholefile.Private); err != nil {
 		return err
 	}
 	defer func() { _ = os.Remove(kubeconfig) }() // it is of no use now, and harmless if it stays
@@ -136,17 +137,4 @@ func checkReplaceable(path string) error {
 		return fmt.Errorf("%s exists and the sandbox did not write it: give --kubeconfig a new file", path)
 	}
 	return os.Remove(path) // its presence means ready
-}
-
-// writeWhole makes a file appear complete or not at all, with mode 0600.
-func writeWhole(path string, contents []byte) error {
-	file, err := os.CreateTemp(filepath.Dir(path), ".kubeconfig-")
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(contents)
-	if err = errors.Join(err, file.Close()); err != nil {
-		return errors.Join(err, os.Remove(file.Name()))
-	}
-	return os.Rename(file.Name(), path)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/poolform/poolform/hcl"
 	"github.com/poolform/poolform/internal/report"
 	"github.com/poolform/poolform/internal/secret"
+	"github.com/poolform/poolform/internal/wholefile"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -64,7 +65,7 @@ func runFmt(c *cli.Context) error {
 		case c.Bool("check"):
 			fmt.Println(report.Clean(r.path))
 		default:
-			if err := replaceFile(r.path, r.after); err != nil {
+			if err := wholefile.Rewrite(r.path, r.after); err != nil {
 				return err
 			}
 			fmt.Println(report.Clean(r.path))

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/poolform/poolform/internal/diff"
+	"github.com/poolform/poolform/internal/wholefile"
 	"github.com/poolform/poolform/planner"
 )
 
@@ -64,10 +65,10 @@ func runRender(c *cli.Context) error {
 		say("These objects hold secrets: keep them out of logs and version control.")
 	}
 	if c.IsSet("out") {
-		return writeWhole(c.String("out"), text, ownerOnly)
+		return wholefile.Write(c.String("out"), text, wholefile.Private)
 	}
 	if info, err := os.Stdout.Stat(); secrets && err == nil && info.Mode().IsRegular() {
-		if err := os.Stdout.Chmod(ownerOnly); err != nil {
+		if err := os.Stdout.Chmod(wholefile.Private); err != nil {
 			say("The output could not be made private: %v", err)
 		}
 	}

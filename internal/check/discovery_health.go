@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/poolform/poolform/internal/nfd"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -19,7 +20,7 @@ func discoveryUnhealthy(v *view) []plan.Finding {
 	}
 	switch {
 	case len(pods) > 0:
-		finding.Summary = "Node Feature Discovery cannot run " + counted(len(pods), "pod")
+		finding.Summary = "Node Feature Discovery cannot run " + words.Count(len(pods), "pod")
 		finding.Detail = fmt.Sprintf("These do not start: %s. While a worker is down, its node's feature labels are missing or stale.", some(pods))
 		finding.Fix = fmt.Sprintf("Read why with `oc logs --previous -n %s %s`.", health.Crashing[0].Namespace, health.Crashing[0].Pod)
 	case len(health.Unlabelled) > 0:

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -98,7 +99,7 @@ func (d *drain) unchecked() []plan.Finding {
 	}
 	return []plan.Finding{{
 		Code: "drain-unchecked", Severity: plan.Info,
-		Summary: fmt.Sprintf("It is not known whether %s can be drained", counted(len(d.draining), "node")),
+		Summary: fmt.Sprintf("It is not known whether %s can be drained", words.Count(len(d.draining), "node")),
 		Detail:  fmt.Sprintf("The cluster's %s were not all read, so a pod that blocks a drain would go unseen.", some(unread)),
 		Fix:     "Plan against the cluster as a user who may list them in all namespaces, or add them to the snapshot.",
 	}}
@@ -114,7 +115,7 @@ func (d *drain) unmanaged() []plan.Finding {
 	})
 	return d.aboutPods(plan.Finding{
 		Code: "pod-unmanaged", Severity: plan.Warning,
-		Summary: fmt.Sprintf("The drain deletes %s that no controller will bring back", counted(len(pods), "pod")),
+		Summary: fmt.Sprintf("The drain deletes %s that no controller will bring back", words.Count(len(pods), "pod")),
 		Detail:  "The operator drains with force:",
 		Fix:     "Let them finish first, or run them under a Deployment, StatefulSet or Job.",
 	}, pods)
@@ -138,7 +139,7 @@ func (d *drain) localData() []plan.Finding {
 // bySeverity warns of the users' pods, and only mentions OpenShift's.
 func (d *drain) bySeverity(pods []*corev1.Pod, say func(count string) plan.Finding) []plan.Finding {
 	users, platform := filter(pods, func(pod *corev1.Pod) bool { return !isPlatform(pod) }), filter(pods, isPlatform)
-	warning, info := say(counted(len(users), "pod")), say(counted(len(platform), "OpenShift pod"))
+	warning, info := say(words.Count(len(users), "pod")), say(words.Count(len(platform), "OpenShift pod"))
 	warning.Severity, info.Severity = plan.Warning, plan.Info
 	return slices.Concat(d.aboutPods(warning, users), d.aboutPods(info, platform))
 }

@@ -61,7 +61,7 @@ func refusesEviction(pod *corev1.Pod, covering []*budget) bool {
 		return true
 	}
 	b := covering[0]
-	if !podReady(pod) {
+	if !kube.PodReady(pod) {
 		always := ptr.Deref(b.Spec.UnhealthyPodEvictionPolicy, policyv1.IfHealthyBudget) == policyv1.AlwaysAllow
 		if always || b.Status.DesiredHealthy > 0 && b.Status.CurrentHealthy >= b.Status.DesiredHealthy {
 			return false

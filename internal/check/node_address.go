@@ -1,10 +1,7 @@
 package check
 
 import (
-	"slices"
-
-	corev1 "k8s.io/api/core/v1"
-
+	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -13,9 +10,7 @@ import (
 func nodeAddressMissing(v *view) []plan.Finding {
 	missing := filter(v.nodes, func(n *node) bool {
 		reported := len(n.Status.Conditions)+len(n.Status.Addresses) > 0
-		return reported && !slices.ContainsFunc(n.Status.Addresses, func(a corev1.NodeAddress) bool {
-			return a.Type == corev1.NodeInternalIP && a.Address != ""
-		})
+		return reported && !kube.HasAddress(n.Node)
 	})
 	if len(missing) == 0 {
 		return nil

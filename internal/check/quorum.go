@@ -92,7 +92,7 @@ func (v *view) etcdReadiness() map[string]bool {
 	ready := map[string]bool{}
 	for _, pod := range v.allPods() {
 		if pod.Namespace == kube.EtcdNamespace && (pod.Labels["app"] == "etcd" || pod.Name == "etcd-"+pod.Spec.NodeName) {
-			ready[pod.Spec.NodeName] = podReady(pod)
+			ready[pod.Spec.NodeName] = kube.PodReady(pod)
 		}
 	}
 	return ready
@@ -103,12 +103,6 @@ func (v *view) allPods() []*corev1.Pod {
 		v.pods = kube.Pods.List(v.Before)
 	}
 	return v.pods
-}
-
-func podReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 }
 
 // kubeletReady looks at the Ready condition alone: a cordoned node still runs its pods.

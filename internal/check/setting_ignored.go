@@ -13,6 +13,7 @@ import (
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/mco"
 	"github.com/poolform/poolform/internal/mco/generate"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -30,7 +31,7 @@ func settingIgnored(v *view) []plan.Finding {
 			findings = append(findings, about(plan.Finding{
 				Code: "setting-ignored", Severity: plan.Warning, Source: v.source(ref, fieldPart("spec.kubeletConfig."+key.Path)),
 				Summary: fmt.Sprintf("%s in %s has no effect", key.Path, ref),
-				Detail:  "The object reports Success all the same, but " + sentence(key.Why),
+				Detail:  "The object reports Success all the same, but " + words.Sentence(key.Why),
 				Fix:     "Correct the key, or remove it.",
 			}, pools...))
 		}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -32,7 +33,7 @@ func staticPods(v *view) []plan.Finding {
 		}
 		added[a.name] = true
 		finding := a.finding(plan.Finding{Code: "static-pod", Severity: plan.Info})
-		nodes := counted(len(finding.Nodes), "node")
+		nodes := words.Count(len(finding.Nodes), "node")
 		if fault := staticPodFault(a.text); fault != "" {
 			finding.Severity, finding.Detail, finding.Fix = plan.Error, staticPodHarm, staticPodFix
 			finding.Summary = fmt.Sprintf("The kubelet will try to run %s on %s, but %s", a.name, nodes, fault)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/poolform/poolform/internal/tuning"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -35,7 +36,7 @@ func mixedHardware(v *view) []plan.Finding {
 }
 
 func describeGroup(group tuning.Group) string {
-	return fmt.Sprintf("%s (%s, profile %s)", some(group.Nodes), counted(group.CPUs, "CPU"), group.Profile)
+	return fmt.Sprintf("%s (%s, profile %s)", some(group.Nodes), words.Count(group.CPUs, "CPU"), group.Profile)
 }
 
 // missingCPUs finds CPU sets of a PerformanceProfile that its nodes cannot have.

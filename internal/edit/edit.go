@@ -43,7 +43,7 @@ func (o Object) Get(path ...string) any {
 	return value
 }
 
-// Set puts a value at a path, making the objects on the way.
+// Set puts a value at a path, making the objects on the way. Nil is kept: in a patch it removes the key.
 func (o Object) Set(value any, path ...string) {
 	at := map[string]any(o)
 	for _, key := range path[:len(path)-1] {

@@ -44,7 +44,7 @@ func (it *item) selectPools(b *block) {
 	}
 	for label := range tree.MapAt(selector, "matchLabels") {
 		name := strings.TrimPrefix(label, kube.PoolLabelPrefix)
-		labelled := builtIn(name)
+		labelled := kube.BuiltInPool(name)
 		if pool := kube.Pools.Get(it.state, name); pool != nil && !labelled {
 			_, labelled = pool.Labels[label]
 		}

@@ -217,7 +217,7 @@ func (m *importer) admins(o *kube.Object) bool {
 // shared reports whether a configuration owns only keys of an object.
 func shared(o *kube.Object) bool {
 	return o.Kind == kube.MachineConfigurations.KindInfo || o.Kind == kube.Images.KindInfo ||
-		o.Kind == kube.Pools.KindInfo && builtIn(o.Meta.GetName())
+		o.Kind == kube.Pools.KindInfo && kube.BuiltInPool(o.Meta.GetName())
 }
 
 // noteTheRest names the manifests that no block stands for.

@@ -17,10 +17,6 @@ const (
 	featureLabelsAnnotation = "nfd.node.kubernetes.io/feature-labels"
 )
 
-func builtIn(pool string) bool {
-	return pool == kube.MasterPool || pool == kube.WorkerPool || pool == "arbiter"
-}
-
 // hasPool reports whether a block may name a pool: every cluster has it, or this one does.
 func (m *importer) hasPool(name string) bool {
 	return slices.Contains(m.givenPools, name) || kube.Pools.Get(m.state, name) != nil
@@ -35,7 +31,7 @@ func (it *item) pool() *block {
 	if it.live {
 		it.leavePause()
 	}
-	if builtIn(name) {
+	if kube.BuiltInPool(name) {
 		if it.live {
 			it.keepAdminsKeys()
 		}

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/words"
 )
 
 // WorkerName is the name of the workers' DaemonSet, and the app label of its pods.
@@ -181,10 +181,4 @@ func (m *Master) awaitedLabel(node *corev1.Node) (awaited string, sure bool) {
 	return "", sure
 }
 
-func few(names []string) string {
-	const shown = 5
-	if len(names) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-	}
-	return strings.Join(names, ", ")
-}
+func few(names []string) string { return words.Some(names, 5) }

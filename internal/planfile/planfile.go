@@ -13,9 +13,9 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 
 	"github.com/poolform/poolform/internal/outcome"
+	"github.com/poolform/poolform/internal/wholefile"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -49,28 +49,10 @@ func Write(path string, d *plan.Desired, p *plan.Plan) error {
 	if err != nil {
 		return err
 	}
-	if err := replace(path, append(encoded, '\n')); err != nil {
+	if err := wholefile.Write(path, append(encoded, '\n'), wholefile.Private); err != nil {
 		return fmt.Errorf("cannot save the plan as %s: %w", path, err)
 	}
 	return nil
-}
-
-func replace(path string, data []byte) error {
-	if existing, err := os.Stat(path); err == nil && !existing.Mode().IsRegular() {
-		return errors.New("it is not a regular file")
-	}
-	temporary, err := os.CreateTemp(filepath.Dir(path), ".poolform-plan-*") // with mode 0600
-	if err != nil {
-		return err
-	}
-	_, err = temporary.Write(data)
-	if err = errors.Join(err, temporary.Close()); err == nil {
-		err = os.Rename(temporary.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(temporary.Name()) // the first error is the one to report
-	}
-	return err
 }
 
 // Read opens a saved plan. The Plan that it returns holds only the outcome.

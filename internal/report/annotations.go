@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -34,7 +35,7 @@ func Annotations(p *plan.Plan) []plan.Finding {
 	return append(each(sources, func(source plan.Source) plan.Finding {
 		return plan.Finding{
 			Severity: plan.Warning, Source: source,
-			Summary: "This reboots " + count(len(nodes[source]), "node"), Detail: some(nodes[source], 8),
+			Summary: "This reboots " + words.Count(len(nodes[source]), "node"), Detail: words.Some(nodes[source], 8),
 		}
 	}), p.Findings...)
 }

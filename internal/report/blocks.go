@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -76,9 +77,9 @@ func entriesOf(changes []plan.Change, fromHCL bool) []entry {
 		switch {
 		case e.What == "":
 		case strings.HasSuffix(e.What, " "):
-			e.What += some(e.objects, 4)
+			e.What += words.Some(e.objects, 4)
 		case len(e.objects) < len(changes):
-			e.What += " in " + some(e.objects, 3)
+			e.What += " in " + words.Some(e.objects, 3)
 		}
 	}
 	return entries
@@ -173,7 +174,7 @@ func renderedOf(p *plan.Plan) []entry {
 		}
 	}
 	for i := range entries {
-		entries[i].What += " on " + some(entries[i].objects, 4)
+		entries[i].What += " on " + words.Some(entries[i].objects, 4)
 	}
 	return entries
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -61,7 +62,7 @@ func (f Fleet) verdict() string {
 			stopped++
 		}
 	}
-	text := fmt.Sprintf("%s in %d of %s", count(reboots, "reboot"), rebooting, count(len(f), "cluster"))
+	text := fmt.Sprintf("%s in %d of %s", words.Count(reboots, "reboot"), rebooting, words.Count(len(f), "cluster"))
 	if stopped > 0 {
 		text += fmt.Sprintf("; %d stopped by errors", stopped)
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -25,7 +26,7 @@ var (
 	pageJS string
 
 	pageTemplate = sync.OnceValue(func() *template.Template {
-		return template.Must(template.New("page").Funcs(template.FuncMap{"clean": Clean, "lines": CleanLines, "count": count}).Parse(pageHTML))
+		return template.Must(template.New("page").Funcs(template.FuncMap{"clean": Clean, "lines": CleanLines, "count": words.Count}).Parse(pageHTML))
 	})
 )
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -101,7 +102,7 @@ func decisive(node plan.Node) []plan.Reason {
 }
 
 func because(node plan.Node) string {
-	return some(each(decisive(node), func(reason plan.Reason) string {
+	return words.Some(each(decisive(node), func(reason plan.Reason) string {
 		if source := reason.Origin.Source.String(); source != "" {
 			return partName(reason.Part) + " (" + Clean(source) + ")"
 		}
@@ -121,7 +122,7 @@ func immediateOf(p *plan.Plan) []string {
 			nodes[what] = append(nodes[what], node.Name)
 		}
 	}
-	return each(order, func(what string) string { return Clean(what + " on " + some(nodes[what], 4)) })
+	return each(order, func(what string) string { return Clean(what + " on " + words.Some(nodes[what], 4)) })
 }
 
 // inRolloutOrder returns the pools as apply takes them: the control plane last.
@@ -225,14 +226,14 @@ func headline(p *plan.Plan) string {
 	case reboots > 1:
 		text = fmt.Sprintf("%d nodes reboot", reboots)
 	case drains > 0:
-		text = "No node reboots; " + count(drains, "node") + " to drain"
+		text = "No node reboots; " + words.Count(drains, "node") + " to drain"
 	case !p.HasChanges() && p.Count(plan.Unchanged) == len(p.Nodes):
 		text = "No changes"
 	default:
 		text = "No node reboots"
 	}
 	if p.Stopped() {
-		text = "Stopped by " + count(countFindings(p, plan.Error), "error") + ". " + text
+		text = "Stopped by " + words.Count(countFindings(p, plan.Error), "error") + ". " + text
 	}
 	return text
 }

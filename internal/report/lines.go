@@ -5,6 +5,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -119,7 +120,7 @@ func atMost(lines []line, limit int, howToSeeAll string) []line {
 	if limit == 0 || len(lines) <= limit+1 {
 		return lines
 	}
-	return append(lines[:limit:limit], line{remark, count(len(lines)-limit, "more line") + howToSeeAll})
+	return append(lines[:limit:limit], line{remark, words.Count(len(lines)-limit, "more line") + howToSeeAll})
 }
 
 func (l line) String() string { return strings.TrimRight(string(l.Sign)+" "+l.Text, " ") }

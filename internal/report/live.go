@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/poolform/poolform/executor"
+	"github.com/poolform/poolform/internal/words"
 )
 
 // Live returns a Progress for a terminal: what has happened scrolls by, and
@@ -110,7 +111,7 @@ func (l *liveProgress) table(now time.Time) string {
 				{string(node.Action), plain}, {string(node.Phase), cmp.Or(phaseInks[node.Phase], yellow)}, {elapsed, plain}, {left, plain},
 			}
 		}))
-		total := fmt.Sprintf("  %d of %s done", done, count(len(l.nodes), "node"))
+		total := fmt.Sprintf("  %d of %s done", done, words.Count(len(l.nodes), "node"))
 		if l.end.After(now) && done < len(l.nodes) {
 			total += ", about " + roughly(l.end.Sub(now)) + " left"
 		}

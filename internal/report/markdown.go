@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -86,7 +87,7 @@ func (c *comment) offerWithin(limit int, noun, piece string) {
 
 func (c *comment) writeTo(w io.Writer) error {
 	if len(c.cut) > 0 {
-		cut := each(c.cut, func(o omission) string { return count(o.count, o.noun) })
+		cut := each(c.cut, func(o omission) string { return words.Count(o.count, o.noun) })
 		c.write("\n**Cut to fit a comment:** %s. `-o text` and `-o html` have everything.\n", strings.Join(cut, ", "))
 	}
 	_, err := io.WriteString(w, strings.TrimRight(c.text.String(), "\n")+"\n")
@@ -100,7 +101,7 @@ func markdownFinding(f plan.Finding) string {
 	}
 	details := cleanLines(f.Detail)
 	if len(f.Nodes) > 0 {
-		details = append(details, Clean("Nodes: "+some(f.Nodes, 8)))
+		details = append(details, Clean("Nodes: "+words.Some(f.Nodes, 8)))
 	}
 	if f.Fix != "" {
 		details = append(details, cleanLines("Fix: "+f.Fix)...)

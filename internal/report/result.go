@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/poolform/poolform/executor"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -27,7 +28,7 @@ func Result(w io.Writer, r executor.Result, style Style) error {
 		out.line(out.paint(green, "Done:"), fmt.Sprintf(" %d rebooted, %d drained only, %d updated live.", moved[plan.Reboot], moved[plan.Drain], moved[plan.Live]))
 	}
 	if len(r.Held) > 0 {
-		out.line(out.paint(yellow, "Held:"), " ", Clean(some(r.Held, 20)), ". `poolform release` rolls out what is held, and `poolform rollback` undoes it.")
+		out.line(out.paint(yellow, "Held:"), " ", Clean(words.Some(r.Held, 20)), ". `poolform release` rolls out what is held, and `poolform rollback` undoes it.")
 	}
 	return out.writeTo(w)
 }

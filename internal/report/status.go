@@ -14,6 +14,7 @@ import (
 	"github.com/poolform/poolform/executor"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -42,10 +43,10 @@ func (s Status) Concerns() []string {
 		concerns = append(concerns, "pools that poolform keeps paused")
 	}
 	if due := len(s.Standing.Nodes) - s.Standing.Count(plan.Unchanged); due > 0 {
-		concerns = append(concerns, count(due, "node")+" with an update due")
+		concerns = append(concerns, words.Count(due, "node")+" with an update due")
 	}
 	if s.Declared != nil && len(s.Declared.Changes) > 0 {
-		concerns = append(concerns, count(len(s.Declared.Changes), "object")+" not as declared")
+		concerns = append(concerns, words.Count(len(s.Declared.Changes), "object")+" not as declared")
 	}
 	if slices.ContainsFunc(s.findings(), plan.Finding.IsLostSetting) {
 		concerns = append(concerns, "a lost setting")
@@ -120,7 +121,7 @@ func (s Status) Text(w io.Writer, style Style) error {
 	nodes := s.nodes()
 	if len(nodes) > usualLines && !style.Full {
 		nodes = slices.DeleteFunc(nodes, func(n nodeStatus) bool { return n.describe() == mco.StateDone && n.Due == plan.Unchanged })
-		out.line("  ", count(len(s.Standing.Nodes)-len(nodes), "settled node"), " not listed (--full shows them)")
+		out.line("  ", words.Count(len(s.Standing.Nodes)-len(nodes), "settled node"), " not listed (--full shows them)")
 	}
 	out.table([]string{"NODE", "POOL", "STATE", "DUE"}, each(nodes, func(node nodeStatus) []cell {
 		due := cell{}

@@ -4,6 +4,7 @@ import (
 	"io"
 	"strconv"
 
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -28,7 +29,7 @@ func Text(w io.Writer, p *plan.Plan, style Style) error {
 	out.outputs(p.Outputs)
 
 	if p.Stopped() {
-		out.line(out.paint(boldRed, "Stopped:"), " ", count(countFindings(p, plan.Error), "error"), " above. This plan cannot be applied.")
+		out.line(out.paint(boldRed, "Stopped:"), " ", words.Count(countFindings(p, plan.Error), "error"), " above. This plan cannot be applied.")
 	}
 	out.line(out.paint(bold, "Plan:"), " ", tally(p, blocks), ".")
 	if time := estimate(p); time != "" {
@@ -92,7 +93,7 @@ func (p *page) findings(findings []plan.Finding) {
 		}
 		p.paragraph("  ", f.Detail)
 		if len(f.Nodes) > 0 {
-			p.paragraph("  ", "Nodes: "+some(f.Nodes, 8))
+			p.paragraph("  ", "Nodes: "+words.Some(f.Nodes, 8))
 		}
 		if f.Fix != "" {
 			p.paragraph("  ", "Fix: "+f.Fix)

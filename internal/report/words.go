@@ -2,25 +2,8 @@ package report
 
 import (
 	"fmt"
-	"strings"
 	"time"
 )
-
-// count gives "1 node" or "3 nodes".
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// some lists the first few items and counts the rest.
-func some(items []string, most int) string {
-	if len(items) <= most {
-		return strings.Join(items, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
-}
 
 // roughly gives a duration as precisely as an estimate deserves.
 func roughly(d time.Duration) string {

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/mco"
@@ -20,18 +19,8 @@ func generatesConfigs(kind *kube.KindInfo) bool {
 	return kind == kube.KubeletConfigs.KindInfo || kind == kube.RuntimeConfigs.KindInfo
 }
 
-func poolSelector(o *kube.Object) *metav1.LabelSelector {
-	if config := kube.KubeletConfigs.Of(o); config != nil {
-		return config.Spec.MachineConfigPoolSelector
-	}
-	if config := kube.RuntimeConfigs.Of(o); config != nil {
-		return config.Spec.MachineConfigPoolSelector
-	}
-	return nil
-}
-
 func selectedPools(state *kube.State, o *kube.Object) []*mcfgv1.MachineConfigPool {
-	selector := poolSelector(o)
+	selector := kube.PoolSelector(o)
 	if selector == nil {
 		return nil
 	}
@@ -77,7 +66,7 @@ func (r *resolver) warnOfRace(w *wanted, o *kube.Object) {
 			continue
 		}
 		for _, pool := range selectedPools(r.after, o) {
-			if mco.Selects(poolSelector(rival), pool.Labels) {
+			if mco.Selects(kube.PoolSelector(rival), pool.Labels) {
 				r.findings = append(r.findings, plan.Finding{
 					Code: codeSuffixRace, Severity: plan.Warning, Source: w.origin.Source, Pools: []string{pool.Name},
 					Summary: fmt.Sprintf("%s and %s are both new for the pool %s, and only poolform fixes their order", rival.Ref(), w.ref, pool.Name),

@@ -49,7 +49,7 @@ func (w *world) syncBudget(ctx context.Context, key string) error {
 	var selected, healthy int32
 	for _, pod := range kube.Pods.List(state) {
 		if pod.Namespace == namespace && (selectsEverything(budget.Spec.Selector) || mco.Selects(budget.Spec.Selector, pod.Labels)) {
-			if selected++; podReady(pod) && pod.DeletionTimestamp == nil {
+			if selected++; kube.PodReady(pod) && pod.DeletionTimestamp == nil {
 				healthy++
 			}
 		}

@@ -208,7 +208,7 @@ func (d *discovery) publish(ctx context.Context, master *nfd.Master, set *kube.O
 func (d *discovery) reportStatus(ctx context.Context, instance, set *kube.Object) error {
 	pods := slices.DeleteFunc(kube.Pods.List(d.state()), func(pod *corev1.Pod) bool { return !nfd.IsWorker(pod) })
 	desired := len(pods)
-	ready := len(slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !podReady(pod) }))
+	ready := len(slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !kube.PodReady(pod) }))
 	err := d.as(kubernetesManager).patchStatus(ctx, set.Ref(), fields{
 		"observedGeneration": set.Meta.GetGeneration(), "numberReady": ready, "numberAvailable": ready,
 		"desiredNumberScheduled": desired, "currentNumberScheduled": desired, "updatedNumberScheduled": desired,

@@ -15,7 +15,7 @@ import (
 )
 
 func (a admin) etcdReady(node string) bool {
-	return podReady(kube.Pods.GetIn(a.settle(), kube.EtcdNamespace, "etcd-"+node))
+	return kube.PodReady(kube.Pods.GetIn(a.settle(), kube.EtcdNamespace, "etcd-"+node))
 }
 
 func hasAddress(node *corev1.Node) bool {
@@ -132,7 +132,7 @@ func TestADisruptionBudgetHoldsADrain(t *testing.T) {
 	a.wantReboots(reboots{"worker-0": 1, "worker-1": 1})
 	pods := slices.DeleteFunc(kube.Pods.List(a.settle()), func(pod *corev1.Pod) bool { return pod.Namespace != "shop" })
 	want(t, "pods", len(pods), 1)
-	want(t, "the pod is a ready replacement", pods[0].Name != "db-0" && podReady(pods[0]), true)
+	want(t, "the pod is a ready replacement", pods[0].Name != "db-0" && kube.PodReady(pods[0]), true)
 }
 
 func TestAMisspeltFaultIsRefusedWithTheFix(t *testing.T) {

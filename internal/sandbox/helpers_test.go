@@ -176,12 +176,6 @@ func condition(pool *mcfgv1.MachineConfigPool, kind mcfgv1.MachineConfigPoolCond
 	})
 }
 
-func podReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
-}
-
 func picked(node string) func(*kube.State) bool {
 	return func(state *kube.State) bool { return mco.InFlight(kube.Nodes.Get(state, node)) }
 }

@@ -52,7 +52,7 @@ func (d *daemons) shutDown(ctx context.Context, node *corev1.Node) error {
 		return err
 	}
 	for _, pod := range podsOn(d.state(), node.Name) {
-		if podReady(pod) {
+		if kube.PodReady(pod) {
 			if err := writer.setPodReady(ctx, pod, false); err != nil {
 				return err
 			}

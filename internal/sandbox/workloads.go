@@ -127,7 +127,7 @@ func (l *workloads) runPods(ctx context.Context, name string) error {
 		switch {
 		case pod.DeletionTimestamp != nil:
 			err = l.as(kubeletManager).remove(ctx, state.Get(kube.Pods.Ref(pod.Namespace, pod.Name)))
-		case finished(pod) || podReady(pod) || !healthy || wasLoaded && !rebooted || nfd.IsWorker(pod):
+		case finished(pod) || kube.PodReady(pod) || !healthy || wasLoaded && !rebooted || nfd.IsWorker(pod):
 		default:
 			err = l.as(kubeletManager).setPodReady(ctx, pod, true)
 		}
@@ -144,12 +144,6 @@ func podsOn(state *kube.State, node string) []*corev1.Pod {
 
 func finished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
-func podReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 }
 
 // setRunning gives a pod the status of one whose containers have started.

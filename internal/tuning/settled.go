@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolform/poolform/internal/kube"
@@ -218,7 +217,7 @@ func (w *watch) renders() {
 	for _, pool := range kube.Pools.List(w.state) {
 		name := ConfigName(pool.Name)
 		listed := slices.ContainsFunc(pool.Spec.Configuration.Source, func(source corev1.ObjectReference) bool { return source.Name == name })
-		if _, exists := argumentsOf(w.state, pool.Name); !exists && !listed || renderFails(pool) {
+		if _, exists := argumentsOf(w.state, pool.Name); !exists && !listed || kube.RenderDegraded(pool) != nil {
 			continue
 		}
 		if model == nil {
@@ -232,10 +231,4 @@ func (w *watch) renders() {
 			w.await("pool %s to be rendered with the kernel arguments of %s", pool.Name, name)
 		}
 	}
-}
-
-func renderFails(pool *mcfgv1.MachineConfigPool) bool {
-	return slices.ContainsFunc(pool.Status.Conditions, func(c mcfgv1.MachineConfigPoolCondition) bool {
-		return c.Type == mcfgv1.MachineConfigPoolRenderDegraded && c.Status == corev1.ConditionTrue
-	})
 }

@@ -88,7 +88,7 @@ func (b *builder) addManifest(r *decode.Resource, argument *decode.Argument, obj
 	}
 	d := draft{kind: kube.Lookup(version.Group, kind), form: plan.Whole, name: name, body: object}
 	switch {
-	case slices.Contains(sharedKinds, d.kind), d.kind == kube.Pools.KindInfo && builtIn(name):
+	case slices.Contains(sharedKinds, d.kind), d.kind == kube.Pools.KindInfo && kube.BuiltInPool(name):
 		d.form = plan.Keys
 	case !slices.Contains(ownedKinds, d.kind):
 		var known []string

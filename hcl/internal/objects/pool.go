@@ -15,16 +15,11 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// builtIn reports whether the installer makes a pool of this name.
-func builtIn(pool string) bool {
-	return pool == kube.MasterPool || pool == kube.WorkerPool || pool == "arbiter"
-}
-
 func matchLabels(key string) tree.Map { return tree.Map{"matchLabels": tree.Map{key: ""}} }
 
 func (b *builder) pool(r *decode.Resource) {
 	d := newDraft(kube.Pools.KindInfo, r)
-	if other := b.declaredPools[d.name]; other != r && !builtIn(d.name) {
+	if other := b.declaredPools[d.name]; other != r && !kube.BuiltInPool(d.name) {
 		b.errorf(other.Range, "Duplicate pool "+d.name, "%s and %s at %s both make it. Give one of them another name.", other.Address, r.Address, syntax.Line(r.Range))
 		return
 	}
@@ -36,7 +31,7 @@ func (b *builder) pool(r *decode.Resource) {
 	for _, name := range []string{"node_selector", "config_selector"} {
 		b.checkSelector(r.Get(name))
 	}
-	if builtIn(d.name) {
+	if kube.BuiltInPool(d.name) {
 		d.form = plan.Keys
 	} else {
 		d.labels = tree.Map{kube.PoolLabelPrefix + d.name: ""}
@@ -106,7 +101,7 @@ func mentions(argument *decode.Argument, key string) bool {
 // inheritsWorker reports whether a pool takes the worker's configs. Of a custom
 // pool that is not declared it is assumed: OpenShift supports no other kind.
 func (b *builder) inheritsWorker(pool string) bool {
-	if builtIn(pool) {
+	if kube.BuiltInPool(pool) {
 		return false
 	}
 	if declared := b.declaredPools[pool]; declared != nil && declared.Get("config_selector") != nil {

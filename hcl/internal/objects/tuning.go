@@ -81,7 +81,7 @@ func (b *builder) recommend(d *draft, block *decode.Block, base tree.Map) {
 	}
 	for _, pools := range b.targets(b.poolsOf(block)) {
 		entry := tree.Clone(base)
-		if entry["machineConfigLabels"] = (tree.Map{kube.RoleLabel: pools[0]}); builtIn(pools[0]) {
+		if entry["machineConfigLabels"] = (tree.Map{kube.RoleLabel: pools[0]}); kube.BuiltInPool(pools[0]) {
 			entry["priority"] = block.Get("priority").IntOr(generalPriority)
 		}
 		appendAt(d.body, entry, "spec", "recommend")

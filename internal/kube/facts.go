@@ -1,0 +1,52 @@
+package kube
+
+import (
+	"slices"
+
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// ArbiterPool is the built-in pool of a two-node cluster's third etcd member.
+const ArbiterPool = "arbiter"
+
+// BuiltInPool reports whether the installer makes a pool of this name.
+func BuiltInPool(name string) bool {
+	return name == MasterPool || name == WorkerPool || name == ArbiterPool
+}
+
+// PodReady reports whether a pod has the condition Ready.
+func PodReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// HasAddress reports whether a node has an InternalIP.
+func HasAddress(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Addresses, func(a corev1.NodeAddress) bool {
+		return a.Type == corev1.NodeInternalIP && a.Address != ""
+	})
+}
+
+// RenderDegraded returns the pool's condition of that name if it holds, and else nil.
+func RenderDegraded(pool *mcfgv1.MachineConfigPool) *mcfgv1.MachineConfigPoolCondition {
+	for i, condition := range pool.Status.Conditions {
+		if condition.Type == mcfgv1.MachineConfigPoolRenderDegraded && condition.Status == corev1.ConditionTrue {
+			return &pool.Status.Conditions[i]
+		}
+	}
+	return nil
+}
+
+// PoolSelector returns that of a KubeletConfig or a ContainerRuntimeConfig, and nil for anything else.
+func PoolSelector(o *Object) *metav1.LabelSelector {
+	if config := KubeletConfigs.Of(o); config != nil {
+		return config.Spec.MachineConfigPoolSelector
+	}
+	if config := RuntimeConfigs.Of(o); config != nil {
+		return config.Spec.MachineConfigPoolSelector
+	}
+	return nil
+}
