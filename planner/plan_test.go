@@ -216,6 +216,14 @@ func TestANewPoolWithAKubeletConfigMayRebootTwiceOnOldReleases(t *testing.T) {
 	planned(t, lab(), manifests(t, input...)).lacks("reboots-twice")
 }
 
+func TestAFailedKubeletConfigHoldsANewPoolOnlyOnNewReleases(t *testing.T) {
+	desired := manifests(t, customPool("edge"), role("worker-1", "edge"),
+		config("50-edge", "edge", "kernelArguments: [a]"), kubelet("edge", "edge", "clusterDomain: example.com"))
+	for release, want := range map[string]string{"4.16.0": "....r..", "4.19.0": "....r..", "4.20.0": "......."} {
+		planned(t, madeup.Cluster(madeup.Options{Release: release}), desired).acts(want).finds("rejected", plan.Error)
+	}
+}
+
 func TestAClusterThatLacksTheEssentialsIsAMistake(t *testing.T) {
 	for kind, want := range map[*kube.KindInfo]string{
 		kube.Pools.KindInfo: "hosted control planes", kube.Nodes.KindInfo: "no nodes", kube.MachineConfigs.KindInfo: "no MachineConfigs",

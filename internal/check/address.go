@@ -96,8 +96,13 @@ var (
 	addressLike = regexp.MustCompile(`[0-9A-Fa-f.]*:[0-9A-Fa-f.]*:[0-9A-Fa-f:.]+`)
 	urlStart    = regexp.MustCompile(`[A-Za-z]://([^/\s]*@)?$`)
 	endpointKey = regexp.MustCompile(`(?i)(endpoint|[^e]server|^server|url|proxy|listen|target|upstream|host_?port|broker)s?["']?\s*[=: ]\s*["']?$`)
-	// wellKnownPorts tell an endpoint from an address that ends in four digits.
-	wellKnownPorts = []string{"443", "2379", "2380", "3128", "5000", "6443", "8000", "8080", "8443", "9090", "9100", "9200"}
+	// portKey is an endpointKey whose value is hardly ever a host alone.
+	portKey = regexp.MustCompile(`(?i)(endpoint|url|proxy|host_?port|broker)s?["']?\s*[=: ]\s*["']?$`)
+	// wellKnownPorts tell an endpoint from an address that ends in digits.
+	wellKnownPorts = []string{
+		"443", "514", "2379", "2380", "3000", "3100", "3128", "4317", "4318", "5000", "5432", "6379", "6443",
+		"8000", "8080", "8081", "8443", "9000", "9090", "9092", "9100", "9200", "9443",
+	}
 )
 
 // newMalformed returns the first such address in text that old does not have.
@@ -135,6 +140,7 @@ func bracketed(before, token string) string {
 	inURL := urlStart.MatchString(before)
 	switch {
 	case hasPort && inURL, hasPort && !isIPv6(token) && host != "::",
+		hasPort && len(port) == 4 && port[0] != '0' && portKey.MatchString(before),
 		hasPort && slices.Contains(wellKnownPorts, port) && endpointKey.MatchString(before):
 		return net.JoinHostPort(host, port)
 	case inURL && isIPv6(token):

@@ -80,7 +80,12 @@ func isOpenStack(infra *configv1.Infrastructure) bool {
 }
 
 var (
-	metadataAddress = regexp.MustCompile(`(?i)\b(169\.254\.169\.254|169\.254\.170\.2|fd00:ec2::254|fe80::a9fe:a9fe|metadata\.google\.internal)\b`)
+	// metadataAddress fits the well-known ones, and a URL on the default port of any link-local
+	// IPv4 address: clouds differ in theirs, and a node's own services there have a port.
+	metadataAddress = regexp.MustCompile(`(?i)\b(169\.254\.169\.254|169\.254\.170\.2|fd00:ec2::254|fe80::a9fe:a9fe|metadata\.google\.internal)\b|` +
+		`https?://169\.254\.\d+\.\d+([^:\d]|$)`)
+	// manyRetries is a client's own loop: 20 attempts or more, or no limit.
+	manyRetries = regexp.MustCompile(`--(retry|tries)[= ]+([2-9]\d|[1-9]\d{2,})\b|--tries[= ]+(0|inf)\b`)
 	// metadataHints spare most files the slower pattern.
 	metadataHints = []string{"169.254.", "::254", "::a9fe", "::A9FE", "metadata.google"}
 	// loopWord finds shell keywords where a command may start, and the loops of other languages.
@@ -147,7 +152,7 @@ func asksInLoop(code string) bool {
 		if start := functionStart.FindStringSubmatch(line); start != nil {
 			function = start[1] + start[2]
 		}
-		looping := depth > 0
+		looping := depth > 0 || manyRetries.MatchString(line)
 		for _, word := range loopWord.FindAllStringSubmatch(line, -1) {
 			switch word[1] {
 			case "done":

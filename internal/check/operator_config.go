@@ -11,6 +11,7 @@ import (
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/mco"
 	"github.com/poolform/poolform/internal/mco/generate"
+	"github.com/poolform/poolform/internal/tuning"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -19,6 +20,11 @@ import (
 func operatorConfigEdited(v *view) []plan.Finding {
 	var findings []plan.Finding
 	for _, change := range v.Plan.Changes {
+		// An admin may make a pool's tuned arguments ahead, and tend them while the operator does not.
+		if pool, tuned := strings.CutPrefix(change.Ref.Name, tuning.ConfigName("")); tuned && kube.MachineConfigs.Is(change.Ref) {
+			findings = append(findings, v.tunedArgumentsEdited(change, pool)...)
+			continue
+		}
 		mc := kube.MachineConfigs.Of(v.Before.Get(change.Ref))
 		// The operator leaves its unmarked defaults to admins: deleting one is how to opt out.
 		if mc == nil || !mco.MadeByOperator(mc) || strings.HasPrefix(mc.Name, "00-override-") || strings.Contains(mc.Name, "-auto-sizing-") {
@@ -30,6 +36,26 @@ func operatorConfigEdited(v *view) []plan.Finding {
 		}
 	}
 	return findings
+}
+
+func (v *view) tunedArgumentsEdited(change plan.Change, pool string) []plan.Finding {
+	from, overruled := v.Tuning.Overruled[change.Ref.Name]
+	if !overruled {
+		return nil
+	}
+	finding := plan.Finding{
+		Code: "operator-config-edited", Severity: plan.Error, Source: change.Origin.Source,
+		Summary: fmt.Sprintf("The plan gives %s other kernel arguments than the nodes of pool %s compute", change.Ref.Name, pool),
+		Detail:  "The Node Tuning Operator puts theirs back once the pool has a new render. Nodes that have started on it by then reboot twice.",
+		Fix:     "Change the pool's tuning profile instead.",
+	}
+	if change.Action == plan.Delete {
+		finding.Summary = fmt.Sprintf("The plan deletes %s, which holds the kernel arguments that the nodes of pool %s compute", change.Ref.Name, pool)
+	}
+	if from != (plan.Ref{}) {
+		finding.Fix = fmt.Sprintf("Change %s instead.", from)
+	}
+	return []plan.Finding{about(finding, v.pool(pool))}
 }
 
 // describeEdit reports false for a change that does no harm.

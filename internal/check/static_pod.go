@@ -67,8 +67,10 @@ const (
 var (
 	templateAction = regexp.MustCompile(`\{\{[^{}]*\}\}`)
 	// fillIn matches ${NAME}, <NAME>, __NAME__, @NAME@ and the like.
-	fillIn        = regexp.MustCompile(`\$\{\w+\}|<[A-Z][A-Z_-]+>|\b__[A-Z][A-Z_]*__\b|@[A-Z][A-Z_]+@|\b(CHANGE_?ME|REPLACE_?ME)\b`)
-	imageSpelling = regexp.MustCompile(`^[\w][\w.:/@\[\]-]*$`)
+	fillIn = regexp.MustCompile(`\$\{\w+\}|<[A-Z][A-Z_-]+>|\b__[A-Z][A-Z_]*__\b|@[A-Z][A-Z_]+@|\b(CHANGE_?ME|REPLACE_?ME)\b`)
+	// takesTemplates finds a command that is given a Go template on purpose.
+	takesTemplates = regexp.MustCompile(`format|template|inspect|\bsed\b`)
+	imageSpelling  = regexp.MustCompile(`^[\w][\w.:/@\[\]-]*$`)
 )
 
 // staticPodFault says what is wrong with a manifest, without quoting it.
@@ -113,9 +115,11 @@ func hasPlaceholder(pod *corev1.Pod) bool {
 		for i := range containers {
 			c := &containers[i]
 			c.LivenessProbe, c.ReadinessProbe, c.StartupProbe, c.Lifecycle = nil, nil, nil, nil
-			if slices.ContainsFunc(slices.Concat(c.Command, c.Args), func(word string) bool {
-				return slices.Contains([]string{"sh", "bash"}, path.Base(word)) || strings.Contains(word, "format") || strings.Contains(word, "template")
-			}) {
+			words := slices.Concat(c.Command, c.Args)
+			line := strings.Join(words, " ")
+			script := slices.ContainsFunc(words, func(word string) bool { return path.Base(word) == "sh" || path.Base(word) == "bash" })
+			// A shell expands variables, but nothing in it fills in {{.Name}}.
+			if takesTemplates.MatchString(line) || script && !templateAction.MatchString(line) {
 				c.Command, c.Args = nil, nil
 			}
 		}

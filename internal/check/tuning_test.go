@@ -118,3 +118,20 @@ func TestATuningProfileThatAnotherOutranksIsFound(t *testing.T) {
 		scenario{name: "included", then: first("[main]\ninclude=-openshift-node-performance-fast"), change: profile},
 	)
 }
+
+func TestAChangeToTunedArgumentsIsStoppedOnlyIfTheOperatorUndoesIt(t *testing.T) {
+	const name = "50-nto-worker"
+	audited, deleted := tunedAlready(workersTuned(auditProfile)), list("MachineConfig/"+name)
+	holding := func(words string) string { return machineConfig(name, "worker", "kernelArguments: ["+words+"]") }
+	unread := func(_ *testing.T, state *kube.State) { state.Delete(kube.Tuneds.Ref(kube.TuningNamespace, "own")) }
+	expect(t, "operator-config-edited",
+		scenario{name: "edited", then: audited, change: list(holding("a")), want: plan.Error, says: list("Tuned/", "own instead")},
+		scenario{name: "deleted", then: audited, delete: deleted, want: plan.Error, says: list("deletes " + name)},
+		scenario{name: "deleted, and its Tuned was not read", then: all(audited, unread), delete: deleted, want: plan.Error},
+		scenario{name: "made beside a profile without arguments", then: tunedAlready(workersTuned(sysctlProfile)), change: list(holding("a")), want: plan.Error},
+		scenario{name: "deleted with its Tuned", then: audited, delete: append(list("Tuned/own"), deleted...)},
+		scenario{name: "made with its Tuned", change: list(holding("audit=0"), workersTuned(auditProfile))},
+		scenario{name: "made ahead and deleted", given: list(holding("a")), delete: deleted},
+		scenario{name: "edited while frozen", then: all(audited, having(customPool("worker-rt")), settled), change: list(holding("a"))},
+	)
+}

@@ -36,6 +36,25 @@ func (p *prediction) findHazards(crews []*crew) {
 	}
 }
 
+// findOverruled reports a change to a pool's MachineConfig that will not last. The
+// operator does not watch MachineConfigs: it corrects one only when the pool changes,
+// which is when nodes start on the new render. So the change stays in the prediction.
+func (p *prediction) findOverruled(c *crew) {
+	name := ConfigName(c.pool)
+	if _, predicted := p.From[name]; predicted || len(c.after) == 0 || !p.written(kube.MachineConfigs.Ref("", name)) {
+		return
+	}
+	held, _ := argumentsOf(p.will, c.pool)
+	had, _ := argumentsOf(p.was, c.pool)
+	switch agreed := c.agreedAfter(); {
+	case p.given[name] && !slices.Equal(held, had):
+		p.Overruled[name] = plan.Ref{}
+	case agreed.reached() && !fits(agreed.lines, strings.Join(held, " ")),
+		agreed.reached() && dependsOn(agreed.lines) != "" && !slices.Equal(held, had):
+		p.Overruled[name] = p.sourceOf(agreed.speaker)
+	}
+}
+
 func (p *prediction) subject(pool string, nodes []*outlook, caused bool) Subject {
 	return Subject{pool, namesOf(nodes), p.sourceOf(nodes[0]), caused}
 }

@@ -17,7 +17,10 @@ type Outcome struct {
 	From map[string][]plan.Ref
 	// Products gives the PerformanceProfile that each generated object is made from.
 	Products map[plan.Ref]plan.Ref
-	Refusals []Refusal
+	// Overruled gives the MachineConfigs that the plan writes or deletes and the operator would
+	// put right again, each with what that goes by. The Ref is zero if it was not read.
+	Overruled map[string]plan.Ref
+	Refusals  []Refusal
 
 	Conflicts     []Conflict
 	Freezes       []Freeze

@@ -26,6 +26,7 @@ func Predict(before, after *kube.State) Outcome {
 	p := &prediction{was: before, will: after, Outcome: Outcome{
 		Unknown: map[string]string{}, UnknownArguments: map[string]bool{}, Doubts: map[string]string{},
 		Immediate: map[string][]string{}, From: map[string][]plan.Ref{}, Products: map[plan.Ref]plan.Ref{},
+		Overruled: map[string]plan.Ref{},
 	}}
 	if before.Access(kube.Tuneds.KindInfo) == kube.NotServed {
 		return p.Outcome
@@ -40,6 +41,7 @@ func Predict(before, after *kube.State) Outcome {
 	for _, c := range crews {
 		p.checkModel(c)
 		p.sync(c)
+		p.findOverruled(c)
 	}
 	for _, profile := range profiles {
 		p.writeOtherProducts(profile, crews)

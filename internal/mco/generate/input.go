@@ -219,11 +219,14 @@ func (g *generator) generate(in *input, pool, suffix string) (*mcfgv1.MachineCon
 }
 
 // held returns the pools that do not render while the input has failed. Unlike
-// generation, this lets an empty selector match every pool.
-// Upstream: AreMCGeneratingSubControllersCompletedForPool.
+// generation, this lets an empty selector match every pool. Older releases make
+// a pool's first render without waiting. Upstream: AreMCGeneratingSubControllersCompletedForPool.
 func (g *generator) held(in *input) []*mcfgv1.MachineConfigPool {
+	pools := g.selected(in.selector)
 	if selector, err := metav1.LabelSelectorAsSelector(in.selector); err != nil || in.selector != nil && selector.Empty() {
-		return g.pools
+		pools = slices.Clone(g.pools)
 	}
-	return g.selected(in.selector)
+	return slices.DeleteFunc(pools, func(pool *mcfgv1.MachineConfigPool) bool {
+		return pool.Spec.Configuration.Name == "" && !g.release.KubeletInFirstRender
+	})
 }
