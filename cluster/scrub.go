@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"encoding/base64"
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/poolform/poolform/internal/ignition"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/secret"
+	"github.com/poolform/poolform/internal/sensitive"
 	"github.com/poolform/poolform/internal/tree"
 	"github.com/poolform/poolform/plan"
 )
@@ -21,6 +21,7 @@ import (
 type scrubber struct {
 	parts  map[plan.Part]bool // files and units that some object declares sensitive
 	values []string           // sensitive fields and kernel arguments, wherever they turn up
+	copies map[string]bool    // generated files that sensitive fields go into
 	seen   map[scrubbedFile]string
 }
 
@@ -40,9 +41,9 @@ var carriers = []string{
 const shortestValue = 6
 
 func newScrubber(objects []*kube.Object) (*scrubber, error) {
-	s := &scrubber{parts: map[plan.Part]bool{}, seen: map[scrubbedFile]string{}}
+	s := &scrubber{parts: map[plan.Part]bool{}, copies: map[string]bool{}, seen: map[scrubbedFile]string{}}
 	for _, o := range objects {
-		parts := sensitiveParts(o.Meta.GetAnnotations()[kube.SensitiveAnnotation])
+		parts := sensitive.Marked(o.Meta.GetAnnotations()[kube.SensitiveAnnotation])
 		if len(parts) == 0 {
 			continue
 		}
@@ -51,7 +52,11 @@ func newScrubber(objects []*kube.Object) (*scrubber, error) {
 			return nil, err
 		}
 		for _, part := range parts {
-			s.parts[part] = true
+			files, words := sensitive.Copies(o.Kind, o.JSON, part)
+			for _, file := range files {
+				s.copies[file.Name] = true
+			}
+			s.parts[part], s.values = true, append(s.values, words...)
 			rewrite("", valueOf(root, part), func(key string, value any) any {
 				if word, ok := value.(string); ok && word != "" && key != "name" {
 					s.values = append(s.values, word)
@@ -61,17 +66,6 @@ func newScrubber(objects []*kube.Object) (*scrubber, error) {
 		}
 	}
 	return s, nil
-}
-
-func sensitiveParts(annotation string) []plan.Part {
-	var names []string
-	_ = json.Unmarshal([]byte(annotation), &names) // most objects have none
-	parts := make([]plan.Part, len(names))
-	for i, name := range names {
-		kind, name, _ := strings.Cut(name, ":")
-		parts[i] = plan.Part{Kind: plan.PartKind(kind), Name: name}
-	}
-	return parts
 }
 
 // valueOf returns the value of a part that is neither a file nor a unit.
@@ -112,7 +106,7 @@ func field(value any, path string) any {
 // scrub changes one object in place.
 func (s *scrubber) scrub(kind *kube.KindInfo, root tree.Map) {
 	s.scrubConfig(tree.MapAt(root, "spec", "config"))
-	for _, part := range sensitiveParts(tree.StringAt(root, "metadata", "annotations", kube.SensitiveAnnotation)) {
+	for _, part := range sensitive.Marked(tree.StringAt(root, "metadata", "annotations", kube.SensitiveAnnotation)) {
 		if part.Kind == plan.PartField {
 			s.scrubEqual(tree.MapAt(root, "spec"))
 		}
@@ -167,8 +161,13 @@ func (s *scrubber) scrubEqual(spec tree.Map) {
 
 func (s *scrubber) holdsValue(text string) bool {
 	return slices.ContainsFunc(s.values, func(value string) bool {
-		return text == value || len(value) >= shortestValue && strings.Contains(text, value)
+		return text == value || strings.Contains(text, value) && (len(value) >= shortestValue || isArgumentIn(text, value))
 	})
+}
+
+// isArgumentIn reports whether a short value is a key=value word of a command line.
+func isArgumentIn(text, value string) bool {
+	return strings.Contains(value, "=") && slices.Contains(strings.Fields(text), value)
 }
 
 // scrubConfig handles what only a path or a name gives away. Ignition 2 and 3 agree on these keys.
@@ -211,7 +210,9 @@ func (s *scrubber) standIn(f scrubbedFile) string {
 	if err != nil {
 		return secret.ScrubSource(f.source, []byte(f.source), f.gzipped)
 	}
-	if s.parts[plan.Part{Kind: plan.PartFile, Name: f.path}] || secret.InFile(f.path, contents) || s.holdsValue(string(contents)) {
+	// Not by its path alone: a plan needs the template's version of a generated file.
+	copied := s.copies[f.path] && slices.ContainsFunc(s.values, func(value string) bool { return strings.Contains(string(contents), value) })
+	if copied || s.parts[plan.Part{Kind: plan.PartFile, Name: f.path}] || secret.InFile(f.path, contents) || s.holdsValue(string(contents)) {
 		return secret.ScrubSource(f.source, contents, f.gzipped)
 	}
 	return f.source

@@ -174,3 +174,29 @@ func TestASnapshotReplacesAnEarlierOneAndNothingElse(t *testing.T) {
 		}
 	}
 }
+
+func TestASnapshotHidesWhatOperatorsMadeOfAShortSensitiveValue(t *testing.T) {
+	const head = `{"apiVersion":%q,"kind":%q,"metadata":{"name":%q,"annotations":{"poolform.io/sensitive":%q}},"spec":%s}`
+	const group = "machineconfiguration.openshift.io/v1"
+	state := madeup.Cluster(madeup.Options{})
+	for _, raw := range []string{
+		fmt.Sprintf(head, "tuned.openshift.io/v1", "Tuned", "a", `["field:spec.profile"]`, `{"profile":[{"name":"a","data":"[bootloader]\ncmdline=+a=q~"}]}`),
+		fmt.Sprintf(head, group, "MachineConfig", "50-nto-worker", "", `{"kernelArguments":["a=q~"]}`),
+		fmt.Sprintf(head, group, "KubeletConfig", "a", `["field:spec.kubeletConfig.providerID"]`, `{"kubeletConfig":{"providerID":"q~"}}`),
+		fmt.Sprintf(head, group, "MachineConfig", "99-worker-generated-kubelet", "",
+			`{"config":{"ignition":{"version":"3.2.0"},"storage":{"files":[{"path":"/etc/kubernetes/kubelet.conf","contents":{"source":"data:,providerID:%20q~"}}]}}}`),
+	} {
+		object := must(kube.Parse([]byte(raw)))
+		state.Put(object)
+		state.SetAccess(object.Kind, kube.Listed)
+	}
+	written := write(t, state, t.TempDir())
+	for name, text := range written {
+		if shows(text, "q~") {
+			t.Errorf("%s holds the secret", name)
+		}
+	}
+	if !shows(written["machineconfigs.machineconfiguration.openshift.io.json"], "maxPods") {
+		t.Error("the template's kubelet.conf was hidden")
+	}
+}

@@ -53,7 +53,7 @@ func (s *snippets) at(subject hcl.Range) snippet {
 	to := min(max(subject.End.Byte, from), end)
 
 	// Each piece is shown with its literals hidden, so that the carets stay under the subject.
-	literals := s.literalsOf(subject.Filename, source)
+	literals := s.literalsOf(subject.Filename, source, false)
 	show := func(from, to int) string {
 		var shown strings.Builder
 		for _, literal := range literals {
@@ -81,11 +81,11 @@ func (s *snippets) at(subject hcl.Range) snippet {
 }
 
 // literalsOf lists the stretches of a file that a snippet must not show.
-func (s *snippets) literalsOf(name string, source syntax.Source) []hcl.Range {
+func (s *snippets) literalsOf(name string, source syntax.Source, always bool) []hcl.Range {
 	literals, done := s.literals[name]
 	switch {
 	case done:
-	case !s.anywhere && !hintsAtSecret.Match(source.Text) && !secret.InText(string(source.Text)) && !namesSecretFile(source.Text):
+	case !always && !s.anywhere && !hintsAtSecret.Match(source.Text) && !secret.InText(string(source.Text)) && !namesSecretFile(source.Text):
 	case source.Broken || syntax.IsJSON(name):
 		literals = []hcl.Range{{End: hcl.Pos{Byte: len(source.Text)}}}
 	default:

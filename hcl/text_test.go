@@ -224,3 +224,9 @@ func TestCheckNeedsNoValuesAndStillFindsMistakes(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestANameThatIsCutShortGetsASuggestion(t *testing.T) {
+	if got := refusal(t, files{"main.hcl": `machine_config "m" { kernel_args = [] }`}); !strings.Contains(oneLine(got), `Did you mean "kernel_arguments"?`) {
+		t.Errorf("got %s", got)
+	}
+}

@@ -1,7 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -90,24 +93,62 @@ func usageError(c *cli.Context, err error, _ bool) error {
 	if name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -"); unknown {
 		return misuse(c, "there is no flag %s.%s", dashed(name), suggest.Question(name, flagNames(c.Command.Flags)))
 	}
+	if found := badValue.FindStringSubmatch(err.Error()); found != nil {
+		switch flagNamed(c, found[2]).(type) {
+		case *cli.UintFlag:
+			return misuse(c, "%s takes a whole number from 0 up, not %s.", dashed(found[2]), found[1])
+		case *cli.DurationFlag:
+			return misuse(c, "%s takes a duration like 90s or 1h30m, not %s.", dashed(found[2]), found[1])
+		}
+	}
 	return misuse(c, "%v", err)
+}
+
+var badValue = regexp.MustCompile(`^invalid value (".*") for flag -([\w-]+):`)
+
+func flagNamed(c *cli.Context, name string) cli.Flag {
+	for _, flag := range c.Command.Flags {
+		if slices.Contains(flag.Names(), name) {
+			return flag
+		}
+	}
+	return nil
+}
+
+// fromTerraform answers the commands that its users try first.
+var fromTerraform = map[string]string{
+	"init":    " There is nothing to set up: start with plan.",
+	"output":  " plan prints the outputs, and plan -o json has them too.",
+	"show":    " status shows the cluster, and render the objects.",
+	"state":   " There is no state file: status shows the cluster, and forget gives objects up.",
+	"version": " Use --version.",
 }
 
 func unknownCommand(c *cli.Context) error {
 	if c.NArg() == 0 {
 		return cli.ShowAppHelp(c)
 	}
-	return misuse(c, "there is no command %q.%s", c.Args().First(), suggest.Question(c.Args().First(), commandNames(c.App)))
+	name := c.Args().First()
+	return misuse(c, "there is no command %q.%s", name, cmp.Or(fromTerraform[name], suggest.Question(name, commandNames(c.App))))
 }
 
-// arguments checks the number of arguments that are not flags.
+// arguments checks the number of arguments that are not flags, and that no duration is negative.
 func arguments(least, most int) cli.BeforeFunc {
 	return func(c *cli.Context) error {
+		for _, flag := range c.Command.Flags {
+			if duration, ok := flag.(*cli.DurationFlag); ok && c.Duration(duration.Name) < 0 {
+				return misuse(c, "%s cannot be negative.", dashed(duration.Name))
+			}
+		}
 		switch {
 		case c.NArg() < least:
 			return misuse(c, "%s needs %s.", c.Command.Name, c.Command.ArgsUsage)
 		case c.NArg() > most:
-			return misuse(c, "%s has no use for the argument %q.", c.Command.Name, c.Args().Get(most))
+			hint := ""
+			if info, err := os.Stat(c.Args().Get(most)); err == nil && info.IsDir() && flagNamed(c, "C") != nil {
+				hint = " If that folder holds the HCL, name it with -C."
+			}
+			return misuse(c, "%s has no use for the argument %q.%s", c.Command.Name, c.Args().Get(most), hint)
 		}
 		return nil
 	}

@@ -2,10 +2,12 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -13,7 +15,6 @@ import (
 
 	"github.com/poolform/poolform/hcl"
 	"github.com/poolform/poolform/internal/report"
-	"github.com/poolform/poolform/internal/secret"
 	"github.com/poolform/poolform/internal/wholefile"
 	"github.com/poolform/poolform/plan"
 )
@@ -24,7 +25,8 @@ func fmtCommand() *cli.Command {
 		Usage:     "Lay out HCL files in the usual way",
 		ArgsUsage: "[PATH...]",
 		Description: `Rewrites the *.hcl files of the configuration, or the files and folders named, and
-lists those that changed. If one does not parse, none is written.
+lists those that changed. If one does not parse, none is written. Where there may be
+secrets, --diff shows *** for each literal.
 
 $ poolform fmt
 $ poolform fmt --check --diff --recursive`,
@@ -56,13 +58,16 @@ func runFmt(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	var before, after map[string]string
+	if c.Bool("diff") {
+		before, after = censored(rewrites)
+	}
+	rewrites = slices.DeleteFunc(rewrites, func(r rewrite) bool { return bytes.Equal(r.before, r.after) })
 	for _, r := range rewrites {
 		switch {
-		case c.Bool("diff") && secret.InFile("", r.before):
-			fmt.Println(report.Clean(r.path), "(it holds a secret, so the difference is not shown)")
-		case c.Bool("diff"):
-			fmt.Println(report.CleanLines(udiff.Unified(r.path, r.path, string(r.before), string(r.after))))
-		case c.Bool("check"):
+		case c.Bool("diff") && before[r.path] != after[r.path]:
+			fmt.Println(report.CleanLines(udiff.Unified(r.path, r.path, before[r.path], after[r.path])))
+		case c.Bool("check"), c.Bool("diff"):
 			fmt.Println(report.Clean(r.path))
 		default:
 			if err := wholefile.Rewrite(r.path, r.after); err != nil {
@@ -77,9 +82,24 @@ func runFmt(c *cli.Context) error {
 	return nil
 }
 
+// censored gives both sides of all files as they may be shown. One file can make another's values sensitive.
+func censored(rewrites []rewrite) (before, after map[string]string) {
+	old, formatted := map[string][]byte{}, map[string][]byte{}
+	for _, r := range rewrites {
+		old[r.path], formatted[r.path] = r.before, r.after
+	}
+	return hcl.Censor(old), hcl.Censor(formatted)
+}
+
 func hclFilesUnder(roots []string, recursive bool) ([]string, error) {
 	var paths []string
 	for _, root := range roots {
+		switch info, err := os.Stat(root); {
+		case errors.Is(err, fs.ErrNotExist):
+			return nil, fmt.Errorf("%s does not exist. Name an HCL file or a folder of them", root)
+		case err == nil && info.IsDir():
+			root = filepath.Clean(root) + string(filepath.Separator) // so that a link to a folder is followed
+		}
 		err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 			switch {
 			case err != nil:
@@ -115,7 +135,7 @@ func rewritesOf(paths []string) ([]rewrite, error) {
 			mistakes = append(mistakes, found...)
 		case err != nil:
 			return nil, err
-		case !bytes.Equal(before, after):
+		default:
 			rewrites = append(rewrites, rewrite{path, before, after})
 		}
 	}

@@ -43,7 +43,7 @@ var checks = []func(*view) []plan.Finding{
 	metadataDependency, addressMalformed, staticPods, fileInUse, unitUnknown, syntaxInvalid, crlfScript, modeDecimal,
 	// Where things go.
 	pathReadOnly, pathConflict, generatedFileReplaced, operatorConfigEdited, nodeWithoutPool, matchesNoPool,
-	exceedsNode, podsExceedAddresses,
+	exceedsNode, podsExceedAddresses, kubeletInvalid,
 	// Tuning and feature discovery.
 	mixedHardware, frozenTuning, lateTuning, secondReboots, missingCPUs, ignoredTuning,
 	discoveryUnhealthy, droppedLabels, misspeltFeatures, flappingLabels, unknownLabels, deferredDiscovery,

@@ -265,7 +265,14 @@ func Guess(name string, fields []schema.Field) string {
 			return ` Did you mean "` + field.Name + `"?`
 		}
 	}
-	return cmp.Or(suggest.Question(name, schema.Names(fields)), suggest.Question(schema.SnakeCase(name), schema.Names(fields)))
+	// A name that is cut short, such as kernel_args, is too many edits away.
+	var longer string
+	if stem := strings.TrimSuffix(schema.SnakeCase(name), "s"); len(stem) >= 6 {
+		if at := slices.IndexFunc(fields, func(field schema.Field) bool { return strings.HasPrefix(field.Name, stem) }); at >= 0 {
+			longer = ` Did you mean "` + fields[at].Name + `"?`
+		}
+	}
+	return cmp.Or(suggest.Question(name, schema.Names(fields)), suggest.Question(schema.SnakeCase(name), schema.Names(fields)), longer)
 }
 
 func unknownBlock(parent *schema.Block, name string, at hcl.Range) *hcl.Diagnostic {
