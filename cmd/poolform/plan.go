@@ -128,7 +128,7 @@ func planFleet(c *cli.Context, sources []source, desired *plan.Desired) error {
 		group.Go(func() error {
 			result, err := planAgainst(c, from, desired)
 			fleet[i] = report.Member{Name: from.name, Plan: result, Err: err}
-			return c.Context.Err()
+			return c.Err()
 		})
 	}
 	if err := group.Wait(); err != nil {

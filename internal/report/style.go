@@ -106,8 +106,9 @@ func (p *page) table(headings []string, rows [][]cell) {
 
 const textWidth = 100
 
-// paragraph prints foreign text, folded between words.
-func (p *page) paragraph(indent, text string) {
+// paragraph prints foreign text, indented and folded between words.
+func (p *page) paragraph(text string) {
+	const indent = "  "
 	for _, rest := range cleanLines(text) {
 		for len(indent)+len(rest) > textWidth {
 			at := strings.LastIndexByte(rest[:textWidth-len(indent)], ' ')

@@ -91,12 +91,12 @@ func (p *page) findings(findings []plan.Finding) {
 		if source := f.Source.String(); source != "" {
 			p.line("  ", p.paint(dim, "at "+Clean(source)))
 		}
-		p.paragraph("  ", f.Detail)
+		p.paragraph(f.Detail)
 		if len(f.Nodes) > 0 {
-			p.paragraph("  ", "Nodes: "+words.Some(f.Nodes, 8))
+			p.paragraph("Nodes: "+words.Some(f.Nodes, 8))
 		}
 		if f.Fix != "" {
-			p.paragraph("  ", "Fix: "+f.Fix)
+			p.paragraph("Fix: "+f.Fix)
 		}
 		for _, text := range cleanLines(f.Snippet) {
 			p.line("      ", text)
@@ -140,7 +140,7 @@ func Mistakes(w io.Writer, mistakes plan.Mistakes, style Style) error {
 		for _, text := range cleanLines(mistake.Snippet) {
 			out.line("  | ", text)
 		}
-		out.paragraph("  ", mistake.Detail)
+		out.paragraph(mistake.Detail)
 	}
 	return out.writeTo(w)
 }

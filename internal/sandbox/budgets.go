@@ -11,7 +11,7 @@ import (
 	"github.com/poolform/poolform/internal/mco"
 )
 
-var _ = register(standIn{name: Budgets, share: 0.1, start: startBudgets})
+func init() { register(standIn{name: Budgets, share: 0.1, start: startBudgets}) }
 
 // startBudgets plays Kubernetes' disruption controller. It knows no Deployments,
 // so a budget expects as many pods as it has ever selected.

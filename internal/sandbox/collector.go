@@ -14,7 +14,7 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-var _ = register(standIn{name: GarbageCollector, share: 0.04, start: startCollector})
+func init() { register(standIn{name: GarbageCollector, share: 0.04, start: startCollector}) }
 
 // collector plays Kubernetes' garbage collector, for owners of the kinds that
 // poolform reads. It leaves alone a loaded object whose owner the dump lacks.

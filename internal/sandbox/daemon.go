@@ -15,7 +15,7 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-var _ = register(standIn{name: Daemon, share: 0.5, start: startDaemons})
+func init() { register(standIn{name: Daemon, share: 0.5, start: startDaemons}) }
 
 // daemons plays the Machine Config Daemon of every node, and the machine under
 // it. Like the real one, it never looks at whether the pool is paused.

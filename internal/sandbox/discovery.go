@@ -17,7 +17,7 @@ import (
 
 const discoveryManager = "nfd-operator"
 
-var _ = register(standIn{name: Discovery, share: 1, start: startDiscovery})
+func init() { register(standIn{name: Discovery, share: 1, start: startDiscovery}) }
 
 // discovery plays NFD's operator, and the workers that it starts.
 type discovery struct {

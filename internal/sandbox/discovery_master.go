@@ -10,7 +10,7 @@ import (
 	"github.com/poolform/poolform/internal/nfd"
 )
 
-var _ = register(standIn{name: DiscoveryMaster, share: 0.5, start: startDiscoveryMaster})
+func init() { register(standIn{name: DiscoveryMaster, share: 0.5, start: startDiscoveryMaster}) }
 
 // discoveryMaster plays nfd-master, which turns NodeFeatures and rules into labels whether or not a pool is paused.
 type discoveryMaster struct {

@@ -23,7 +23,7 @@ const (
 	uncordonPrefix         = "uncordon-"
 )
 
-var _ = register(standIn{name: DrainController, share: 0.25, start: startDrain})
+func init() { register(standIn{name: DrainController, share: 0.25, start: startDrain}) }
 
 // startDrain plays the drain controller. It retries a refused eviction for ever.
 func startDrain(w *world, q *queue) handlers {

@@ -17,10 +17,10 @@ import (
 )
 
 // The real generators react at once.
-var (
-	_ = register(standIn{name: KubeletController, share: 0.1, start: generator{kind: kube.KubeletConfigs.KindInfo}.start})
-	_ = register(standIn{name: RuntimeController, share: 0.1, start: generator{kind: kube.RuntimeConfigs.KindInfo}.start})
-)
+func init() {
+	register(standIn{name: KubeletController, share: 0.1, start: generator{kind: kube.KubeletConfigs.KindInfo}.start})
+	register(standIn{name: RuntimeController, share: 0.1, start: generator{kind: kube.RuntimeConfigs.KindInfo}.start})
+}
 
 // generator plays the controller of KubeletConfigs or that of
 // ContainerRuntimeConfigs (syncKubeletConfig, syncContainerRuntimeConfig).

@@ -16,7 +16,7 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-var _ = register(standIn{name: Performance, share: 0.5, start: startPerformance})
+func init() { register(standIn{name: Performance, share: 0.5, start: startPerformance}) }
 
 // productLags spreads a profile's products over time, in lags by kind, so that an
 // unpaused pool renders between them.

@@ -7,7 +7,7 @@ import (
 	"github.com/poolform/poolform/internal/mco"
 )
 
-var _ = register(standIn{name: PolicyController, share: 0.5, start: startPolicy})
+func init() { register(standIn{name: PolicyController, share: 0.5, start: startPolicy}) }
 
 // startPolicy plays the operator's syncMachineConfiguration, which merges the
 // users' disruption policies with the defaults into the status that daemons read.

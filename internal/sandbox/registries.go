@@ -10,7 +10,7 @@ import (
 	"github.com/poolform/poolform/internal/mco/generate"
 )
 
-var _ = register(standIn{name: RegistriesController, share: 0.1, start: startRegistries})
+func init() { register(standIn{name: RegistriesController, share: 0.1, start: startRegistries}) }
 
 // startRegistries plays syncImageConfig.
 func startRegistries(w *world, q *queue) handlers {

@@ -18,7 +18,7 @@ import (
 // SurpriseArgument is the kernel argument that the fault SurpriseRender adds.
 const SurpriseArgument = "sandbox.surprise=1"
 
-var _ = register(standIn{name: RenderController, share: 1, start: startRender})
+func init() { register(standIn{name: RenderController, share: 1, start: startRender}) }
 
 // renderer plays the render controller.
 type renderer struct {

@@ -18,7 +18,7 @@ import (
 // updateTaint is on the nodes that an unpaused pool has yet to pick.
 var updateTaint = corev1.Taint{Key: "UpdateInProgress", Effect: corev1.TaintEffectPreferNoSchedule}
 
-var _ = register(standIn{name: NodeController, share: 1, start: startRollout})
+func init() { register(standIn{name: NodeController, share: 1, start: startRollout}) }
 
 // rollout plays the node controller.
 type rollout struct {

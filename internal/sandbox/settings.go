@@ -10,7 +10,7 @@ import (
 	"github.com/poolform/poolform/internal/mco/generate"
 )
 
-var _ = register(standIn{name: SettingsController, share: 0.1, start: startSettings})
+func init() { register(standIn{name: SettingsController, share: 0.1, start: startSettings}) }
 
 // settingsKinds reach the nodes through the template, 97- and 98- configs.
 var settingsKinds = []*kube.KindInfo{

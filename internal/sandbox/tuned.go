@@ -14,7 +14,7 @@ import (
 	"github.com/poolform/poolform/internal/tuning/tuned"
 )
 
-var _ = register(standIn{name: TuneD, share: 1.5, start: startTuneDs})
+func init() { register(standIn{name: TuneD, share: 1.5, start: startTuneDs}) }
 
 // tuneDaemon is one node's TuneD. It computes its line with the planner's model.
 type tuneDaemon struct {

@@ -23,7 +23,7 @@ const (
 
 const tuningManager = "cluster-node-tuning-operator"
 
-var _ = register(standIn{name: Tuning, share: 0.4, prepare: prepareTuning, start: startTuning})
+func init() { register(standIn{name: Tuning, share: 0.4, prepare: prepareTuning, start: startTuning}) }
 
 // prepareTuning gives every node the Profile and the line that it would have.
 // A 50-nto MachineConfig whose Tuned the state lacks gets one, so that it stays.

@@ -8,7 +8,7 @@ import (
 	"github.com/poolform/poolform/internal/kube"
 )
 
-var _ = register(standIn{name: Upgrade, share: 4, start: startUpgrade})
+func init() { register(standIn{name: Upgrade, share: 4, start: startUpgrade}) }
 
 // startUpgrade plays the one part of an upgrade that the fault KubeletLost needs.
 // It strikes once a load, when a pool has finished rolling out a KubeletConfig.

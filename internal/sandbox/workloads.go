@@ -15,7 +15,7 @@ import (
 )
 
 // Pods take longer than a daemon's last steps, so a node says Done before its etcd is ready, as real ones can.
-var _ = register(standIn{name: Workloads, share: 2, start: startWorkloads})
+func init() { register(standIn{name: Workloads, share: 2, start: startWorkloads}) }
 
 // workloads plays what keeps pods running: their controllers, the scheduler and
 // the kubelets. It places a pod by node selector and taints, not by free room.

@@ -21,7 +21,7 @@ import (
 
 // standIn plays one controller. Its file registers it:
 //
-//	var _ = register(standIn{name: Tuning, share: 1, start: startTuning})
+//	func init() { register(standIn{name: Tuning, share: 1, start: startTuning}) }
 type standIn struct {
 	name StandIn
 	// share is its lag as a share of Behaviour.Lag.
@@ -48,10 +48,7 @@ type handlers struct {
 
 var standIns []standIn
 
-func register(s standIn) StandIn {
-	standIns = append(standIns, s)
-	return s.name
-}
+func register(s standIn) { standIns = append(standIns, s) }
 
 // world is what the stand-ins of one load share: a copy of the cluster that
 // follows it event by event. They need each event with what it replaced, since
