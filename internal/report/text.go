@@ -93,10 +93,10 @@ func (p *page) findings(findings []plan.Finding) {
 		}
 		p.paragraph(f.Detail)
 		if len(f.Nodes) > 0 {
-			p.paragraph("Nodes: "+words.Some(f.Nodes, 8))
+			p.paragraph("Nodes: " + words.Some(f.Nodes, 8))
 		}
 		if f.Fix != "" {
-			p.paragraph("Fix: "+f.Fix)
+			p.paragraph("Fix: " + f.Fix)
 		}
 		for _, text := range cleanLines(f.Snippet) {
 			p.line("      ", text)
