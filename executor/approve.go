@@ -8,6 +8,7 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 
+	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/outcome"
@@ -68,14 +69,20 @@ func (r *run) approve(ctx context.Context, request Request) (*plan.Plan, Outcome
 			if err != nil {
 				return nil, "", err
 			}
-			if !p.Stopped() && len(outcome.Differences(outcome.Of(confirmed), outcome.Of(p))) == 0 {
+			if stands(confirmed, p) {
 				return p, "", r.objections(request, p)
 			}
+		}
+		p, err := r.plan(ctx, desired, r.base)
+		switch {
+		case err != nil:
+			return nil, "", err
+		case stands(confirmed, p): // a Tuned goes by the pods' labels
+			return p, "", r.objections(request, p)
+		case confirmed != nil:
 			r.notice("", "The cluster has changed since the plan was shown")
 		}
-		if confirmed, err = r.plan(ctx, desired, r.base); err != nil {
-			return nil, "", err
-		}
+		confirmed = p
 		asked := time.Now()
 		if ended, err := r.review(request, confirmed); ended != "" || err != nil {
 			return nil, ended, err
@@ -86,18 +93,17 @@ func (r *run) approve(ctx context.Context, request Request) (*plan.Plan, Outcome
 	}
 }
 
-// plan plans against a state, with the pods if a node drains.
+// plan plans against a state, with the pods if they matter.
 func (r *run) plan(ctx context.Context, desired *plan.Desired, state *kube.State) (*plan.Plan, error) {
-	options := planner.Options{NodeTime: r.options.NodeTime}
-	p, err := planner.Plan(desired, opaque(state), options)
-	if err != nil || !planner.NeedsWorkloads(p) {
-		return p, err
-	}
-	withPods, err := r.live.ReadWorkloads(ctx, opaque(state))
-	if err != nil {
-		return nil, err
-	}
-	return planner.Plan(desired, withPods, options)
+	return planner.Plan(desired, opaque(state), planner.Options{
+		NodeTime:  r.options.NodeTime,
+		Workloads: func(state *cluster.State) (*cluster.State, error) { return r.live.ReadWorkloads(ctx, state) },
+	})
+}
+
+// stands reports whether a fresh plan has the outcome that was confirmed.
+func stands(confirmed, fresh *plan.Plan) bool {
+	return confirmed != nil && !fresh.Stopped() && len(outcome.Differences(outcome.Of(confirmed), outcome.Of(fresh))) == 0
 }
 
 // review decides whether a plan goes ahead. If so it returns neither an outcome nor an error.

@@ -26,6 +26,9 @@ const defaultNodeTime = 10 * time.Minute
 type Options struct {
 	// NodeTime is how long a node takes to drain and reboot, for the estimate. The default is 10 minutes.
 	NodeTime time.Duration
+	// Workloads, if set, returns the state with all pods and disruption budgets added, as
+	// [cluster.Live.ReadWorkloads] does. It is called only if a node drains or a Tuned goes by pods' labels.
+	Workloads func(*cluster.State) (*cluster.State, error)
 }
 
 // run holds one plan in the making.
@@ -54,10 +57,13 @@ type run struct {
 }
 
 // Plan predicts what would come of making the cluster match desired. With an
-// empty desired it tells how the cluster stands. The error is a [plan.Mistakes]:
-// a plan that must not be applied is no error, but has findings that say so.
+// empty desired it tells how the cluster stands. The error is a [plan.Mistakes],
+// or that of Workloads. A plan that must not be applied is no error, but has findings that say so.
 func Plan(desired *plan.Desired, state *cluster.State, options Options) (*plan.Plan, error) {
 	r, err := predict(desired, (*kube.State)(state))
+	if err == nil && options.Workloads != nil {
+		r, err = r.withWorkloads(state, options.Workloads)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -94,10 +100,24 @@ func Render(desired *plan.Desired, state *cluster.State) ([]json.RawMessage, err
 	return resolve.Objects(desired, (*kube.State)(state))
 }
 
-// NeedsWorkloads reports whether a node drains. Only then do pods and disruption
-// budgets matter: read them, and plan again.
-func NeedsWorkloads(p *plan.Plan) bool {
-	return slices.ContainsFunc(p.Nodes, func(node plan.Node) bool { return node.Drain })
+// withWorkloads takes in the pods and budgets, if they matter. But for a Tuned
+// that goes by pods' labels, only the checks read them, so the prediction stands.
+func (r *run) withWorkloads(state *cluster.State, read func(*cluster.State) (*cluster.State, error)) (*run, error) {
+	byPods := tuning.GoesByPods(r.before) || tuning.GoesByPods(r.after)
+	if !byPods && !slices.ContainsFunc(r.courses, func(c *course) bool { return c.Drain }) {
+		return r, nil
+	}
+	state, err := read(state)
+	if err != nil {
+		return nil, err
+	}
+	if byPods {
+		return predict(r.desired, (*kube.State)(state))
+	}
+	for _, known := range []*kube.State{r.before, r.after} {
+		known.Refresh((*kube.State)(state), kube.Pods.KindInfo, kube.DisruptionBudgets.KindInfo)
+	}
+	return r, nil
 }
 
 func (r *run) identity() plan.Cluster {

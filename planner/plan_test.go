@@ -26,7 +26,6 @@ func TestASettledClusterStandsStill(t *testing.T) {
 	equal(t, "certainty", worker.Certainty, plan.Exact)
 	equal(t, "findings", asJSON(t, p.Findings), "null")
 	equal(t, "estimate", p.Estimate, 0)
-	equal(t, "needs workloads", planner.NeedsWorkloads(p.Plan), false)
 }
 
 func TestAFileRebootsItsPoolAndNamesItsLine(t *testing.T) {
@@ -39,7 +38,6 @@ func TestAFileRebootsItsPoolAndNamesItsLine(t *testing.T) {
 	equal(t, "waves", fmt.Sprint(worker.Waves), "[[worker-0 worker-1 worker-2] [worker-3]]")
 	equal(t, "estimate", p.Estimate, 20*time.Minute)
 	equal(t, "diff", fmt.Sprint(len(worker.Diffs), worker.Diffs[0].After, worker.Diffs[0].Source.Line), "1a\n7")
-	equal(t, "needs workloads", planner.NeedsWorkloads(p.Plan), true)
 
 	after := applied(t, state, desired)
 	rendered := kube.MachineConfigs.Get(after, kube.Pools.Get(after, "worker").Spec.Configuration.Name)

@@ -100,15 +100,10 @@ func readCluster(c *cli.Context, desired *plan.Desired) (reading, error) {
 	return from.read(c.Context, desired)
 }
 
-// plan makes the plan. A live cluster's pods are read only if a node drains.
+// plan makes the plan. A live cluster's pods are read only if they matter to it.
 func (r reading) plan(ctx context.Context, desired *plan.Desired, options planner.Options) (*plan.Plan, error) {
-	result, err := planner.Plan(desired, r.state, options)
-	if err != nil || r.live == nil || !planner.NeedsWorkloads(result) {
-		return result, err
+	if r.live != nil {
+		options.Workloads = func(state *cluster.State) (*cluster.State, error) { return r.live.ReadWorkloads(ctx, state) }
 	}
-	state, err := r.live.ReadWorkloads(ctx, r.state)
-	if err != nil {
-		return nil, err
-	}
-	return planner.Plan(desired, state, options)
+	return planner.Plan(desired, r.state, options)
 }

@@ -61,6 +61,14 @@ func (s *State) Clone() *State {
 	return clone
 }
 
+// Refresh takes some kinds, and the notes, from a later reading of the same source.
+func (s *State) Refresh(later *State, kinds ...*KindInfo) {
+	for _, kind := range kinds {
+		s.objects[kind], s.access[kind] = maps.Clone(later.objects[kind]), later.access[kind]
+	}
+	s.notes = later.Notes()
+}
+
 // Put adds an object, or replaces the one of its name.
 func (s *State) Put(o *Object) {
 	if s.objects[o.Kind] == nil {

@@ -222,6 +222,13 @@ func (o *Operator) matches(siblings []kube.TunedMatch, node *corev1.Node, unread
 	})
 }
 
+// GoesByPods reports whether any Tuned picks profiles by the labels of pods.
+func GoesByPods(state *kube.State) bool {
+	return slices.ContainsFunc(kube.Tuneds.List(state), func(t *kube.Tuned) bool {
+		return slices.ContainsFunc(t.Spec.Recommend, func(r kube.TunedRecommend) bool { return testsPods(r.Match) })
+	})
+}
+
 func testsPods(siblings []kube.TunedMatch) bool {
 	return slices.ContainsFunc(siblings, func(m kube.TunedMatch) bool { return m.Type == "pod" || testsPods(m.Match) })
 }
