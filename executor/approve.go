@@ -63,6 +63,7 @@ func (r *run) approve(ctx context.Context, request Request) (*plan.Plan, Outcome
 		if err := r.read(ctx, named...); err != nil {
 			return nil, "", err
 		}
+		desired = r.leftToForget(desired)
 		if confirmed != nil {
 			// The pods were weighed a moment ago, and are most of what there is to read.
 			p, err := planner.Plan(desired, opaque(r.base), planner.Options{NodeTime: r.options.NodeTime})

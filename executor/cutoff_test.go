@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/poolform/poolform/internal/client"
+	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/lock"
 	"github.com/poolform/poolform/internal/madeup"
@@ -129,6 +130,40 @@ func TestARollbackThatWasCutOffAfterAnyWriteIsFinishedByTheNext(t *testing.T) {
 	})
 }
 
+func (w *world) forgetting(blocks []string, addresses ...string) Request {
+	desired := w.config(blocks...)
+	desired.Forget = addresses
+	return Request{Desired: desired}
+}
+
+func TestARerunFinishesAForgetThatWasCutOffAfterAnyWrite(t *testing.T) {
+	blocks := []string{file("worker", "a", "1"), file("worker", "b", "1"), file("worker", "c", "1")}
+	w := load(t, madeup.Cluster(madeup.Options{Masters: 3, Workers: 1}), sandbox.Behaviour{})
+	w.apply(blocks...)
+	start := w.snapshot()
+	everyWrite(t, 5, func(t *testing.T, writes int) bool {
+		w := load(t, start, sandbox.Behaviour{})
+		request := w.forgetting(blocks, "machine_config.a", "machine_config.b")
+		cut := w.cutOff(writes, func(ctx context.Context, e *Executor) (Result, error) { return e.Apply(ctx, request) })
+		_, err := w.executor(Options{}).Apply(t.Context(), w.forgetting(blocks, "machine_config.typo"))
+		if err == nil {
+			t.Error("a name that was never owned passed")
+		}
+		finished := must(journal.Open(t.Context(), w.client, namespace)).Summary() == nil && !w.plan(w.config(blocks[2])).HasChanges()
+		if _, err = w.executor(Options{}).Apply(t.Context(), request); finished {
+			w.refused(err, "owns nothing called")
+		} else {
+			w.check(err)
+		}
+		w.rebooted()
+		w.matches(blocks[2])
+		if kube.MachineConfigs.Get(w.settled(), "99-worker-b") == nil {
+			t.Error("a forgotten config is gone")
+		}
+		return cut
+	})
+}
+
 func TestHalfOfAnotherInputsChangeIsNotRolledOut(t *testing.T) {
 	w := plain(t)
 	ctx, interrupt := context.WithCancel(t.Context())
@@ -139,6 +174,8 @@ func TestHalfOfAnotherInputsChangeIsNotRolledOut(t *testing.T) {
 		t.Errorf("%v does not say that its context ended", err)
 	}
 	_, err = w.executor(Options{}).Apply(t.Context(), Request{Desired: w.manifests(string(stranger.JSON))})
+	w.refused(err, "before it could create MachineConfig/99-worker-b")
+	_, err = w.executor(Options{}).Apply(t.Context(), w.forgetting([]string{file("worker", "a", "1"), file("worker", "b", "1")}, "machine_config.a"))
 	w.refused(err, "before it could create MachineConfig/99-worker-b")
 	_, err = w.executor(Options{}).Release(t.Context(), ReleaseRequest{})
 	w.refused(err, "before its writes were verified")

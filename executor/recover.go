@@ -9,6 +9,7 @@ import (
 	"github.com/poolform/poolform/internal/edit"
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/resolve"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -87,6 +88,33 @@ func (r *run) catchUp(ctx context.Context, pools []string) error {
 	return err
 }
 
+// leftToForget drops from a forget what an interrupted run has already given up.
+func (r *run) leftToForget(desired *plan.Desired) *plan.Desired {
+	if !r.resumed || len(desired.Forget) == 0 || len(r.journal.Applies) == 0 {
+		return desired
+	}
+	earlier := r.base.Clone()
+	for _, apply := range slices.Backward(r.journal.Applies) {
+		for _, w := range apply.Writes {
+			if live := earlier.Get(w.Object()); live != nil {
+				if o, err := live.Kind.Parse(w.Before); err == nil {
+					earlier.Put(o)
+				}
+			}
+		}
+	}
+	owned := func(state *kube.State, entry string) bool {
+		_, err := resolve.Changes(&plan.Desired{Name: desired.Name, Forget: []string{entry}}, state)
+		return err == nil
+	}
+	left := *desired
+	left.Forget = slices.DeleteFunc(slices.Clone(desired.Forget), func(entry string) bool { return !owned(r.base, entry) && owned(earlier, entry) })
+	if len(left.Forget) == 0 {
+		return &plan.Desired{}
+	}
+	return &left
+}
+
 // spent reports whether a journal is left although nothing is held any more.
 func (r *run) spent() bool { return len(r.journal.Pools) == 0 && r.store.Summary() != nil }
 
@@ -99,11 +127,12 @@ func (r *run) checkAbandoned(desired *plan.Desired, p *plan.Plan) error {
 	for _, change := range p.Changes {
 		planned[change.Ref] = true
 	}
+	writesObjects := len(desired.Forget) == 0
 	for _, o := range desired.Objects {
-		planned[o.Ref] = true
+		planned[o.Ref] = planned[o.Ref] || writesObjects
 	}
 	for _, apply := range r.journal.Unverified() {
-		if desired.Name != "" && apply.Configuration == desired.Name {
+		if writesObjects && desired.Name != "" && apply.Configuration == desired.Name {
 			continue // a configuration's present state is the whole of what it wants
 		}
 		var missing []string
