@@ -50,6 +50,7 @@ func TestScripts(t *testing.T) {
 				Setup: func(env *testscript.Env) error {
 					env.Setenv("PATH", searchPath())
 					env.Setenv("EXAMPLES", filepath.Join(repository, "examples"))
+					env.Setenv("TESTDATA", filepath.Join(repository, "e2e", "testdata"))
 					return nil
 				},
 				Cmds: map[string]func(*testscript.TestScript, bool, []string){
