@@ -33,7 +33,11 @@ func Clean(text string) string {
 		}
 		text = text[size:]
 	}
-	return logCommand.ReplaceAllStringFunc(out.String(), func(command string) string {
+	clean := out.String()
+	if !strings.Contains(clean, "::") && !strings.Contains(clean, "##") { // far quicker than the pattern
+		return clean
+	}
+	return logCommand.ReplaceAllStringFunc(clean, func(command string) string {
 		return strings.NewReplacer("::", `:\:`, "##", `#\#`).Replace(command)
 	})
 }

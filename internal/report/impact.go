@@ -34,10 +34,14 @@ func impactsOf(p *plan.Plan) []impact {
 	pools := poolsByName(p)
 	var rows []impact
 	index := map[[3]string]int{}
+	peers, why := map[string]plan.Node{}, map[string]string{} // by pool: most of its nodes have the same reasons
 	for _, node := range p.Nodes {
+		if peer := peers[node.Pool]; peer.Action != node.Action || !slices.Equal(peer.Reasons, node.Reasons) {
+			peers[node.Pool], why[node.Pool] = node, because(node)
+		}
 		row := impact{
 			Pool: Clean(cmp.Or(node.Pool, noPool)), Action: node.Action,
-			What: whatHappens(node, pools[node.Pool]), Because: because(node),
+			What: whatHappens(node, pools[node.Pool]), Because: why[node.Pool],
 		}
 		key := [3]string{row.Pool, row.What, row.Because}
 		if _, seen := index[key]; !seen {
