@@ -14,6 +14,7 @@ import (
 	"github.com/poolform/poolform/internal/planfile"
 	"github.com/poolform/poolform/internal/sandbox"
 	"github.com/poolform/poolform/internal/sandbox/proxy"
+	"github.com/poolform/poolform/internal/sandbox/sandboxtest"
 	"github.com/poolform/poolform/planner"
 )
 
@@ -78,6 +79,43 @@ func TestAPauseThatVanishesIsPutBackAndStopsTheRun(t *testing.T) {
 	w.stopped(err, "the pause on pool worker vanished", "field manager someone", "Pools left paused: worker")
 	thaw()
 	w.rebooted()
+}
+
+func TestAStrangersPauseOnAnOpenPoolStopsTheRunAndIsLeftToThem(t *testing.T) {
+	w := plain(t)
+	var (
+		frozen  = make(chan func(), 1)
+		stopped = make(chan error, 1)
+		request = Request{Desired: w.config(file("worker", "a", "1"))}
+	)
+	// With no node picked for it, the pool stays open for the second wave.
+	e := w.executor(w.lockstep(Options{OnEvent: on("Pool worker, wave 1", func() { frozen <- w.sb.Freeze(sandbox.NodeController) })}))
+	go func() {
+		_, err := e.Apply(t.Context(), request)
+		stopped <- err
+	}()
+	sandboxtest.Await(t, w.sb, "the pool opens for the second wave", func(state *kube.State) bool {
+		first := kube.Nodes.Get(state, "worker-0")
+		return first.Annotations[sandbox.RebootsAnnotation] == "1" && !kube.Pools.Get(state, kube.WorkerPool).Spec.Paused
+	})
+	w.pauseWorkers(true)
+	w.stopped(<-stopped, "someone else has paused pool worker", "theirs to lift")
+	(<-frozen)()
+	w.thaw()
+	w.rebooted("worker-0")
+	w.equal("pauses", w.pauses(), map[string]PauseKind{"worker": PausedByOther})
+}
+
+func TestANodeThatJoinsDuringARolloutIsUpdatedLikeItsPeers(t *testing.T) {
+	w := plain(t)
+	late := kube.Nodes.Get(w.settled(), "worker-3").DeepCopy()
+	late.Name, late.UID, late.ResourceVersion, late.ManagedFields = "worker-4", "", "", nil
+	e := w.executor(w.lockstep(Options{OnEvent: on("Pool worker, wave 2", func() { w.create(kube.Nodes.New(late)) })}))
+	w.ended(Done)(e.Apply(t.Context(), Request{Desired: w.config(file("worker", "a", "1"))}))
+	w.says(w.log(), "worker-4 has joined pool worker with an older config")
+	w.thaw()
+	w.rebooted("worker-0", "worker-1", "worker-2", "worker-3", "worker-4")
+	w.tidy()
 }
 
 func TestAnEarlierPauseIsKept(t *testing.T) {
