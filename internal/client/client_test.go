@@ -176,3 +176,29 @@ func TestAMirrorCatchesUpAfterOutagesAndExpiredWatches(t *testing.T) {
 		t.Error("the change after the watch expired is missing")
 	}
 }
+
+func TestEveryVerbRecognisesAnAnswerThatIsNotKubernetes(t *testing.T) {
+	ref, selection := kube.MachineConfigs.Ref("", "50-a"), client.Selection{Kind: kube.MachineConfigs.KindInfo}
+	answering := func(body string) *client.Client {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) }))
+		t.Cleanup(server.Close)
+		return must(client.New(&rest.Config{Host: server.URL}))
+	}
+	for _, body := range []string{"<html>", "ok", "", "{}", "[1]", `{"status":"ok"}`, `{"spec":1}`} {
+		c, failures := answering(body), map[string]error{}
+		_, failures["list"] = c.List(t.Context(), selection)
+		_, failures["get"] = c.Get(t.Context(), ref)
+		_, failures["create"] = create(t, c, ref.Name, client.WriteOptions{})
+		_, failures["update"] = c.Update(t.Context(), ref, []byte("{}"), client.WriteOptions{})
+		_, failures["patch"] = c.Patch(t.Context(), ref, types.MergePatchType, []byte("{}"), client.WriteOptions{})
+		for verb, err := range failures {
+			if !errors.Is(err, client.ErrNotKubernetes) {
+				t.Errorf("%s answered with %q: got %v", verb, body, err)
+			}
+		}
+	}
+	_, err := answering(`{"metadata":{"name":"50-a"},"spec":1}`).Get(t.Context(), ref)
+	if err == nil || errors.Is(err, client.ErrNotKubernetes) {
+		t.Errorf("an object with a bad field: got %v", err)
+	}
+}

@@ -18,8 +18,8 @@ const (
 	metadataOnly = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 )
 
-// ErrNotKubernetes is in the error of a list whose answer is something else, such as a web page.
-var ErrNotKubernetes = errors.New("the answer is not a Kubernetes list")
+// ErrNotKubernetes is in the error of a request whose answer is something else, such as a web page.
+var ErrNotKubernetes = errors.New("the answer does not come from a Kubernetes API server")
 
 // Selection chooses objects of one kind.
 type Selection struct {

@@ -127,7 +127,20 @@ func (c *Client) call(ctx context.Context, ref plan.Ref, subresource string, req
 	if err != nil {
 		return nil, err
 	}
-	return kind.Parse(body)
+	return decodeObject(kind, body)
+}
+
+// decodeObject tells an object with a bad field from an answer that is no object at all.
+func decodeObject(kind *kube.KindInfo, body []byte) (*kube.Object, error) {
+	object, err := kind.Parse(body)
+	if err == nil && object.Meta.GetName() != "" {
+		return object, nil
+	}
+	var head metav1.PartialObjectMetadata
+	if err == nil || json.Unmarshal(body, &head) != nil || head.Name == "" {
+		return nil, ErrNotKubernetes
+	}
+	return nil, err
 }
 
 // locate gives the path of an object, or of its collection. It refuses names
