@@ -35,6 +35,13 @@ func loaded(t *testing.T) *rest.Config {
 	return sandboxtest.Load(t, madeup.Cluster(madeup.Options{}), sandbox.Behaviour{Still: true}).Config()
 }
 
+// served returns a client whose requests all go to handler.
+func served(t *testing.T, handler http.HandlerFunc) *client.Client {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return must(client.New(&rest.Config{Host: server.URL}))
+}
+
 func create(t *testing.T, c *client.Client, name string, options client.WriteOptions) (*kube.Object, error) {
 	config := kube.MachineConfigs.New(madeup.Config(name, "worker"))
 	return c.Create(t.Context(), config.Ref(), config.JSON, options)
@@ -95,7 +102,7 @@ func TestDryRunsPreconditionsAndBadNamesChangeNothing(t *testing.T) {
 
 func TestAListJoinsItsPagesAndStartsOverWhenTheyExpire(t *testing.T) {
 	for _, expire := range []bool{false, true} {
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		c := served(t, func(w http.ResponseWriter, r *http.Request) {
 			const page = `{"kind":"NodeList","apiVersion":"v1","metadata":{"resourceVersion":"7","continue":%q},"items":[%s]}`
 			const a, b = `{"metadata":{"name":"a"}}`, `{"metadata":{"name":"b"}}`
 			switch query := r.URL.Query(); {
@@ -108,9 +115,8 @@ func TestAListJoinsItsPagesAndStartsOverWhenTheyExpire(t *testing.T) {
 			default:
 				fmt.Fprintf(w, page, "", b)
 			}
-		}))
-		list := must(must(client.New(&rest.Config{Host: server.URL})).List(t.Context(), client.Selection{Kind: kube.Nodes.KindInfo}))
-		server.Close()
+		})
+		list := must(c.List(t.Context(), client.Selection{Kind: kube.Nodes.KindInfo}))
 		if len(list.Objects) != 2 || list.Objects[1].Meta.GetName() != "b" || list.ResourceVersion != "7" {
 			t.Errorf("expire %v: got %+v", expire, list)
 		}
@@ -119,13 +125,12 @@ func TestAListJoinsItsPagesAndStartsOverWhenTheyExpire(t *testing.T) {
 
 func TestRetryAfterIsHonouredAndPatienceHasAnEnd(t *testing.T) {
 	var requests atomic.Int32
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	c := served(t, func(w http.ResponseWriter, _ *http.Request) {
 		requests.Add(1)
 		w.Header().Set("Retry-After", "3600")
 		w.WriteHeader(http.StatusTooManyRequests)
-	}))
-	defer server.Close()
-	_, err := must(client.New(&rest.Config{Host: server.URL})).Do(t.Context(), client.Request{Path: "/version"})
+	})
+	_, err := c.Do(t.Context(), client.Request{Path: "/version"})
 	if !errors.Is(err, client.ErrUnavailable) || !apierrors.IsTooManyRequests(err) || requests.Load() != 1 {
 		t.Errorf("%v after %d requests", err, requests.Load())
 	}
@@ -133,12 +138,10 @@ func TestRetryAfterIsHonouredAndPatienceHasAnEnd(t *testing.T) {
 
 func TestCredentialsThatWorkedAreTriedAgainAfterARefusal(t *testing.T) {
 	codes := make(chan int, 4)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(<-codes) }))
-	defer server.Close()
 	for _, code := range []int{http.StatusUnauthorized, http.StatusOK, http.StatusUnauthorized, http.StatusOK} {
 		codes <- code
 	}
-	c := must(client.New(&rest.Config{Host: server.URL}))
+	c := served(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(<-codes) })
 	for i, want := range []bool{false, true, true} {
 		if _, err := c.Do(t.Context(), client.Request{}); (err == nil) != want {
 			t.Fatalf("request %d: %v", i, err)
@@ -177,12 +180,10 @@ func TestAMirrorCatchesUpAfterOutagesAndExpiredWatches(t *testing.T) {
 	}
 }
 
-func TestEveryVerbRecognisesAnAnswerThatIsNotKubernetes(t *testing.T) {
+func TestAnAnswerThatIsNoKubernetesListOrObjectIsRecognised(t *testing.T) {
 	ref, selection := kube.MachineConfigs.Ref("", "50-a"), client.Selection{Kind: kube.MachineConfigs.KindInfo}
 	answering := func(body string) *client.Client {
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) }))
-		t.Cleanup(server.Close)
-		return must(client.New(&rest.Config{Host: server.URL}))
+		return served(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) })
 	}
 	for _, body := range []string{"<html>", "ok", "", "{}", "[1]", `{"status":"ok"}`, `{"spec":1}`} {
 		c, failures := answering(body), map[string]error{}
