@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -9,12 +10,14 @@ import (
 	"maps"
 	"net"
 	"net/url"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // `auth-provider: oidc`, which oc supports too
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -31,51 +34,86 @@ type Options struct {
 
 // Live is a running cluster. Any number of goroutines may use it.
 type Live struct {
-	config  *rest.Config
-	client  *client.Client
-	reached atomic.Bool
+	client     *client.Client
+	kubeconfig Kubeconfig
+	reached    atomic.Bool
+}
+
+// Kubeconfig says where a connection's settings came from. It is zero for a pod's own service account.
+type Kubeconfig struct {
+	// Files are absolute, in the order of $KUBECONFIG.
+	Files   []string
+	Context string
 }
 
 // Connect finds the cluster and its credentials. It sends nothing yet.
 func Connect(options Options) (*Live, error) {
+	config, source, err := load(options)
+	if err != nil {
+		return nil, err
+	}
+	// The context stays the same even if someone switches the kubeconfig's current one.
+	options.Context = source.Context
+	return connect(config, source, func() (*rest.Config, error) {
+		config, _, err := load(options)
+		return config, err
+	})
+}
+
+func load(options Options) (*rest.Config, Kubeconfig, error) {
 	client.Quiet()
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules = options.Kubeconfig, nil
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: options.Context})
+	var source Kubeconfig
 	file, err := loader.RawConfig()
 	files := strings.Join(rules.GetLoadingPrecedence(), ", ")
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("the kubeconfig %s does not exist. Check the path given to --kubeconfig", files)
+		return nil, source, fmt.Errorf("the kubeconfig %s does not exist. Check the path given to --kubeconfig", files)
 	} else if err != nil { // the cause may quote a token
-		return nil, fmt.Errorf("the kubeconfig %s cannot be read or is not a kubeconfig. `oc config view` shows why", files)
+		return nil, source, fmt.Errorf("the kubeconfig %s cannot be read or is not a kubeconfig. `oc config view` shows why", files)
 	}
 	contexts := slices.Sorted(maps.Keys(file.Contexts))
 	if options.Context != "" && len(contexts) > 0 && !slices.Contains(contexts, options.Context) {
-		return nil, fmt.Errorf("%s has no context %q.%s `oc config get-contexts` lists them", files, options.Context, suggest.Question(options.Context, contexts))
+		return nil, source, fmt.Errorf("%s has no context %q.%s `oc config get-contexts` lists them", files, options.Context, suggest.Question(options.Context, contexts))
 	}
 	config, err := loader.ClientConfig()
 	switch {
 	case clientcmd.IsEmptyConfig(err) && len(contexts) > 0:
-		return nil, fmt.Errorf("%s has no current context. Choose one with --context: %s", files, strings.Join(contexts, ", "))
+		return nil, source, fmt.Errorf("%s has no current context. Choose one with --context: %s", files, strings.Join(contexts, ", "))
 	case clientcmd.IsEmptyConfig(err):
-		return nil, fmt.Errorf("no cluster is configured in %s. Run `oc login`, set KUBECONFIG or give --kubeconfig, or plan offline with --snapshot", files)
+		return nil, source, fmt.Errorf("no cluster is configured in %s. Run `oc login`, set KUBECONFIG or give --kubeconfig, or plan offline with --snapshot", files)
 	case err != nil:
-		return nil, fmt.Errorf("the kubeconfig %s cannot be used: %w", files, err)
+		return nil, source, fmt.Errorf("the kubeconfig %s cannot be used: %w", files, err)
 	}
-	return FromConfig(config)
+	if source.Context = cmp.Or(options.Context, file.CurrentContext); source.Context == "" {
+		return config, source, nil
+	}
+	for _, path := range rules.GetLoadingPrecedence() {
+		if path, err = filepath.Abs(path); err != nil {
+			return nil, source, err
+		}
+		source.Files = append(source.Files, path)
+	}
+	return config, source, nil
 }
 
 // FromConfig is Connect for a caller that has the connection's settings.
-func FromConfig(config *rest.Config) (*Live, error) {
-	c, err := client.New(config)
+func FromConfig(config *rest.Config) (*Live, error) { return connect(config, Kubeconfig{}, nil) }
+
+func connect(config *rest.Config, source Kubeconfig, reload func() (*rest.Config, error)) (*Live, error) {
+	c, err := client.NewReloading(config, reload)
 	if err != nil {
 		return nil, fmt.Errorf("the cluster's address or credentials cannot be used: %w. Run `oc login` again", err)
 	}
-	return &Live{config: rest.CopyConfig(config), client: c}, nil
+	return &Live{client: c, kubeconfig: source}, nil
 }
 
-// Config returns a copy of the connection's settings.
-func (l *Live) Config() *rest.Config { return rest.CopyConfig(l.config) }
+// Client returns the connection, for the executor to write through.
+func (l *Live) Client() *client.Client { return l.client }
+
+// Kubeconfig says which files and which context lead to the cluster.
+func (l *Live) Kubeconfig() Kubeconfig { return l.kubeconfig }
 
 const (
 	// A wrong address should not cost the patience that an outage deserves.
@@ -109,7 +147,7 @@ func (l *Live) explain(ctx context.Context, err error) error {
 	switch {
 	case err == nil || ctx.Err() != nil:
 		return ctx.Err()
-	case apierrors.IsUnauthorized(err):
+	case apierrors.IsUnauthorized(err) || errors.Is(err, client.ErrLoginExpired):
 		return explained{err, fmt.Sprintf("%s does not accept the credentials, which may have expired. Run `oc login` again", server)}
 	case errors.As(err, &certificate):
 		return explained{err, fmt.Sprintf("the certificate of %s is not trusted: %v. Run `oc login` again, or put the cluster's certificate authority in the kubeconfig", server, certificate.Err)}

@@ -237,7 +237,7 @@ func TestConnectChoosesAClusterAsKubectlDoes(t *testing.T) {
 		live, err := cluster.Connect(options)
 		got := fmt.Sprint(err)
 		if err == nil {
-			got = live.Config().Host
+			got = live.Client().Server()
 		}
 		if !strings.Contains(got, want) || strings.Contains(got, canary) {
 			t.Errorf("got %s, want %s", got, want)

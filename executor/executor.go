@@ -46,10 +46,7 @@ func New(live *cluster.Live, options Options) (*Executor, error) {
 			return nil, fmt.Errorf("the gate command cannot be run: %w", err)
 		}
 	}
-	c, err := client.New(live.Config())
-	if err != nil {
-		return nil, err
-	}
+	c := live.Client()
 	options = options.withDefaults()
 	return &Executor{live: live, client: c, options: options, leaseDuration: leaseDuration, lastActsTime: min(options.Patience, 30*time.Second)}, nil
 }

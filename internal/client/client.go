@@ -18,7 +18,6 @@ import (
 	"net/url"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -39,12 +38,10 @@ const (
 
 // Client talks to one API server. Any number of goroutines may use it.
 type Client struct {
-	http     *http.Client
+	login    *login
 	server   *url.URL
 	patience time.Duration
 	onRetry  func(error)
-	// accepted is set once the server has taken our credentials. Copies share it.
-	accepted *atomic.Bool
 }
 
 var silenceKlog = sync.OnceFunc(func() { klog.SetLogger(logr.Discard()) })
@@ -54,22 +51,17 @@ var silenceKlog = sync.OnceFunc(func() { klog.SetLogger(logr.Discard()) })
 func Quiet() { silenceKlog() }
 
 // New makes a client. It sends nothing yet.
-func New(config *rest.Config) (*Client, error) {
+func New(config *rest.Config) (*Client, error) { return NewReloading(config, nil) }
+
+// NewReloading makes a client that calls reload for other credentials when the server refuses those that it has.
+func NewReloading(config *rest.Config, reload func() (*rest.Config, error)) (*Client, error) {
 	Quiet()
-	config = rest.CopyConfig(config)
-	config.Timeout = 0 // it would cut watches short
-	if config.UserAgent == "" {
-		config.UserAgent = "poolform"
-	}
 	server, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
 		return nil, err
 	}
-	httpClient, err := rest.HTTPClientFor(config)
-	if err != nil {
-		return nil, err
-	}
-	return &Client{http: httpClient, server: server, patience: DefaultPatience, accepted: new(atomic.Bool)}, nil
+	c := &Client{login: &login{reload: reload}, server: server, patience: DefaultPatience}
+	return c, c.login.use(config)
 }
 
 // WithPatience returns a client, on the same connections, that retries each
@@ -126,6 +118,16 @@ func (c *Client) Do(ctx context.Context, request Request) ([]byte, error) {
 
 // send makes one attempt, and returns the body of a successful answer.
 func (c *Client) send(ctx context.Context, request Request) (io.ReadCloser, error) {
+	via, _ := c.login.current()
+	answer, err := c.sendVia(ctx, via, request)
+	if refusedLogin(err) && c.login.renew(via) {
+		via, _ = c.login.current()
+		answer, err = c.sendVia(ctx, via, request)
+	}
+	return answer, c.login.note(err, time.Now())
+}
+
+func (c *Client) sendVia(ctx context.Context, via *http.Client, request Request) (io.ReadCloser, error) {
 	address := *c.server
 	address.Path = strings.TrimSuffix(address.Path, "/") + request.Path
 	address.RawQuery = request.Query.Encode()
@@ -137,7 +139,7 @@ func (c *Client) send(ctx context.Context, request Request) (io.ReadCloser, erro
 	if request.Body != nil {
 		call.Header.Set("Content-Type", orJSON(request.ContentType))
 	}
-	answer, err := c.http.Do(call)
+	answer, err := via.Do(call)
 	if err != nil {
 		return nil, err
 	}
@@ -145,7 +147,6 @@ func (c *Client) send(ctx context.Context, request Request) (io.ReadCloser, erro
 		defer answer.Body.Close()
 		return nil, refusal(call.Method, answer)
 	}
-	c.accepted.Store(true)
 	return answer.Body, nil
 }
 

@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -67,6 +66,10 @@ func (c *Client) retry(ctx context.Context, writes bool, attempt func() error) e
 		case ctx.Err() != nil:
 			err = ctx.Err()
 		case !again:
+		case time.Now().Add(pause).After(deadline) && refusedLogin(err):
+			if c.patience > 0 { // a single refusal proves nothing
+				err = loginExpired(err)
+			}
 		case time.Now().Add(pause).After(deadline):
 			err = fmt.Errorf("%w: %w", ErrUnavailable, err)
 		default:
@@ -88,14 +91,13 @@ func (c *Client) retry(ctx context.Context, writes bool, attempt func() error) e
 func (c *Client) passing(err error) bool {
 	code := statusCode(err)
 	switch {
-	case code == http.StatusUnauthorized:
-		// OpenShift checks tokens in another server, which comes back later than this one.
-		return c.accepted.Load()
+	case refusedLogin(err):
+		return c.login.wasAccepted() && !errors.Is(err, ErrLoginExpired)
 	case code != 0:
 		return code == http.StatusTooManyRequests || code == http.StatusRequestTimeout ||
 			code >= http.StatusInternalServerError && code != http.StatusNotImplemented
 	}
-	return c.accepted.Load() || !misconfigured(err)
+	return c.login.wasAccepted() || !misconfigured(err)
 }
 
 // misconfigured reports whether a connection failed for a reason that waiting does not cure.
@@ -104,16 +106,19 @@ func misconfigured(err error) bool {
 		certificate *tls.CertificateVerificationError
 		name        *net.DNSError
 	)
-	return errors.As(err, &certificate) || errors.Is(err, http.ErrSchemeMismatch) ||
-		errors.As(err, &name) && name.IsNotFound ||
-		strings.Contains(err.Error(), "getting credentials") // client-go's exec plugins have no error type
+	return errors.As(err, &certificate) || errors.Is(err, http.ErrSchemeMismatch) || errors.As(err, &name) && name.IsNotFound
+}
+
+// Refused reports whether a failed request certainly had no effect, because the server itself turned it down.
+func Refused(err error) bool {
+	return !MayHaveHappened(err) && (statusCode(err) != 0 || refusedLogin(err)) && !outcomeUnknown(err)
 }
 
 func outcomeUnknown(err error) bool {
 	if code := statusCode(err); code != 0 {
 		return code >= http.StatusInternalServerError
 	}
-	return !neverSent(err)
+	return !neverSent(err) && !refusedLogin(err)
 }
 
 func neverSent(err error) bool {

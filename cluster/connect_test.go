@@ -1,0 +1,62 @@
+package cluster_test
+
+import (
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/poolform/poolform/cluster"
+	"github.com/poolform/poolform/internal/client"
+)
+
+func TestAnOIDCLoginIsUsedAndReadAgainFromItsOwnContext(t *testing.T) {
+	token := func(subject string) string {
+		claims := fmt.Appendf(nil, `{"sub":%q,"exp":%d}`, subject, time.Now().Add(time.Hour).Unix())
+		return "e30." + base64.RawURLEncoding.EncodeToString(claims) + ".signature"
+	}
+	var valid atomic.Pointer[string]
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "Bearer "+*valid.Load() {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	}))
+	defer server.Close()
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	logIn := func(current, token string) {
+		valid.Store(&token)
+		text := fmt.Appendf(nil, `apiVersion: v1
+kind: Config
+current-context: %s
+clusters: [{name: c, cluster: {server: %q, insecure-skip-tls-verify: true}}]
+contexts: [{name: prod, context: {cluster: c, user: admin}}, {name: other, context: {cluster: c, user: other}}]
+users:
+  - {name: other, user: {token: wrong}}
+  - {name: admin, user: {auth-provider: {name: oidc, config: {client-id: oc, idp-issuer-url: %[2]q, id-token: %[3]q}}}}
+`, current, server.URL, token)
+		if err := os.WriteFile(path, text, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	logIn("prod", token("first"))
+	live, err := cluster.Connect(cluster.Options{Kubeconfig: path})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if source := live.Kubeconfig(); source.Context != "prod" || len(source.Files) != 1 || source.Files[0] != path {
+		t.Errorf("the source is %+v", source)
+	}
+	once := live.Client().WithPatience(0)
+	if _, err := once.Do(t.Context(), client.Request{}); err != nil {
+		t.Fatal(err)
+	}
+	logIn("other", token("second"))
+	if _, err := once.Do(t.Context(), client.Request{}); err != nil {
+		t.Errorf("after a new login and a switch of the current context: %v", err)
+	}
+}
