@@ -20,6 +20,7 @@ import (
 	"github.com/poolform/poolform/internal/resolve"
 	"github.com/poolform/poolform/internal/schema"
 	"github.com/poolform/poolform/internal/tree"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -53,7 +54,9 @@ type importer struct {
 	sources map[plan.Ref]plan.Source
 	labels  map[string]bool // "type.label" of each block
 	// placed holds the nodes that a pool block lists.
-	placed   map[string]bool
+	placed map[string]bool
+	// imported holds the objects that blocks stand for, without their namespaces.
+	imported map[plan.Ref]bool
 	mistakes plan.Mistakes
 }
 
@@ -63,17 +66,18 @@ func newImporter(state *kube.State, name string, live bool) *importer {
 			name: name, state: state, givenPools: []string{kube.MasterPool, kube.WorkerPool},
 			files: map[string]file{}, stored: map[string]string{}, taken: map[string]bool{},
 		},
-		live: live, labels: map[string]bool{}, placed: map[string]bool{},
+		live: live, labels: map[string]bool{}, placed: map[string]bool{}, imported: map[plan.Ref]bool{},
 	}
 }
 
 // FromState gives a configuration of that name for what a cluster's admins made.
 func FromState(state *kube.State, name string) (*Tree, error) {
-	return newImporter(state, name, true).run()
+	return newImporter(state, name, true).run(state)
 }
 
 // FromManifests gives a configuration of that name that does what the manifests
-// do. The cluster, which may be nil, only says which pools blocks may name.
+// do. The cluster, which may be nil, only says which pools blocks may name
+// and whether the name is taken.
 func FromManifests(desired *plan.Desired, cluster *kube.State, name string) (*Tree, error) {
 	documents, err := resolve.Objects(desired, nil)
 	if err != nil {
@@ -109,7 +113,7 @@ func FromManifests(desired *plan.Desired, cluster *kube.State, name string) (*Tr
 	for _, finding := range desired.Findings {
 		m.notice("%s", finding.Summary)
 	}
-	return m.run()
+	return m.run(cluster)
 }
 
 func withoutNamespace(ref plan.Ref) plan.Ref {
@@ -121,7 +125,7 @@ func (m *importer) notice(format string, args ...any) {
 	m.Notices = append(m.Notices, fmt.Sprintf(format, args...))
 }
 
-func (m *importer) run() (*Tree, error) {
+func (m *importer) run(cluster *kube.State) (*Tree, error) {
 	if !validName(m.name) {
 		return nil, fmt.Errorf("%q cannot name a configuration: use up to 63 lower-case letters, digits and inner hyphens", m.name)
 	}
@@ -153,6 +157,9 @@ func (m *importer) run() (*Tree, error) {
 	if len(texts) == 0 {
 		return nil, errors.New(strings.Join(append([]string{"there is nothing to import"}, m.Notices...), "\n"))
 	}
+	if err := m.checkName(cluster); err != nil {
+		return nil, err
+	}
 	settings := &block{kind: schema.Settings.Type}
 	settings.set("name", quote(m.name))
 	m.files["poolform.hcl"] = file{data: settings.format()}
@@ -161,6 +168,31 @@ func (m *importer) run() (*Tree, error) {
 	}
 	m.addHousekeeping()
 	return m.Tree, nil
+}
+
+// checkName refuses a name that owns more in the cluster than is being imported.
+// The first apply of the new configuration would delete the rest.
+func (m *importer) checkName(cluster *kube.State) error {
+	if cluster == nil {
+		return nil
+	}
+	var others []string
+	for _, holding := range resolve.Holdings(cluster, m.name) {
+		covered := m.imported[withoutNamespace(holding.Ref)] && (m.live || len(holding.Keys) == 0)
+		if kube.Nodes.Is(holding.Ref) { // a pool block stands for a node's role label and for nothing else
+			covered = m.placed[holding.Ref.Name] && !slices.ContainsFunc(holding.Keys, func(path []string) bool {
+				return !strings.HasPrefix(path[len(path)-1], kube.NodeRolePrefix)
+			})
+		}
+		if !covered {
+			others = append(others, holding.Ref.String())
+		}
+	}
+	if len(others) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the configuration name %q already owns other objects in this cluster: %s. "+
+		"An apply of the imported HCL would remove them, so nothing was written. Choose another name with --name", m.name, words.Some(others, 8))
 }
 
 // blockText gives one item's block, and keeps the files beside it only if there is one.
@@ -184,6 +216,9 @@ func (m *importer) blockText(it *item, t topic) []byte {
 		return nil
 	}
 	m.Objects += len(it.refs)
+	for _, ref := range it.refs {
+		m.imported[withoutNamespace(ref)] = true
+	}
 	return b.format()
 }
 

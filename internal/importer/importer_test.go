@@ -256,3 +256,34 @@ func TestVerifyingNoticesAFileThatDiffers(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestANameThatOwnsOtherObjectsInTheClusterIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	text := "poolform {\n name = \"nodes\"\n}\nmachine_config \"a\" {\n pools = [\"worker\"]\n kernel_arguments = [\"a=1\"]\n}\n" +
+		"pool \"rt\" {\n nodes = [\"worker-3\"]\n}\n"
+	if err := os.WriteFile(filepath.Join(dir, "main.hcl"), []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	state := must(resolve.Changes(must(hcl.Load(dir, hcl.Options{})), madeup.Cluster(madeup.Options{}))).After
+	other := manifests(string(kube.MachineConfigs.New(madeup.Config("99-worker-b", "worker", madeup.File("/etc/b", "b"))).JSON))
+
+	_, err := importer.FromManifests(other, state, "nodes")
+	for _, thing := range []string{`"nodes" already owns`, "MachineConfig/99-worker-a", "MachineConfigPool/rt", "Node/worker-3", "--name"} {
+		if err == nil || !strings.Contains(err.Error(), thing) {
+			t.Errorf("got %v, want an error with %q", err, thing)
+		}
+	}
+	if _, err := importer.FromManifests(other, state, "more"); err != nil {
+		t.Errorf("under another name: %v", err)
+	}
+	if _, err := importer.FromState(state, "nodes"); err != nil {
+		t.Errorf("importing again all that the name owns: %v", err)
+	}
+
+	unselected := kube.MachineConfigs.Get(state, "99-worker-a").DeepCopy()
+	unselected.Labels[kube.RoleLabel] = "none"
+	kube.MachineConfigs.Put(state, unselected)
+	if _, err := importer.FromState(state, "nodes"); err == nil || !strings.Contains(err.Error(), "MachineConfig/99-worker-a") {
+		t.Errorf("with an owned object left out: %v", err)
+	}
+}

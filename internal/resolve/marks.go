@@ -73,6 +73,29 @@ func (r *resolver) owns(live *kube.Object) bool {
 	return r.desired.Name != "" && labels[kube.OwnerLabel] == r.desired.Name && !marker && len(live.Meta.GetOwnerReferences()) == 0
 }
 
+// Holding is an object that a configuration owns, whole or in part.
+type Holding struct {
+	Ref plan.Ref
+	// Keys are the paths of the keys that it owns. There are none if it owns the whole object.
+	Keys [][]string
+}
+
+// Holdings lists what the marks in a cluster give to a configuration.
+func Holdings(state *kube.State, configuration string) []Holding {
+	r := resolver{desired: &plan.Desired{Name: configuration}}
+	var holdings []Holding
+	for _, live := range state.All() {
+		holding, claims := Holding{Ref: live.Ref()}, readClaims(live, configuration)
+		for _, id := range sortedKeys(claims) {
+			holding.Keys = append(holding.Keys, claims[id].Path)
+		}
+		if r.owns(live) || len(holding.Keys) > 0 {
+			holdings = append(holdings, holding)
+		}
+	}
+	return holdings
+}
+
 // readable refuses marks that a later poolform wrote, which this one might misread.
 func (r *resolver) readable(live *kube.Object, source plan.Source) bool {
 	format := live.Meta.GetAnnotations()[kube.FormatAnnotation]
