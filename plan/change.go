@@ -35,6 +35,10 @@ type Write struct {
 	// Interim, if set, is the object to have while nodes roll out. After then
 	// waits until they are done: a disruption policy must outlive its file.
 	Interim json.RawMessage
+	// BeforeDigest identifies what the write replaces, and AfterDigest what it
+	// leaves in its place. A scrubbed snapshot gives the same ones as its cluster.
+	// Each is empty where there is no object, or where a must-gather withholds part of it.
+	BeforeDigest, AfterDigest string
 	// Shared is set when others own keys of the object, so that only the
 	// difference between Before and After may be written.
 	Shared bool

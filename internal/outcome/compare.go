@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -33,15 +34,21 @@ func compare(approved, now Outcome, begun bool) []string {
 		return []string{other}
 	}
 	var lines []string
+	// unchecked is set if the plan overwrites an object and does not say what that object was.
+	unchecked := false
 	pair(approved.Changes, now.Changes, func(c Change) Ref { return c.Ref }, func(was, is *Change) {
 		switch {
 		case was == nil:
 			lines = append(lines, fmt.Sprintf("%s: not in the plan", is))
-		case begun:
-		case is == nil:
+		case is == nil && !begun:
 			lines = append(lines, fmt.Sprintf("%s: no longer needed", was))
-		case was.String() != is.String():
+		case is == nil:
+		case !begun && was.String() != is.String():
 			lines = append(lines, fmt.Sprintf("planned %s, now %s", was, is))
+		case was.Action != plan.Create && was.Before == "":
+			unchecked = true
+		case overwritesOther(was, is, begun):
+			lines = append(lines, fmt.Sprintf("%s has changed since the plan was made, and the plan would overwrite that change", plan.Ref(is.Ref)))
 		}
 	})
 	touched := map[string]bool{}
@@ -57,12 +64,22 @@ func compare(approved, now Outcome, begun bool) []string {
 	})
 	pair(approved.Pools, now.Pools, func(p Pool) string { return p.Name }, func(was, is *Pool) {
 		if was != nil && is != nil && (was.Moves || is.Moves || touched[is.Name]) {
-			if line := poolDifference(was, is, begun); line != "" {
+			if line := poolDifference(was, is, begun, unchecked); line != "" {
 				lines = append(lines, "pool "+is.Name+": "+line)
 			}
 		}
 	})
 	return lines
+}
+
+// overwritesOther reports whether a write would now replace something else than it was planned to.
+func overwritesOther(was, is *Change, begun bool) bool {
+	if !begun {
+		return is.Before != was.Before
+	}
+	// Pools and disruption policies are written in two steps, and a run may have stopped between them.
+	ref := plan.Ref(is.Ref)
+	return is.Before != was.Before && is.Before != "" && is.Before != is.After && !kube.Pools.Is(ref) && !kube.MachineConfigurations.Is(ref)
 }
 
 // matters reports whether the plan does anything to the node. An update that goes on without it does not count.
@@ -89,7 +106,7 @@ func nodeDifference(was, is *Node, begun bool) string {
 	return fmt.Sprintf("node %s: planned %s, now %s", is.Name, was, is)
 }
 
-func poolDifference(was, is *Pool, begun bool) string {
+func poolDifference(was, is *Pool, begun, unchecked bool) string {
 	exact := was.Digest != "" && is.Digest != ""
 	switch {
 	case exact && was.Digest != is.Digest:
@@ -99,7 +116,7 @@ func poolDifference(was, is *Pool, begun bool) string {
 		return "it would render other content than planned"
 	case begun:
 		return ""
-	case !exact && was.RenderedBefore != is.RenderedBefore:
+	case (!exact || unchecked) && was.RenderedBefore != is.RenderedBefore:
 		return fmt.Sprintf("it has moved from %s to %s", was.RenderedBefore, is.RenderedBefore)
 	case was.MaxUnavailable != is.MaxUnavailable:
 		return fmt.Sprintf("planned %d at a time, now %d", was.MaxUnavailable, is.MaxUnavailable)

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -49,6 +50,9 @@ type Change struct {
 	Action plan.ChangeAction `json:"action"`
 	Ref    Ref               `json:"ref"`
 	Parts  []Part            `json:"parts,omitempty"`
+	// Before and After are plan.Write's digests. A saved plan of format 1 has neither.
+	Before string `json:"before,omitempty"`
+	After  string `json:"after,omitempty"`
 }
 
 // Pool is what a pool renders.
@@ -79,7 +83,10 @@ type Node struct {
 func Of(p *plan.Plan) Outcome {
 	o := Outcome{Cluster: Cluster(p.Cluster)}
 	for _, change := range p.Changes {
-		stored := Change{Action: change.Action, Ref: Ref(change.Ref)}
+		if kube.ClusterVersions.Is(change.Ref) {
+			continue // apply never writes it
+		}
+		stored := Change{Action: change.Action, Ref: Ref(change.Ref), Before: change.Write.BeforeDigest, After: change.Write.AfterDigest}
 		for _, diff := range change.Diffs {
 			stored.Parts = append(stored.Parts, Part(diff.Part))
 		}
@@ -107,7 +114,7 @@ func NodeOf(node plan.Node) Node {
 func (o Outcome) Plan() *plan.Plan {
 	p := &plan.Plan{Cluster: plan.Cluster(o.Cluster)}
 	for _, stored := range o.Changes {
-		change := plan.Change{Action: stored.Action, Ref: plan.Ref(stored.Ref)}
+		change := plan.Change{Action: stored.Action, Ref: plan.Ref(stored.Ref), Write: plan.Write{BeforeDigest: stored.Before, AfterDigest: stored.After}}
 		for _, part := range stored.Parts {
 			change.Diffs = append(change.Diffs, plan.Diff{Part: plan.Part(part)})
 		}

@@ -22,7 +22,8 @@ import (
 const (
 	format = "poolform-plan"
 	// version is that of the stored format. A release reads every earlier version and refuses later ones.
-	version = 1
+	// Format 2 adds the digests of the objects that the plan writes.
+	version = 2
 	largest = 512 << 20
 )
 

@@ -101,7 +101,7 @@ func TestAFileThatIsNoUsablePlanIsRefusedWithTheReason(t *testing.T) {
 		"a report":    {[]byte(`{"format_version":"1","changes":[]}`), "is not a saved plan"},
 		"cut off":     {good[:len(good)/2], "is cut off"},
 		"edited":      {bytes.Replace(good, []byte(`"reboot"`), []byte(`"live"`), 1), "was edited"},
-		"from future": {bytes.Replace(good, []byte(`"format_version": 1`), []byte(`"format_version": 2`), 1), "has format 2"},
+		"from future": {bytes.Replace(good, []byte(`"format_version": 1`), []byte(`"format_version": 3`), 1), "has format 3"},
 	} {
 		path := filepath.Join(t.TempDir(), "plan")
 		if err := os.WriteFile(path, test.contents, 0o600); err != nil {

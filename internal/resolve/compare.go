@@ -166,14 +166,18 @@ func fileContents(contents tree.Map) []byte {
 }
 
 // scrubbed reports whether a snapshot replaced anything in value by a stand-in.
-func scrubbed(value tree.Value) bool {
+func scrubbed(value tree.Value) bool { return holdsText(value, secret.IsStandIn) }
+
+// holdsText reports whether any string in value, or any Ignition file's contents, fits.
+func holdsText(value tree.Value, fits func([]byte) bool) bool {
+	holds := func(inner tree.Value) bool { return holdsText(inner, fits) }
 	switch value := value.(type) {
 	case string:
-		return secret.IsStandIn([]byte(value))
+		return fits([]byte(value))
 	case tree.Map:
-		return secret.IsStandIn(fileContents(value)) || slices.ContainsFunc(slices.Collect(maps.Values(value)), scrubbed)
+		return fits(fileContents(value)) || slices.ContainsFunc(slices.Collect(maps.Values(value)), holds)
 	case tree.List:
-		return slices.ContainsFunc(value, scrubbed)
+		return slices.ContainsFunc(value, holds)
 	}
 	return false
 }

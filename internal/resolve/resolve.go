@@ -98,6 +98,9 @@ func Changes(desired *plan.Desired, state *kube.State) (Result, error) {
 	slices.SortFunc(r.changes, func(a, b plan.Change) int {
 		return cmp.Or(cmp.Compare(stageOf(a), stageOf(b)), a.Ref.Compare(b.Ref))
 	})
+	for i := range r.changes {
+		addDigests(&r.changes[i])
+	}
 	return Result{Changes: r.changes, After: r.after, Findings: r.findings, declared: r.wanted}, nil
 }
 
