@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -35,6 +37,13 @@ func namesSource(c *cli.Context) bool {
 
 // sourcesOf returns the clusters that the flags name: at least one.
 func sourcesOf(c *cli.Context) ([]source, error) {
+	named := map[string][]string{"kubeconfig": {c.String("kubeconfig")}, "context": c.StringSlice("context"), "snapshot": c.StringSlice("snapshot")}
+	for _, flag := range slices.Sorted(maps.Keys(named)) {
+		// An empty name would mean the current context, which may be any cluster.
+		if c.IsSet(flag) && slices.ContainsFunc(named[flag], func(value string) bool { return strings.TrimSpace(value) == "" }) {
+			return nil, misuse(c, "--%s is empty. Is a variable unset?", flag)
+		}
+	}
 	var sources []source
 	for _, name := range c.StringSlice("context") {
 		sources = append(sources, source{name: name, options: cluster.Options{Kubeconfig: c.String("kubeconfig"), Context: name}})
@@ -43,9 +52,6 @@ func sourcesOf(c *cli.Context) ([]source, error) {
 		return nil, misuse(c, "--kubeconfig and --snapshot name two clusters. Drop one, or add --context to plan both.")
 	}
 	for _, path := range c.StringSlice("snapshot") {
-		if path == "" {
-			return nil, misuse(c, "--snapshot is empty. Is a variable unset?")
-		}
 		sources = append(sources, source{name: path, snapshot: path})
 	}
 	if len(sources) == 0 {

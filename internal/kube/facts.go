@@ -1,8 +1,10 @@
 package kube
 
 import (
+	"cmp"
 	"slices"
 
+	configv1 "github.com/openshift/api/config/v1"
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -49,4 +51,20 @@ func PoolSelector(o *Object) *metav1.LabelSelector {
 		return config.Spec.MachineConfigPoolSelector
 	}
 	return nil
+}
+
+// UpgradingTo returns the release that the cluster is moving to, or nothing if it is not upgrading.
+func UpgradingTo(state *State) string {
+	version := ClusterVersions.Get(state, "version")
+	if version == nil {
+		return ""
+	}
+	progressing := slices.ContainsFunc(version.Status.Conditions, func(c configv1.ClusterOperatorStatusCondition) bool {
+		return c.Type == configv1.OperatorProgressing && c.Status == configv1.ConditionTrue
+	})
+	// The first entry of the history is the newest.
+	if history := version.Status.History; !progressing && (len(history) == 0 || history[0].State != configv1.PartialUpdate) {
+		return ""
+	}
+	return cmp.Or(version.Status.Desired.Version, "another release")
 }

@@ -54,6 +54,13 @@ func (s Status) Concerns() []string {
 	if slices.ContainsFunc(kube.Nodes.List(s.State), mco.Degraded) {
 		concerns = append(concerns, "a degraded node")
 	}
+	// Windows nodes are in no pool by design.
+	if slices.ContainsFunc(s.Standing.Findings, func(f plan.Finding) bool { return f.Code == "node-without-pool" }) {
+		concerns = append(concerns, "a node in no pool")
+	}
+	if version := kube.UpgradingTo(s.State); version != "" {
+		concerns = append(concerns, "an upgrade to "+Clean(version)+" under way")
+	}
 	return concerns
 }
 
