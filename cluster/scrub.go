@@ -22,7 +22,9 @@ type scrubber struct {
 	parts  map[plan.Part]bool // files and units that some object declares sensitive
 	values []string           // sensitive fields and kernel arguments, wherever they turn up
 	copies map[string]bool    // generated files that sensitive fields go into
-	seen   map[scrubbedFile]string
+	// versions has the paths and data URLs that rendered configs mark. Other versions of such a file stay readable.
+	versions map[[2]string]bool
+	seen     map[scrubbedFile]string
 }
 
 type scrubbedFile struct {
@@ -37,11 +39,8 @@ var carriers = []string{
 	kube.BootCmdlineAnnotation, "bootcmdline", kube.ReasonAnnotation,
 }
 
-// shortestValue keeps a sensitive "1" from wiping out every string with a 1 in it.
-const shortestValue = 6
-
 func newScrubber(objects []*kube.Object) (*scrubber, error) {
-	s := &scrubber{parts: map[plan.Part]bool{}, copies: map[string]bool{}, seen: map[scrubbedFile]string{}}
+	s := &scrubber{parts: map[plan.Part]bool{}, copies: map[string]bool{}, versions: map[[2]string]bool{}, seen: map[scrubbedFile]string{}}
 	for _, o := range objects {
 		parts := sensitive.Marked(o.Meta.GetAnnotations()[kube.SensitiveAnnotation])
 		if len(parts) == 0 {
@@ -52,12 +51,23 @@ func newScrubber(objects []*kube.Object) (*scrubber, error) {
 			return nil, err
 		}
 		for _, part := range parts {
+			if argument := sensitive.Argument(o, part); argument != "" {
+				s.values = append(s.values, argument)
+			}
+			if part.Kind == plan.PartFile && kube.IsRenderedName(o.Meta.GetName()) {
+				for _, file := range children(tree.MapAt(root, "spec", "config", "storage"), "files") {
+					if tree.StringAt(file, "path") == part.Name {
+						s.versions[[2]string{part.Name, tree.StringAt(file, "contents", "source")}] = true
+					}
+				}
+				continue
+			}
 			files, words := sensitive.Copies(o.Kind, o.JSON, part)
 			for _, file := range files {
 				s.copies[file.Name] = true
 			}
 			s.parts[part], s.values = true, append(s.values, words...)
-			rewrite("", valueOf(root, part), func(key string, value any) any {
+			rewrite("", sensitive.Value(root, part), func(key string, value any) any {
 				if word, ok := value.(string); ok && word != "" && key != "name" {
 					s.values = append(s.values, word)
 				}
@@ -66,41 +76,6 @@ func newScrubber(objects []*kube.Object) (*scrubber, error) {
 		}
 	}
 	return s, nil
-}
-
-// valueOf returns the value of a part that is neither a file nor a unit.
-func valueOf(root tree.Map, part plan.Part) any {
-	switch part.Kind {
-	case plan.PartKernelArguments:
-		return tree.MapAt(root, "spec")["kernelArguments"]
-	case plan.PartOSImage:
-		return tree.MapAt(root, "spec")["osImageURL"]
-	case plan.PartUser:
-		var keys []any
-		for _, user := range children(tree.MapAt(root, "spec", "config", "passwd"), "users") {
-			keys = append(keys, user["sshAuthorizedKeys"])
-		}
-		return keys
-	case plan.PartField:
-		return field(root, part.Name)
-	}
-	return nil
-}
-
-// field follows a dotted path, whose keys may hold dots themselves. A list on
-// the way is taken whole, which hides too much rather than too little.
-func field(value any, path string) any {
-	object, ok := value.(tree.Map)
-	if !ok || path == "" {
-		return value
-	}
-	var found []any
-	for key, member := range object {
-		if rest, under := strings.CutPrefix(path, key); under && (rest == "" || rest[0] == '.' || rest[0] == '[') {
-			found = append(found, field(member, strings.TrimPrefix(rest, ".")))
-		}
-	}
-	return found
 }
 
 // scrub changes one object in place.
@@ -161,7 +136,7 @@ func (s *scrubber) scrubEqual(spec tree.Map) {
 
 func (s *scrubber) holdsValue(text string) bool {
 	return slices.ContainsFunc(s.values, func(value string) bool {
-		return text == value || strings.Contains(text, value) && (len(value) >= shortestValue || isArgumentIn(text, value))
+		return text == value || strings.Contains(text, value) && (len(value) >= sensitive.ShortestValue || isArgumentIn(text, value))
 	})
 }
 
@@ -212,7 +187,7 @@ func (s *scrubber) standIn(f scrubbedFile) string {
 	}
 	// Not by its path alone: a plan needs the template's version of a generated file.
 	copied := s.copies[f.path] && slices.ContainsFunc(s.values, func(value string) bool { return strings.Contains(string(contents), value) })
-	if copied || s.parts[plan.Part{Kind: plan.PartFile, Name: f.path}] || secret.InFile(f.path, contents) || s.holdsValue(string(contents)) {
+	if copied || s.versions[[2]string{f.path, f.source}] || s.parts[plan.Part{Kind: plan.PartFile, Name: f.path}] || secret.InFile(f.path, contents) || s.holdsValue(string(contents)) {
 		return secret.ScrubSource(f.source, contents, f.gzipped)
 	}
 	return f.source

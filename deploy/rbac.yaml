@@ -71,6 +71,10 @@ rules:
   - apiGroups: [nfd.openshift.io, nfd.k8s-sigs.io]
     resources: [nodefeaturediscoveries, nodefeaturerules, nodefeatures]
     verbs: [list]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [poolform-gate]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -137,6 +141,16 @@ rules:
   - apiGroups: [nfd.openshift.io, nfd.k8s-sigs.io]
     resources: [nodefeatures]
     verbs: [watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [poolform-gate]
+    verbs: [create, patch, delete]
+  - apiGroups: [compliance.openshift.io]
+    resources: [compliancesuites]
+    verbs: [list]
+  - apiGroups: [policy.open-cluster-management.io]
+    resources: [configurationpolicies]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

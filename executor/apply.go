@@ -3,118 +3,131 @@ package executor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+
+	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/lock"
 	"github.com/poolform/poolform/internal/outcome"
+	"github.com/poolform/poolform/internal/resolve"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
-// Apply plans, asks, and makes the cluster match the request. It also finishes
-// what an interrupted run has left. Ending ctx stops it at a safe point.
+// Apply plans, asks, and makes the cluster match the request. It also finishes what an
+// interrupted run of the same input has left. Ending ctx stops it at a safe point.
 func (e *Executor) Apply(ctx context.Context, request Request) (Result, error) {
 	if request.Desired == nil {
 		return Result{}, errors.New("nothing to apply: the request has no Desired")
 	}
 	return e.do(ctx, func(ctx context.Context, r *run) (Outcome, error) {
-		p, ended, err := r.approve(ctx, request)
-		if ended != "" || err != nil {
+		a := &applying{run: r, request: request}
+		if ended, err := a.approve(ctx); ended != "" || err != nil {
 			return ended, err
 		}
-		return r.apply(ctx, request, p)
+		return a.apply(ctx)
 	})
 }
 
-// apply carries out an approved plan, which was made from r.base under the lock.
-func (r *run) apply(ctx context.Context, request Request, p *plan.Plan) (Outcome, error) {
-	planned := r.base
-	writes, later, err := writesOf(p, planned)
+// applying is a run of Apply.
+type applying struct {
+	*run
+	request Request
+	// plan was made from planned, under the lock by the time that apply is called.
+	plan    *plan.Plan
+	planned *kube.State
+	review  review
+	// wrote is set once a write has been begun.
+	wrote bool
+}
+
+// resumed lists the unfinished pools that this apply goes on with.
+func (a *applying) resumed() []string {
+	return driver.Resumable(a.journal, func(reservedFor []string) bool { return resolve.Continues(a.request.Desired, reservedFor) })
+}
+
+func (a *applying) apply(ctx context.Context) (Outcome, error) {
+	writes, later, err := writesOf(a.plan, a.planned)
 	if err != nil {
 		return "", err
 	}
-	if err := r.readSecrets(ctx, writes); err != nil {
+	if err := a.writer.readSecrets(ctx, writes); err != nil {
 		return "", err
 	}
-	scope := scopeOf(p, writes, planned)
-	for name := range r.journal.Pools {
-		if r.resumed || request.Hold && r.holdChanged(name) {
-			scope.add(name)
-		}
-	}
-	pools := scope.sorted()
-	if err := r.dryRun(ctx, slices.Concat(writes, later), pools); err != nil {
+	reached := a.reach(writes)
+	if err := a.writer.dryRun(ctx, slices.Concat(writes, later), union(sortedKeys(reached), a.resumed())); err != nil {
 		return "", err
 	}
 
-	r.enter(StageJournal, "Saving what it takes to undo this")
-	r.record(request, writes, later, pools)
-	r.begun = true
-	if err := r.save(ctx); err != nil {
-		return "", r.withdraw(ctx, err)
+	a.report.enter(StageJournal, "Saving what it takes to undo this")
+	job := job{Run: a.begin(writes, later, reached)}
+	pools := sortedKeys(a.journal.Applies[len(a.journal.Applies)-1].Before)
+	job.write = func(ctx context.Context) error { return a.write(ctx, writes) }
+	job.verify = func(ctx context.Context) error { return a.verify(ctx, job.Run, pools) }
+	err = a.execute(ctx, job, pools)
+	switch {
+	case err != nil && !a.wrote:
+		return "", a.withdraw(ctx, job, err)
+	case errors.As(err, &refusedError{}) || a.journal.Stage == journal.StageVerify && unsettled(err):
+		return "", a.takeBack(ctx, job, err)
 	}
-	if err := r.pauseFor(ctx, p, pools, len(writes) > 0); err != nil {
-		return "", r.withdraw(ctx, err)
-	}
-
-	r.earlier = r.state()
-	if len(writes) > 0 {
-		r.enter(StageWrite, "Writing %s", words.Count(len(writes), "object"))
-	}
-	if began, err := r.write(ctx, writes); err != nil {
-		if interruption(ctx, err) {
-			return "", err
-		}
-		// What it never wrote may be someone else's.
-		r.journal.Applies[len(r.journal.Applies)-1].Writes = writes[:began]
-		return "", r.undo(ctx, err, planned)
-	}
-
-	pools = r.surviving(pools)
-	verified, err := r.verify(ctx, p, planned, pools)
-	if unsettled(err) {
-		return "", r.undo(ctx, err, planned)
-	}
-	if err != nil {
+	if err := a.end(ctx, job, err); err != nil {
 		return "", err
 	}
-	if err := r.recordVerified(ctx, verified, pools); err != nil {
-		return "", err
-	}
-	if err := r.rollOut(ctx, r.toRoll(p, verified, pools), p.NodeTime); err != nil {
-		return "", err
-	}
-	if err := r.conclude(ctx); err != nil {
-		return "", err
-	}
-	if slices.ContainsFunc(pools, func(name string) bool { return r.journal.Pools[name].Held }) {
+	if slices.ContainsFunc(pools, func(name string) bool { return slices.Contains(a.held, name) }) {
 		return Held, nil
 	}
 	return Done, nil
 }
 
-// interruption reports whether a run can no longer act, or no longer alone, so that it must not try to undo.
-func interruption(ctx context.Context, err error) bool {
-	return ctx.Err() != nil || errors.Is(err, client.ErrUnavailable) || errors.Is(err, lock.ErrLost) || errors.Is(err, errPauseVanished)
+// reach says how the apply bears on each pool that its writes could reach.
+func (a *applying) reach(writes []journal.Write) map[string]driver.Reach {
+	desired, reached := a.request.Desired, map[string]driver.Reach{}
+	if desired.Forgets() {
+		return reached // it writes only poolform's marks
+	}
+	scope, moved, inputPauses := scopeOf(a.plan, writes, a.planned), movedPools(a.plan), pausedByInput(desired)
+	scope.add(a.resumed()...)
+	scope.add(a.acceptedHolds()...)
+	for name := range scope {
+		reach := driver.Reach{Moves: moved[name]}
+		reach.Paused, reach.Declared = inputPauses[name]
+		reach.Unpaused = slices.ContainsFunc(a.plan.Pools, func(pool plan.Pool) bool { return pool.Name == name && !pool.Paused })
+		// A pool that this apply rolls out has had all that it renders shown in the plan.
+		if entry, known := a.journal.Pools[name]; known && (a.request.Hold || !slices.Contains(a.resumed(), name)) {
+			reach.Unreviewed = unreviewed(a.planned, name, entry, desired, a.plan)
+		}
+		reached[name] = reach
+	}
+	return reached
 }
 
-// record adds the apply to the journal in memory.
-func (r *run) record(request Request, writes, later []journal.Write, pools []string) {
-	j, desired := r.journal, request.Desired
-	if len(j.Unverified()) == 0 && !r.resumed {
-		r.noteUnsettled(r.base)
+// acceptedHolds lists the held pools that have changed, if the apply is to accept that.
+func (a *applying) acceptedHolds() []string {
+	if !a.request.Hold || !slices.Contains(a.request.Desired.Guard.Allow, codeHoldChanged) {
+		return nil
 	}
-	r.noteNodes(r.base)
-	entry := journal.Apply{
-		Configuration: desired.Name, By: r.options.Identity, Started: time.Now().UTC(),
-		Writes: writes, Before: map[string]journal.PoolBefore{},
+	return slices.DeleteFunc(a.journal.PoolNames(), func(name string) bool {
+		_, lines := unapproved(a.planned, name, a.journal.Pools[name].Approved)
+		return !a.journal.Pools[name].Hold || len(lines) == 0
+	})
+}
+
+// begin adds the apply to the journal in memory.
+func (a *applying) begin(writes, later []journal.Write, reached map[string]driver.Reach) *driver.Run {
+	j, desired := a.journal, a.request.Desired
+	if !j.Unfinished() {
+		j.Behind = operatorsBehind(a.planned)
 	}
-	if request.Approved != nil {
-		entry.Saved = outcome.Of(request.Approved).Fingerprint()
+	entry := journal.Apply{Configuration: desired.Name, By: a.options.Identity, Started: time.Now().UTC(), Writes: writes}
+	if a.request.Approved != nil {
+		entry.Saved = outcome.Of(a.request.Approved).Fingerprint()
 	}
 	// What earlier applies left for later still stands, unless this input speaks of it.
 	spoken := map[plan.Ref]bool{}
@@ -122,114 +135,139 @@ func (r *run) record(request Request, writes, later []journal.Write, pools []str
 		spoken[o.Ref] = o.Form != plan.Keys
 	}
 	for _, w := range later {
-		spoken[w.Object()] = deletesPool(w)
+		spoken[w.Object()] = w.DeletesPool()
 	}
-	entry.Later = slices.Concat(slices.DeleteFunc(slices.Clone(j.Later()), func(w journal.Write) bool {
-		return spoken[w.Object()] || desired.Name != "" && w.Configuration == desired.Name
-	}), later)
+	if j.Undo == nil {
+		entry.Later = slices.DeleteFunc(slices.Clone(j.Later()), func(w journal.Write) bool {
+			return !desired.Forgets() && (spoken[w.Object()] || desired.Name != "" && w.Configuration == desired.Name)
+		})
+	}
+	entry.Later = append(entry.Later, later...)
+	j.Sensitive, j.Allow = union(j.Sensitive, desired.Sensitive), union(j.Allow, standingAllowances(desired.Guard.Allow))
 
-	inputPauses := pausedByInput(desired)
-	for _, name := range pools {
-		live := kube.Pools.Get(r.base, name)
-		before := journal.PoolBefore{Pause: string(pauseOf(live)), PausedByInput: inputPauses[name]}
-		if live != nil {
-			before.Rendered = live.Spec.Configuration.Name
-		}
-		entry.Before[name] = before
-		pool := j.Pools[name]
-		pool.Held = pool.Held || request.Hold
-		if paused, declared := inputPauses[name]; declared || !pool.Held {
-			pool.StayPaused = paused
-		}
-		j.Pools[name] = pool
-	}
-	j.Applies = append(j.Applies, entry)
-	j.Operation, j.Unfinished = journal.Applying, true
-	j.Sensitive, j.Allow = merged(j.Sensitive, desired.Sensitive), merged(j.Allow, desired.Guard.Allow)
-	r.later = entry.Later
-}
-
-func merged(a, b []string) []string {
-	all := set{}
-	all.add(slices.Concat(a, b)...)
-	return all.sorted()
-}
-
-// pauseFor pauses the pools of a plan, and waits until it is safe to write.
-func (r *run) pauseFor(ctx context.Context, p *plan.Plan, pools []string, writes bool) error {
-	if len(pools) == 0 {
-		return nil
-	}
-	r.enter(StagePause, "Pausing %s", listed(pools))
-	takeOver := set{}
-	for _, pool := range p.Pools {
-		takeOver[pool.Name] = !pool.Paused // the input unpauses it, which must wait for the gates
-	}
-	if err := r.pause(ctx, pools, takeOver); err != nil {
-		return err
-	}
-	if err := r.awaitObserved(ctx, pools); err != nil || !writes {
-		return err
-	}
-	return r.awaitLanded(ctx, pools)
-}
-
-// surviving leaves out the pools that are gone or going.
-func (r *run) surviving(pools []string) []string {
-	state := r.mirror.State()
-	return slices.DeleteFunc(slices.Clone(pools), func(name string) bool {
-		return kube.Pools.Get(state, name) == nil ||
-			slices.ContainsFunc(r.later, func(w journal.Write) bool { return deletesPool(w) && w.Ref.Name == name })
+	driver.Forgive(j, a.review.lost)
+	return driver.BeginApply(j, a.observer.observe(a.planned), a.options.forDriver(a.review.usePolicy), driver.Apply{
+		Entry: entry, Pools: reached, Resumed: a.resumed(), Hold: a.request.Hold, Input: resolve.InputNames(desired, a.plan.Changes),
 	})
 }
 
-// recordVerified journals that all is written, and what the pools may roll out.
-func (r *run) recordVerified(ctx context.Context, state *kube.State, pools []string) error {
-	j := r.journal
-	before, members, steps := priorPools(j.Unverified()), nodesByPool(state), stepsOf(state)
-	for name, pool := range j.Pools {
-		if _, paused := before[name]; paused && !slices.Contains(pools, name) {
-			pool.Held = false // it is being deleted
-			j.Pools[name] = pool
-		}
+// refusedError is a write that failed for good, so that the others must be undone.
+type refusedError struct{ error }
+
+func (e refusedError) Unwrap() error { return e.error }
+
+func (a *applying) write(ctx context.Context, writes []journal.Write) error {
+	a.wrote, a.verifier.earlier = true, a.watch.state()
+	if len(writes) > 0 {
+		a.report.enter(StageWrite, "Writing %s", words.Count(len(writes), "object"))
 	}
-	for _, name := range pools {
-		pool, live := j.Pools[name], kube.Pools.Get(state, name)
-		// A pool that was paused only in case is not worth holding.
-		pool.Held = pool.Held && pauseOf(live).ours() && (before[name].Pause == string(PausedByHold) ||
-			before[name].Rendered != live.Spec.Configuration.Name || len(due(live, members[name])) > 0)
-		pool.Approved = approvalOf(state, live, steps)
-		j.Pools[name] = pool
+	began, err := a.writer.write(ctx, writes)
+	if err == nil || interruption(ctx, err) {
+		return err
 	}
-	for i := range j.Applies {
-		j.Applies[i].Verified = true
-	}
-	if len(pools) == 0 {
-		return nil // the end is one write away
-	}
-	return r.save(ctx)
+	// What it never wrote may be someone else's.
+	a.journal.Applies[len(a.journal.Applies)-1].Writes = writes[:began]
+	return refusedError{err}
 }
 
-// toRoll lists the pools whose nodes this apply sends through the gates.
-func (r *run) toRoll(p *plan.Plan, state *kube.State, pools []string) []string {
-	moving := set{}
-	for _, node := range p.Nodes {
-		if moves(node) {
-			moving.add(node.Pool)
+// interruption reports whether a run can no longer act, or no longer alone, so that it must not try to undo.
+func interruption(ctx context.Context, err error) bool {
+	return ctx.Err() != nil || slices.ContainsFunc([]error{client.ErrUnavailable, client.ErrLoginExpired, lock.ErrLost, driver.ErrPauseVanished},
+		func(cause error) bool { return errors.Is(err, cause) })
+}
+
+func (a *applying) verify(ctx context.Context, run *driver.Run, pools []string) error {
+	state, err := a.verifier.verify(ctx, a.plan, a.planned, a.surviving(a.watch.state(), pools))
+	if err != nil {
+		return err
+	}
+	approvals := a.verifier.approvals(state, pools)
+	for _, name := range pools {
+		entry := a.journal.Pools[name]
+		if keepUnreviewed(entry, approvals[name]); len(entry.Unreviewed.Sources)+len(entry.Unreviewed.Nodes) > 0 {
+			a.report.warn(name, "Someone else has changed %s in pool %s since it was verified. A release will stop at the error %s",
+				listed(union(entry.Unreviewed.Sources, entry.Unreviewed.Nodes)), name, codeHoldChanged)
 		}
 	}
-	members := nodesByPool(state)
-	return slices.DeleteFunc(slices.Clone(pools), func(name string) bool {
-		pool, live := r.journal.Pools[name], kube.Pools.Get(state, name)
-		if pool.Held {
-			return true
-		}
-		if !pool.StayPaused && pauseOf(live).ours() {
-			return !moving[name] && !r.resumed && !slices.ContainsFunc(p.Pools, func(q plan.Pool) bool { return q.Name == name && q.Changed })
-		}
-		if waiting := due(live, members[name]); len(waiting) > 0 {
-			r.notice(name, "Pool %s stays paused, so the update of %s waits until it is unpaused", name, listed(namesOf(waiting)))
-		}
-		return true
+	a.verified(state, run, approvals, a.plan.NodeTime)
+	return nil
+}
+
+// withdraw ends an apply that has written no object, and leaves each pool as it was.
+func (a *applying) withdraw(ctx context.Context, job job, cause error) error {
+	stage := a.report.currentStage()
+	last, done := a.lastActs(ctx)
+	defer done()
+	clear(a.watch.guarded)
+	driver.Reinstate(a.journal, job.Run, 1, nil)
+	err := a.drive(last, job)
+	if err == nil {
+		err = a.finish(last)
+	}
+	if err != nil {
+		a.report.warn("", "The pauses could not be lifted: %v", err)
+		return a.stop(ctx, job, cause)
+	}
+	return a.undone(ctx, stage, cause)
+}
+
+// takeBack undoes the writes that were not verified. It unpauses a pool only once its old config has returned.
+func (a *applying) takeBack(ctx context.Context, job job, cause error) error {
+	stage := a.report.currentStage()
+	a.report.enter(StageUndo, "Undoing the writes: %v", cause)
+	if err := a.undo(ctx, job.Run); err != nil {
+		return a.stop(ctx, job, fmt.Errorf("%w\nUndoing the writes then stopped too: %w", cause, err))
+	}
+	return a.undone(ctx, stage, cause)
+}
+
+func (a *applying) undo(ctx context.Context, run *driver.Run) error {
+	applies := a.journal.Unverified()
+	undo, kept, err := a.inverse(ctx, applies, false)
+	if err != nil {
+		return err
+	}
+	for _, object := range kept {
+		a.report.warn("", "Not undone: %s", object)
+	}
+	before := journal.PoolsBefore(applies)
+	driver.BeginTakeBack(a.journal, run, undo)
+	if err := errors.Join(a.save(ctx), a.verifier.sweepMarkers(ctx)); err != nil {
+		return err
+	}
+	err = a.drive(ctx, job{
+		Run: run,
+		write: func(ctx context.Context) error {
+			a.verifier.earlier = a.watch.state()
+			_, err := a.writer.write(ctx, undo.Writes)
+			return err
+		},
+		verify: func(ctx context.Context) error {
+			state, expected := a.watch.state(), map[string]*mcfgv1.MachineConfig{}
+			for name, was := range before {
+				expected[name] = kube.MachineConfigs.Get(state, was.Rendered)
+			}
+			pools := a.surviving(state, sortedKeys(before))
+			state, err := a.verifier.awaitReturn(ctx, returning{pools: pools, expected: expected, from: a.planned, markAll: len(applies) > 1})
+			if err != nil {
+				return err
+			}
+			members := nodesByPool(state)
+			for _, name := range pools {
+				if strays := a.moved(due(kube.Pools.Get(state, name), members[name])); len(strays) > 0 && before[name].Pause == "" {
+					return fmt.Errorf("%s had already moved, and going back is another update", listed(strays))
+				}
+			}
+			approvals := a.verifier.approvals(state, sortedKeys(before))
+			if _, err := a.writeLater(ctx, pools); err != nil {
+				return err
+			}
+			driver.Reinstate(a.journal, run, len(applies), approvals)
+			return nil
+		},
 	})
+	if err != nil {
+		return err
+	}
+	return a.finish(ctx)
 }

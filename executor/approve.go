@@ -2,13 +2,12 @@ package executor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	configv1 "github.com/openshift/api/config/v1"
-
-	"github.com/poolform/poolform/cluster"
+	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/outcome"
@@ -16,90 +15,126 @@ import (
 	"github.com/poolform/poolform/planner"
 )
 
-// approve returns, under the lock, a fresh plan whose outcome was confirmed, or
-// else how the run ends. Where no other run is about, it plans and asks before
-// it locks, so that a run that goes no further writes nothing at all.
-func (r *run) approve(ctx context.Context, request Request) (*plan.Plan, Outcome, error) {
-	desired := request.Desired
+// mostQuestions ends an apply to a cluster that changes faster than it can be planned.
+const mostQuestions = 10
+
+// approve leaves a.plan as a fresh plan, made under the lock, whose outcome was
+// confirmed. Or else it says how the run ends. Where no other run is about, it
+// plans and asks before it locks, so that a run that goes no further writes nothing at all.
+func (a *applying) approve(ctx context.Context) (Outcome, error) {
+	if err := a.reread(ctx); err != nil {
+		return "", err
+	}
+	leftovers, err := a.leftovers(ctx)
+	if err != nil {
+		return "", err
+	}
+	if leftovers.any {
+		if err := a.checkCluster(); err != nil {
+			return "", err
+		}
+		if err := a.lockAndRead(ctx, leftovers); err != nil {
+			return "", err
+		}
+	}
+	var confirmed *plan.Plan
+	for range mostQuestions {
+		if err := a.replan(ctx, confirmed); err != nil {
+			return "", err
+		}
+		asked := stands(confirmed, a.plan)
+		shown, ended, err := a.judge(ctx)
+		if !asked || err != nil {
+			a.shown = shown
+		}
+		if asked || ended != "" || err != nil {
+			return ended, err
+		}
+		if confirmed != nil {
+			a.report.notice("", "The cluster has changed since the plan was shown")
+		}
+		a.warnOfImmediate(shown)
+		if ended, err := ask(a.request.Confirm, shown); ended != "" || err != nil {
+			return ended, err
+		}
+		// However long the answer took, the plan that is applied is made after it.
+		if confirmed = a.plan; a.lock == nil {
+			err = a.lockAndRead(ctx, leftovers)
+		} else {
+			err = a.reread(ctx)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	return "", errors.New("the plan's outcome changes each time that it is made, so nothing was written: apply when the cluster is quieter")
+}
+
+func (a *applying) reread(ctx context.Context) error {
+	desired := a.request.Desired
 	named := slices.Clone(desired.Delete)
 	for _, o := range desired.Objects {
 		named = append(named, o.Ref)
 	}
-	if err := r.read(ctx, named...); err != nil {
-		return nil, "", err
-	}
-	r.hide(desired)
-	idle, err := r.idle(ctx)
-	if err != nil {
-		return nil, "", err
-	}
-	var confirmed *plan.Plan
-	if idle {
-		if confirmed, err = r.plan(ctx, desired, r.base); err != nil {
-			return nil, "", err
-		}
-		if ended, err := r.review(request, confirmed); ended != "" || err != nil {
-			return nil, ended, err
-		}
-	} else if request.Approved != nil {
-		// Do not so much as pause a pool on the wrong cluster.
-		here, err := planner.Plan(&plan.Desired{}, opaque(r.base), planner.Options{})
-		if err != nil {
-			return nil, "", err
-		}
-		if other := outcome.OtherCluster(outcome.Cluster(request.Approved.Cluster), outcome.Cluster(here.Cluster)); other != "" {
-			return nil, "", &StaleError{Differences: []string{other}}
-		}
-	}
+	return a.read(ctx, desired, named...)
+}
 
-	if err := r.take(ctx); err != nil {
-		return nil, "", err
+func (a *applying) lockAndRead(ctx context.Context, leftovers leftovers) error {
+	if err := a.takeAndRecover(ctx, a.request.Desired, leftovers, true); err != nil {
+		return err
 	}
-	r.hide(desired)
-	if err := r.recover(ctx, true); err != nil {
-		return nil, "", err
+	if err := a.reread(ctx); err != nil {
+		return err
 	}
+	a.request.Desired = leftToForget(a.request.Desired, a.journal, a.watch.base)
+	return nil
+}
+
+// checkCluster refuses a saved plan for another cluster, before so much as a pool is paused.
+func (a *applying) checkCluster() error {
+	if a.request.Approved == nil {
+		return nil
+	}
+	here, err := planner.Plan(&plan.Desired{}, opaque(a.watch.base), planner.Options{})
+	if err != nil {
+		return err
+	}
+	if other := outcome.OtherCluster(outcome.Cluster(a.request.Approved.Cluster), outcome.Cluster(here.Cluster)); other != "" {
+		return &StaleError{Differences: []string{other}}
+	}
+	return nil
+}
+
+// replan plans against the last read. It first waits for a pause of the SR-IOV operator's, which would look like a user's.
+func (a *applying) replan(ctx context.Context, confirmed *plan.Plan) error {
 	for {
-		if err := r.read(ctx, named...); err != nil {
-			return nil, "", err
+		if err := a.makePlan(ctx, confirmed); err != nil || a.plan.Stopped() {
+			return err
 		}
-		desired = r.leftToForget(desired)
-		if confirmed != nil {
-			// The pods were weighed a moment ago, and are most of what there is to read.
-			p, err := planner.Plan(desired, opaque(r.base), planner.Options{NodeTime: r.options.NodeTime})
-			if err != nil {
-				return nil, "", err
-			}
-			if stands(confirmed, p) {
-				return p, "", r.objections(request, p)
-			}
+		writes, _, err := writesOf(a.plan, a.planned)
+		if err != nil {
+			return err
 		}
-		p, err := r.plan(ctx, desired, r.base)
-		switch {
-		case err != nil:
-			return nil, "", err
-		case stands(confirmed, p): // a Tuned goes by the pods' labels
-			return p, "", r.objections(request, p)
-		case confirmed != nil:
-			r.notice("", "The cluster has changed since the plan was shown")
+		if waited, err := a.awaitSRIOV(ctx, sortedKeys(a.reach(writes))); !waited || err != nil {
+			return err
 		}
-		confirmed = p
-		asked := time.Now()
-		if ended, err := r.review(request, confirmed); ended != "" || err != nil {
-			return nil, ended, err
-		}
-		if time.Since(asked) < time.Second { // no person was asked, so the plan is as fresh as one can be
-			return confirmed, "", nil
+		if err := a.reread(ctx); err != nil {
+			return err
 		}
 	}
 }
 
-// plan plans against a state, with the pods if they matter.
-func (r *run) plan(ctx context.Context, desired *plan.Desired, state *kube.State) (*plan.Plan, error) {
-	return planner.Plan(desired, opaque(state), planner.Options{
-		NodeTime:  r.options.NodeTime,
-		Workloads: func(state *cluster.State) (*cluster.State, error) { return r.live.ReadWorkloads(ctx, state) },
-	})
+func (a *applying) makePlan(ctx context.Context, confirmed *plan.Plan) (err error) {
+	a.planned = a.watch.base
+	if confirmed != nil {
+		// The pods were weighed a moment ago, and are most of what there is to read.
+		a.plan, err = planWithoutClusterVersion(a.request.Desired, a.planned, planner.Options{NodeTime: a.options.NodeTime})
+		if err != nil || stands(confirmed, a.plan) {
+			return err
+		}
+	}
+	a.plan, err = planWithoutClusterVersion(a.request.Desired, a.planned, a.plannerOptions(ctx))
+	return err
 }
 
 // stands reports whether a fresh plan has the outcome that was confirmed.
@@ -107,30 +142,34 @@ func stands(confirmed, fresh *plan.Plan) bool {
 	return confirmed != nil && !fresh.Stopped() && len(outcome.Differences(outcome.Of(confirmed), outcome.Of(fresh))) == 0
 }
 
-// review decides whether a plan goes ahead. If so it returns neither an outcome nor an error.
-func (r *run) review(request Request, p *plan.Plan) (Outcome, error) {
-	shown := p
+// judge returns the plan to show, and says whether it goes ahead. If so it returns neither an outcome nor an error.
+func (a *applying) judge(ctx context.Context) (*plan.Plan, Outcome, error) {
+	shown, request := a.plan, a.request
 	if request.Hold {
-		shown = onHold(p)
+		shown = onHold(a.plan)
 	}
-	r.result.Plan = shown
-	if request.Approved != nil {
-		if differences := r.staleness(request.Approved, p); len(differences) > 0 {
-			return "", &StaleError{Differences: differences}
+	if request.Approved != nil && !hasFinding(shown, codeStartsUpgrade) {
+		if differences := a.staleness(); len(differences) > 0 {
+			return shown, "", &StaleError{Differences: differences}
 		}
 	}
-	if p.Stopped() {
-		return "", ErrFindings
+	if shown.Stopped() {
+		return shown, "", ErrFindings
 	}
-	if !r.hasWork(request, p) {
-		r.result.Held = heldPools(r.base)
-		return NothingToDo, nil
+	if !a.hasWork() {
+		a.noteLeftPaused()
+		return shown, NothingToDo, nil
 	}
-	if err := r.objections(request, p); err != nil {
-		return "", err
+	if err := a.objections(); err != nil {
+		return shown, "", err
 	}
-	r.warnOfImmediate(request, shown)
-	return ask(request.Confirm, shown)
+	proposal := proposal{plan: shown, operation: journal.Applying, allow: request.Desired.Guard.Allow, pauses: movedPools(a.plan).sorted(), holds: request.Hold}
+	if !request.Hold {
+		proposal.resumes = a.resumed()
+	}
+	var err error
+	a.review, err = a.reviewProposal(ctx, proposal)
+	return a.review.plan, "", err
 }
 
 func ask(confirm Confirm, p *plan.Plan) (Outcome, error) {
@@ -143,90 +182,48 @@ func ask(confirm Confirm, p *plan.Plan) (Outcome, error) {
 	return Declined, nil
 }
 
-func (r *run) staleness(saved, now *plan.Plan) []string {
-	approved := outcome.Of(saved)
-	if r.journal != nil {
-		fingerprint := approved.Fingerprint()
-		if slices.ContainsFunc(r.journal.Applies, func(apply journal.Apply) bool { return apply.Saved == fingerprint }) {
-			return outcome.Excess(approved, outcome.Of(now))
-		}
+func (a *applying) staleness() []string {
+	approved := outcome.Of(a.request.Approved)
+	fingerprint := approved.Fingerprint()
+	if slices.ContainsFunc(a.journal.Applies, func(apply journal.Apply) bool { return apply.Saved == fingerprint }) {
+		return outcome.Excess(approved, outcome.Of(a.plan))
 	}
-	return outcome.Differences(approved, outcome.Of(now))
+	return outcome.Differences(approved, outcome.Of(a.plan))
 }
 
-func releases(p *plan.Plan) bool {
-	return slices.ContainsFunc(p.Nodes, func(node plan.Node) bool { return moves(node) && !node.Deferred })
+// finishes reports whether the apply has something of an earlier run's to finish.
+func (a *applying) finishes() bool {
+	j := a.journal
+	onlyHolds := !slices.ContainsFunc(j.PoolNames(), func(name string) bool { return j.Pools[name].State != journal.Held })
+	return len(a.resumed()) > 0 || len(j.Unverified()) > 0 || onlyHolds && j.Stage != journal.AtRest || len(j.Pools) == 0 && !j.Empty()
 }
 
-func (r *run) hasWork(request Request, p *plan.Plan) bool {
-	if len(p.Changes) > 0 || releases(p) {
-		return true
-	}
-	return r.journal != nil && (r.resumed || r.spent() || request.Hold && slices.ContainsFunc(sortedKeys(r.journal.Pools), r.holdChanged))
+func (a *applying) hasWork() bool {
+	return len(a.plan.Changes) > 0 || a.plan.MovesNodes() || a.finishes() || len(a.acceptedHolds()) > 0
 }
 
 // objections says why a plan that is in order must not be applied now.
-func (r *run) objections(request Request, p *plan.Plan) error {
-	if version := upgrade(r.base); version != "" && !r.resumed {
+func (a *applying) objections() error {
+	// A paused pool holds an upgrade up, so a rerun must still be able to end.
+	if version := kube.UpgradingTo(a.planned); version != "" && !a.finishes() {
 		return fmt.Errorf("the cluster is upgrading to %s, so nothing was written: apply when `oc adm upgrade` says that it is done", version)
 	}
-	if r.windowClosed() && !request.Hold && releases(p) && !r.resumed {
-		return fmt.Errorf("%w at %s, so nothing was written: give a later --until, or use --hold", ErrWindowClosed, r.options.Until.Format(time.RFC3339))
+	if a.options.windowClosed() && !a.request.Hold && a.plan.MovesNodes() && !a.finishes() {
+		return fmt.Errorf("%w at %s, so nothing was written: give a later --until, or use --hold", driver.ErrWindowClosed, a.options.Until.Format(time.RFC3339))
 	}
-	return r.checkAbandoned(request.Desired, p)
+	return checkAbandoned(a.journal, a.request.Desired, a.plan, a.planned)
 }
 
-// upgrade returns the release that the cluster is moving to, if any.
-func upgrade(state *kube.State) string {
-	version := kube.ClusterVersions.Get(state, "version")
-	if version == nil {
-		return ""
-	}
-	progressing := slices.ContainsFunc(version.Status.Conditions, func(c configv1.ClusterOperatorStatusCondition) bool {
-		return c.Type == configv1.OperatorProgressing && c.Status == configv1.ConditionTrue
-	})
-	if history := version.Status.History; !progressing && (len(history) == 0 || history[0].State != configv1.PartialUpdate) {
-		return ""
-	}
-	if version.Status.Desired.Version == "" {
-		return "another release"
-	}
-	return version.Status.Desired.Version
-}
-
-// onHold returns the plan as --hold carries it out.
-func onHold(p *plan.Plan) *plan.Plan {
-	held, pools := *p, set{}
-	held.Nodes, held.Pools, held.Estimate = slices.Clone(p.Nodes), slices.Clone(p.Pools), 0
-	for _, node := range p.Nodes {
-		if moves(node) {
-			pools.add(node.Pool)
-		}
-	}
-	for i, pool := range held.Pools {
-		pools[pool.Name] = pools[pool.Name] || pool.Changed
-		held.Pools[i].Paused = pool.Paused || pools[pool.Name]
-	}
-	for i, node := range held.Nodes {
-		held.Nodes[i].Deferred = node.Deferred || pools[node.Pool]
-	}
-	return &held
-}
-
-func (r *run) warnOfImmediate(request Request, p *plan.Plan) {
-	things, held := set{}, heldPools(r.base)
+func (a *applying) warnOfImmediate(p *plan.Plan) {
+	things := set{}
 	var nodes []string
 	for _, node := range p.Nodes {
-		if len(node.Immediate) > 0 && (request.Hold || slices.Contains(held, node.Pool)) {
+		if len(node.Immediate) > 0 && (a.request.Hold || a.journal.Pools[node.Pool].Hold) {
 			things.add(node.Immediate...)
 			nodes = append(nodes, node.Name)
 		}
 	}
 	if len(nodes) > 0 {
-		r.warn("", "A hold cannot hold %s: that takes effect on %s as soon as it is written", listed(things.sorted()), listed(nodes))
+		a.report.warn("", "A hold cannot hold %s: that takes effect on %s as soon as it is written", listed(things.sorted()), listed(nodes))
 	}
-}
-
-func heldPools(state *kube.State) []string {
-	return slices.DeleteFunc(markedPools(state), func(name string) bool { return pauseOf(kube.Pools.Get(state, name)) != PausedByHold })
 }

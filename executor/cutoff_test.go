@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -83,20 +84,37 @@ func (w *world) cutOffTheChange(writes int) bool {
 
 func TestARerunFinishesAnApplyThatWasCutOffAfterAnyWrite(t *testing.T) {
 	start := beforeTheChange(t)
-	everyWrite(t, 20, func(t *testing.T, writes int) bool {
+	whileOpen := 0
+	everyWrite(t, 40, func(t *testing.T, writes int) bool {
 		w := load(t, start, sandbox.Behaviour{})
 		cut := w.cutOffTheChange(writes)
-		_, err := w.executor(Options{}).Apply(t.Context(), Request{Desired: w.config(blocksAfter...)})
+		// The operator has all the time that it wants, and takes no node that the run had not released.
+		state, progress := w.settled(), must(journal.Open(t.Context(), w.client, namespace)).Progress()
+		for name, entry := range progress.Pools {
+			if pool := kube.Pools.Get(state, name); entry.State == journal.Rolling && !pool.Spec.Paused {
+				whileOpen++
+			}
+		}
+		for name := range w.reboots() {
+			if node, known := progress.Nodes[name]; known && node.Sent != "" && node.Gate == journal.NotMoved && !slices.Contains(progress.Pools[node.Pool].Wave, name) {
+				t.Errorf("%s has rebooted without being released", name)
+			}
+		}
+		result, err := w.executor(Options{}).Apply(t.Context(), Request{Desired: w.config(blocksAfter...)})
 		w.check(err)
+		w.equal("ungated nodes", result.Ungated, []string(nil))
 		w.rebooted(threeWorkers...)
 		w.matches(blocksAfter...)
 		return cut
 	})
+	if whileOpen < len(threeWorkers) && !testing.Short() && !t.Failed() {
+		t.Errorf("only %d runs were cut off while a pool was open", whileOpen)
+	}
 }
 
 func TestARollbackUndoesAnApplyThatWasCutOffAfterAnyWrite(t *testing.T) {
 	start := beforeTheChange(t)
-	everyWrite(t, 20, func(t *testing.T, writes int) bool {
+	everyWrite(t, 40, func(t *testing.T, writes int) bool {
 		w := load(t, start, sandbox.Behaviour{})
 		cut := w.cutOffTheChange(writes)
 		moved := w.reboots()

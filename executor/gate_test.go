@@ -76,14 +76,14 @@ func TestAClusterWithNoEtcdPodsNeedsNone(t *testing.T) {
 func TestTheGateCommandGetsItsValuesFromTheEnvironmentAndCanStopTheRollout(t *testing.T) {
 	w := plain(t)
 	log := filepath.Join(t.TempDir(), "log")
-	script := `echo "$POOLFORM_POOL $POOLFORM_WAVE $POOLFORM_NODES ${POOLFORM_RENDERED_CONFIG%-*}" >> "$0"
+	script := `echo "$POOLFORM_POOL $POOLFORM_WAVE $POOLFORM_NODES ${POOLFORM_RENDERED_CONFIG%-*}" >> ` + log + `
 		[ "$POOLFORM_WAVE" = 1 ] || { echo storage is degraded; exit 3; }`
-	_, err := w.executor(w.lockstep(Options{GateCommand: []string{"sh", "-c", script, log}})).Apply(t.Context(), Request{Desired: w.config(file("worker", "a", "1"))})
+	_, err := w.executor(w.lockstep(Options{GateCommand: script})).Apply(t.Context(), Request{Desired: w.config(file("worker", "a", "1"))})
 	w.stopped(err, "after wave 2 of pool worker (worker-1)", "exit status 3", "storage is degraded")
 	w.equal("calls", string(must(os.ReadFile(log))), "worker 1 worker-0 rendered-worker\nworker 2 worker-1 rendered-worker\n")
 	w.rebooted("worker-0", "worker-1")
 
-	if _, err := New(nil, Options{GateCommand: []string{filepath.Join(t.TempDir(), "missing")}}); err == nil {
+	if _, err := New(nil, Options{GateCommand: filepath.Join(t.TempDir(), "missing") + " $POOLFORM_NODES"}); err == nil {
 		t.Error("a gate command that does not exist is accepted")
 	}
 }

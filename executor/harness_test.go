@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/poolform/poolform/cluster"
+	"github.com/poolform/poolform/executor/internal/admission"
 	"github.com/poolform/poolform/hcl"
 	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
@@ -326,7 +327,23 @@ func (w *world) tidy() *kube.State {
 			w.Errorf("%s is left behind", o.Ref())
 		}
 	}
+	w.holdsNothingBack()
 	return state
+}
+
+// holdsNothingBack demands that the admission policy and its labels are gone.
+func (w *world) holdsNothingBack() {
+	w.Helper()
+	if policy := w.policy(); policy != nil {
+		w.Errorf("the admission policy is left behind: %+v", policy)
+	}
+	for _, node := range must(w.client.List(w.Context(), client.Selection{Kind: kube.Nodes.KindInfo, Labels: kube.ReleasedLabel})).Objects {
+		w.Errorf("%s is left labelled", node.Ref())
+	}
+}
+
+func (w *world) policy() *admission.Installed {
+	return must(admission.New(w.client, "").Read(w.Context()))
 }
 
 // matches is tidy, and demands that there is nothing left to plan.

@@ -3,6 +3,7 @@ package executor
 import (
 	"crypto/rand"
 	"errors"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -110,8 +111,14 @@ func TestADeletedKubeletConfigComesBackWithItsSuffix(t *testing.T) {
 func TestNoWaveStartsAfterTheWindowAndTheNextReleaseCarriesOn(t *testing.T) {
 	w := plain(t)
 	w.hold(file("worker", "a", "1"))
-	var e *Executor
-	e = w.executor(w.lockstep(Options{OnEvent: on("Pool worker, wave 2", func() { e.options.Until = time.Now() })}))
+	var ahead atomic.Bool
+	e := w.executor(w.lockstep(Options{Until: time.Now().Add(time.Hour), OnEvent: on("Pool worker, wave 2", func() { ahead.Store(true) })}))
+	e.options.now = func() time.Time {
+		if ahead.Load() {
+			return time.Now().Add(2 * time.Hour)
+		}
+		return time.Now()
+	}
 	_, err := e.Release(t.Context(), ReleaseRequest{})
 	if stopped := w.stopped(err, "`poolform release` again in the next window"); !errors.Is(err, ErrWindowClosed) || len(stopped.Waiting) != 2 {
 		t.Errorf("got %v", err)
@@ -119,7 +126,7 @@ func TestNoWaveStartsAfterTheWindowAndTheNextReleaseCarriesOn(t *testing.T) {
 	w.thaw()
 	w.rebooted("worker-0", "worker-1")
 
-	w.ended(Held)(w.executor(Options{}).Apply(t.Context(), Request{Desired: w.config(file("worker", "a", "1"))}))
+	w.equal("held", w.ended(NothingToDo)(w.executor(Options{}).Apply(t.Context(), Request{Desired: w.config(file("worker", "a", "1"))})).Held, []string{"worker"})
 	w.rebooted("worker-0", "worker-1")
 	w.release()
 	w.rebooted(workers...)

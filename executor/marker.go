@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -55,6 +56,11 @@ func (s sources) changedSince(earlier sources) []string {
 	return changed.sorted()
 }
 
+// revision identifies the sources as a whole.
+func (s sources) revision() string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, map[string]string(s))))[:32] // fmt sorts a map
+}
+
 // newMarker makes a marker that the pool selects, and as few others as can be.
 func newMarker(pool *mcfgv1.MachineConfigPool) *kube.Object {
 	labels := map[string]string{kube.MarkerLabel: "true", kube.RoleLabel: pool.Name}
@@ -77,10 +83,10 @@ func newMarker(pool *mcfgv1.MachineConfigPool) *kube.Object {
 	return kube.MachineConfigs.New(&mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}})
 }
 
-func (r *run) place(ctx context.Context, marker *kube.Object) error {
-	err := r.lock.Check(ctx)
+func (v *verifier) place(ctx context.Context, marker *kube.Object) error {
+	err := v.checkLock(ctx)
 	if err == nil {
-		_, err = r.patient.Create(ctx, marker.Ref(), marker.JSON, client.WriteOptions{FieldManager: fieldManager})
+		_, err = v.client.Create(ctx, marker.Ref(), marker.JSON, client.WriteOptions{FieldManager: fieldManager})
 	}
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("writing a marker config: %w", err)
@@ -88,11 +94,11 @@ func (r *run) place(ctx context.Context, marker *kube.Object) error {
 	return nil
 }
 
-func (r *run) discard(ctx context.Context, markers []plan.Ref) error {
+func (v *verifier) discard(ctx context.Context, markers []plan.Ref) error {
 	for _, marker := range markers {
-		err := r.lock.Check(ctx)
+		err := v.checkLock(ctx)
 		if err == nil {
-			err = r.patient.Delete(ctx, marker, client.DeleteOptions{})
+			err = v.client.Delete(ctx, marker, client.DeleteOptions{})
 		}
 		if err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("deleting a marker config: %w", err)
@@ -102,8 +108,8 @@ func (r *run) discard(ctx context.Context, markers []plan.Ref) error {
 }
 
 // sweepMarkers deletes those of a wait that was cut short.
-func (r *run) sweepMarkers(ctx context.Context) error {
-	left, err := r.patient.List(ctx, client.Selection{Kind: kube.MachineConfigs.KindInfo, Labels: kube.MarkerLabel, MetadataOnly: true})
+func (v *verifier) sweepMarkers(ctx context.Context) error {
+	left, err := v.client.List(ctx, client.Selection{Kind: kube.MachineConfigs.KindInfo, Labels: kube.MarkerLabel, MetadataOnly: true})
 	if err != nil {
 		return err
 	}
@@ -111,5 +117,5 @@ func (r *run) sweepMarkers(ctx context.Context) error {
 	for _, marker := range left.Objects {
 		markers = append(markers, marker.Ref())
 	}
-	return r.discard(ctx, markers)
+	return v.discard(ctx, markers)
 }

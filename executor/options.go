@@ -7,6 +7,8 @@ import (
 	"os/user"
 	"time"
 
+	"github.com/poolform/poolform/executor/internal/driver"
+	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -20,11 +22,13 @@ type Options struct {
 	Until time.Time
 	// Soak is how long the nodes of a wave must stay healthy before the next starts.
 	Soak time.Duration
-	// GateCommand is a program and its arguments, run after each wave. The next
-	// wave starts only if it exits with 0. It finds the pool, the nodes, the wave
-	// and the rendered config in POOLFORM_POOL, POOLFORM_NODES, POOLFORM_WAVE and
-	// POOLFORM_RENDERED_CONFIG.
-	GateCommand []string
+	// GateCommand is a line for the system's shell, run after each wave. The next
+	// wave starts only if it exits with 0. docs/apply.md lists its environment.
+	GateCommand string
+	// DropGates lets a run go on with a rollout that was begun with a Soak or a GateCommand that it lacks.
+	DropGates bool
+	// NoAdmissionPolicy leaves only the pause to hold nodes back, so that the gates are best effort.
+	NoAdmissionPolicy bool
 
 	// NodeTimeout limits each wait for nodes, and the gate command. The default is 1 hour.
 	NodeTimeout time.Duration
@@ -42,8 +46,10 @@ type Options struct {
 	NodeTime time.Duration
 	// Identity names who is running, for others to see. The default is user@host.
 	Identity string
-	// OnEvent is told of progress. Calls never overlap, and must return quickly.
+	// OnEvent is told of progress. Calls never overlap, and must never block: a pool may be open.
 	OnEvent func(Event)
+
+	now func() time.Time // the clock that Until goes by
 }
 
 func (o Options) withDefaults() Options {
@@ -51,6 +57,7 @@ func (o Options) withDefaults() Options {
 	o.OperatorTimeout = cmp.Or(o.OperatorTimeout, 5*time.Minute)
 	o.Quiet = cmp.Or(o.Quiet, 20*time.Second)
 	o.Patience = cmp.Or(o.Patience, 30*time.Minute)
+	o.now = time.Now
 	if o.Identity == "" {
 		name := "unknown"
 		if current, err := user.Current(); err == nil {
@@ -62,9 +69,20 @@ func (o Options) withDefaults() Options {
 	return o
 }
 
+func (o Options) forDriver(usePolicy bool) driver.Options {
+	return driver.Options{
+		Gates: journal.Gates{Command: o.GateCommand != "", Soak: o.Soak}, UsePolicy: usePolicy, Parallel: o.Parallel,
+		NodeTimeout: o.NodeTimeout, OperatorTimeout: o.OperatorTimeout, Quiet: o.Quiet,
+	}
+}
+
+func (o Options) forOperators() driver.Limit { return o.forDriver(false).ForOperators() }
+
+func (o Options) windowClosed() bool { return !o.Until.IsZero() && o.now().After(o.Until) }
+
 // Confirm shows a plan and says whether to go ahead. It is called only when
 // there is something to do and no finding stops it, and once more whenever the
-// outcome changes before the lock is taken. A nil Confirm approves.
+// outcome of an apply changes meanwhile. A nil Confirm approves.
 type Confirm func(*plan.Plan) (bool, error)
 
 // Request says what to apply.

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
@@ -13,8 +15,8 @@ import (
 
 	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/edit"
+	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
 )
 
 const (
@@ -25,14 +27,14 @@ const (
 	pausedAtAnnotation = kube.PauseAnnotation + "-at"
 )
 
-var pauseAnnotations = []string{kube.PauseAnnotation, pausedByAnnotation, pausedAtAnnotation}
+var pauseAnnotations = []string{kube.PauseAnnotation, pausedByAnnotation, pausedAtAnnotation, kube.PausedForAnnotation}
 
 // pauseOf says whose a pool's pause is, or nothing if it has none.
 func pauseOf(pool *mcfgv1.MachineConfigPool) PauseKind {
 	if pool == nil || !pool.Spec.Paused {
 		return ""
 	}
-	if mark := PauseKind(pool.Annotations[kube.PauseAnnotation]); mark == PausedByHold || mark == PausedByApply {
+	if mark := PauseKind(pool.Annotations[kube.PauseAnnotation]); mark.ours() {
 		return mark
 	}
 	return PausedByOther
@@ -40,142 +42,15 @@ func pauseOf(pool *mcfgv1.MachineConfigPool) PauseKind {
 
 func (k PauseKind) ours() bool { return k == PausedByHold || k == PausedByApply }
 
-// markedPools lists the pools that poolform has paused.
-func markedPools(state *kube.State) []string {
+// pausedPools lists the pools whose pause fits.
+func pausedPools(state *kube.State, fits func(PauseKind) bool) []string {
 	var names []string
 	for _, pool := range kube.Pools.List(state) {
-		if pauseOf(pool).ours() {
+		if fits(pauseOf(pool)) {
 			names = append(names, pool.Name)
 		}
 	}
 	return names
-}
-
-// mark is what the journal says a pool's pause is for.
-func (r *run) mark(pool string) PauseKind {
-	if r.journal.Pools[pool].Held {
-		return PausedByHold
-	}
-	return PausedByApply
-}
-
-// pausing adds our pause to a patch, or to a new pool. The time makes each pause
-// a real write, so that an unpause still on its way fails its precondition.
-func (r *run) pausing(o edit.Object, pool string) edit.Object {
-	o.Set(true, "spec", "paused")
-	o.Set(string(r.mark(pool)), "metadata", "annotations", kube.PauseAnnotation)
-	o.Set(r.options.Identity, "metadata", "annotations", pausedByAnnotation)
-	o.Set(time.Now().UTC().Format(time.RFC3339Nano), "metadata", "annotations", pausedAtAnnotation)
-	return o
-}
-
-// unmarking is the patch that takes our mark off a pool, and leaves it paused or not.
-func unmarking(paused bool) edit.Object {
-	patch := edit.Object{}
-	patch.Set(paused, "spec", "paused")
-	for _, key := range pauseAnnotations {
-		patch.Set(nil, "metadata", "annotations", key)
-	}
-	return patch
-}
-
-func (r *run) patchPool(ctx context.Context, name string, patch edit.Object) (*kube.Object, error) {
-	if err := r.lock.Check(ctx); err != nil {
-		return nil, err
-	}
-	return r.patient.Patch(ctx, kube.Pools.Ref("", name), types.MergePatchType, patch.JSON(), client.WriteOptions{FieldManager: pauseManager})
-}
-
-// editPool patches a pool as decide says, provided that it is still as decide
-// saw it. A nil patch writes nothing. The result is nil if there is no such pool.
-func (r *run) editPool(ctx context.Context, name string, decide func(*mcfgv1.MachineConfigPool) (edit.Object, error)) (*kube.Object, error) {
-	for attempt := 1; ; attempt++ {
-		live, err := r.get(ctx, kube.Pools.Ref("", name))
-		if live == nil {
-			return nil, err
-		}
-		patch, err := decide(kube.Pools.Of(live))
-		if patch == nil || err != nil {
-			return live, err
-		}
-		patch.Set(live.Meta.GetResourceVersion(), "metadata", "resourceVersion")
-		if live, err = r.patchPool(ctx, name, patch); !apierrors.IsConflict(err) || attempt == mostConflicts {
-			return live, err
-		}
-	}
-}
-
-// pause pauses the pools that exist, and guards them from then on. Another's
-// pause stays theirs, unless the pool is in takeOver.
-func (r *run) pause(ctx context.Context, pools []string, takeOver set) error {
-	var last *kube.Object
-	for _, name := range pools {
-		paused, err := r.editPool(ctx, name, func(pool *mcfgv1.MachineConfigPool) (edit.Object, error) {
-			if now := pauseOf(pool); now == r.mark(name) || now == PausedByOther && !takeOver[name] {
-				return nil, nil
-			}
-			return r.pausing(edit.Object{}, name), nil
-		})
-		if err != nil {
-			return fmt.Errorf("pausing pool %s: %w", name, err)
-		}
-		if paused != nil {
-			r.guard(paused)
-			if last == nil || laterThan(paused, last) {
-				last = paused
-			}
-		}
-	}
-	return r.seen(ctx, last)
-}
-
-// laterThan compares the resourceVersions of two objects of one kind, which are decimal numbers.
-func laterThan(a, b *kube.Object) bool {
-	x, y := a.Meta.GetResourceVersion(), b.Meta.GetResourceVersion()
-	return len(x) > len(y) || len(x) == len(y) && x > y
-}
-
-func (r *run) guard(paused *kube.Object) {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	r.guarded[paused.Meta.GetName()] = paused.Meta.GetGeneration()
-	delete(r.open, paused.Meta.GetName())
-}
-
-func (r *run) unguard(pool string, forWave bool) {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	delete(r.guarded, pool)
-	if forWave {
-		r.open[pool] = true
-	}
-}
-
-func (r *run) guardedAt(pool string) int64 {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	return r.guarded[pool]
-}
-
-var errPauseVanished = errors.New("someone else unpaused it")
-
-// pausesHold fails if a pool that must stay paused was unpaused.
-func (r *run) pausesHold(state *kube.State) error {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	for _, name := range sortedKeys(r.guarded) {
-		if pool := kube.Pools.Get(state, name); pool != nil && !pool.Spec.Paused && pool.Generation > r.guarded[name] {
-			return fmt.Errorf("the pause on pool %s vanished: %w%s", name, errPauseVanished, byManager(pool))
-		}
-	}
-	return nil
-}
-
-func byManager(pool *mcfgv1.MachineConfigPool) string {
-	if manager, _ := pauseWriter(pool); manager != "" {
-		return " (field manager " + manager + ")"
-	}
-	return ""
 }
 
 // pauseWriter says which field manager last set spec.paused, and when it last wrote.
@@ -191,42 +66,204 @@ func pauseWriter(pool *mcfgv1.MachineConfigPool) (manager string, at time.Time) 
 	return manager, at
 }
 
-// observed reports whether the node controller has seen a guarded pool's pause.
-// Until then a sync that was under way can still pick a node. It does not look
-// at a pool that has never rendered, and picks no node there either.
-func (r *run) observed(pool *mcfgv1.MachineConfigPool) bool {
-	return pool == nil || pool.Spec.Configuration.Name == "" || pool.Status.ObservedGeneration >= r.guardedAt(pool.Name)
+// pauser pauses and unpauses pools. None of its methods waits for a watch, which could delay a pause.
+type pauser struct {
+	*session
+	// opened has the pools that it has unpaused for a wave, or has tried to, and has not paused since.
+	opened set
+	// exposed is locked while isExposed is set: see Executor.WhenSafe.
+	exposed   *sync.Mutex
+	isExposed bool
 }
 
-func (r *run) awaitObserved(ctx context.Context, pools []string) error {
-	_, err := r.wait(ctx, "", r.forOperators(), func(state *kube.State) (string, error) {
-		for _, name := range pools {
-			if !r.observed(kube.Pools.Get(state, name)) {
-				return "the Machine Config Operator to see that pool " + name + " is paused", nil
-			}
-		}
-		return "", nil
-	})
-	return err
+// pausing adds the pause that the journal has for a pool to a patch, or to a new pool.
+func (p *pauser) pausing(o edit.Object, pool string) edit.Object {
+	return p.marking(o, p.journal.Pools[pool])
 }
 
-// awaitLanded waits for the nodes that were picked before the pause. One that has failed is not waited for: the apply may be its cure.
-func (r *run) awaitLanded(ctx context.Context, pools []string) error {
-	var flying []string
-	_, err := r.wait(ctx, "", r.forNodes(), func(state *kube.State) (string, error) {
-		members := nodesByPool(state)
-		flying = nil
-		for _, name := range pools {
-			for _, node := range members[name] {
-				if mco.InFlight(node) {
-					flying = append(flying, node.Name)
-				}
+// marking adds a pause and its marks. The time makes each pause a real write, so that an unpause still on its way fails its precondition.
+func (p *pauser) marking(o edit.Object, entry journal.Pool) edit.Object {
+	o.Set(true, "spec", "paused")
+	o.Set(entry.Pause(), "metadata", "annotations", kube.PauseAnnotation)
+	o.Set(p.options.Identity, "metadata", "annotations", pausedByAnnotation)
+	o.Set(time.Now().UTC().Format(time.RFC3339Nano), "metadata", "annotations", pausedAtAnnotation)
+	if inputs := entry.ReservedFor(); len(inputs) > 0 {
+		o.Set(strings.Join(inputs, ","), "metadata", "annotations", kube.PausedForAnnotation)
+	} else if o.Get("kind") == nil { // in a patch, null removes it
+		o.Set(nil, "metadata", "annotations", kube.PausedForAnnotation)
+	}
+	return o
+}
+
+// unmarking is the patch that takes our marks off a pool, and leaves it paused or not.
+func unmarking(paused bool) edit.Object {
+	patch := edit.Object{}
+	patch.Set(paused, "spec", "paused")
+	for _, key := range pauseAnnotations {
+		patch.Set(nil, "metadata", "annotations", key)
+	}
+	return patch
+}
+
+func (p *pauser) patch(ctx context.Context, name string, patch edit.Object) (*kube.Object, error) {
+	if err := p.checkLock(ctx); err != nil {
+		return nil, err
+	}
+	return p.client.Patch(ctx, kube.Pools.Ref("", name), types.MergePatchType, patch.JSON(), client.WriteOptions{FieldManager: pauseManager})
+}
+
+// edit patches a pool as decide says, provided that it is still as decide saw
+// it. A nil patch writes nothing. The result is nil if there is no such pool.
+func (p *pauser) edit(ctx context.Context, name string, decide func(*mcfgv1.MachineConfigPool) edit.Object) (*kube.Object, error) {
+	for attempt := 1; ; attempt++ {
+		live, err := p.get(ctx, kube.Pools.Ref("", name))
+		if live == nil {
+			return nil, err
+		}
+		if patch := decide(kube.Pools.Of(live)); patch != nil {
+			patch.Set(live.Meta.GetResourceVersion(), "metadata", "resourceVersion")
+			if live, err = p.patch(ctx, name, patch); apierrors.IsConflict(err) && attempt < mostConflicts {
+				continue
 			}
 		}
-		if len(flying) == 0 {
-			return "", nil
+		if err == nil {
+			p.watch.written[name] = live
 		}
-		return "an update that began earlier to end on " + strings.Join(flying, ", "), nil
+		return live, err
+	}
+}
+
+// pauseError says which pools could not be paused.
+type pauseError struct{ causes map[string]error }
+
+func (e pauseError) Error() string { return errors.Join(e.Unwrap()...).Error() }
+
+func (e pauseError) Unwrap() []error {
+	var causes []error
+	for _, name := range sortedKeys(e.causes) {
+		causes = append(causes, fmt.Errorf("pausing pool %s: %w", name, e.causes[name]))
+	}
+	return causes
+}
+
+// pause pauses pools, those that it has opened first, and guards them from then on. Another's pause stays theirs, unless takeOver says otherwise.
+func (p *pauser) pause(ctx context.Context, pools []string, takeOver func(pool string) bool) error {
+	failed := pauseError{map[string]error{}}
+	opened := slices.DeleteFunc(slices.Clone(pools), func(name string) bool { return !p.opened[name] })
+	others := slices.DeleteFunc(slices.Clone(pools), func(name string) bool { return p.opened[name] })
+	for _, name := range slices.Concat(opened, others) {
+		if err := p.pauseOne(ctx, name, takeOver(name)); err != nil {
+			failed.causes[name] = err
+		}
+	}
+	if len(failed.causes) > 0 {
+		return failed
+	}
+	return nil
+}
+
+func (p *pauser) pauseOne(ctx context.Context, name string, takeOver bool) (err error) {
+	var paused *kube.Object
+	if p.opened[name] {
+		// Every moment counts, so this write has no precondition to fail.
+		if paused, err = p.patch(ctx, name, p.pausing(edit.Object{}, name)); apierrors.IsNotFound(err) {
+			err = nil
+		}
+	} else {
+		paused, err = p.edit(ctx, name, func(pool *mcfgv1.MachineConfigPool) edit.Object {
+			if pauseOf(pool) == PausedByOther && !takeOver {
+				return nil
+			}
+			return p.pausing(edit.Object{}, name)
+		})
+	}
+	if err != nil {
+		return err
+	}
+	if p.closed(name); paused != nil {
+		p.watch.guard(paused)
+	}
+	return nil
+}
+
+// open unpauses a pool for a wave, unless it has changed. Without the policy, it keeps Executor.WhenSafe waiting until the pool is paused again.
+func (p *pauser) open(ctx context.Context, name string, withPolicy bool) error {
+	if !withPolicy && !p.isExposed {
+		p.exposed.Lock()
+		p.isExposed = true
+	}
+	sent := false
+	p.opened[name] = true
+	live, err := p.edit(ctx, name, func(pool *mcfgv1.MachineConfigPool) edit.Object {
+		if !pauseOf(pool).ours() || pool.Spec.Configuration.Name != p.journal.Pools[name].Approved.Rendered {
+			return nil
+		}
+		sent = true
+		return unmarking(false)
 	})
-	return r.diagnosed(ctx, err, flying)
+	if !sent || client.Refused(err) || err == nil && (live == nil || kube.Pools.Of(live).Spec.Paused) {
+		p.closed(name) // it is as it was, and still guarded
+	} else {
+		p.watch.unguard(name)
+	}
+	if err != nil {
+		return fmt.Errorf("unpausing pool %s: %w", name, err)
+	}
+	return nil
+}
+
+// closed notes that no unpause of ours is in effect on a pool, or on its way to it.
+func (p *pauser) closed(name string) {
+	if delete(p.opened, name); len(p.opened) == 0 {
+		p.giveUp()
+	}
+}
+
+// giveUp ends the wait of Executor.WhenSafe.
+func (p *pauser) giveUp() {
+	if p.isExposed {
+		p.isExposed = false
+		p.exposed.Unlock()
+	}
+}
+
+// unpause ends our pause on a pool for good. It reports false if the pool has meanwhile rendered something else than was approved.
+func (p *pauser) unpause(ctx context.Context, name string) (bool, error) {
+	entry, lifted := p.journal.Pools[name], true
+	stay := entry.Goal == journal.StayPaused
+	_, err := p.edit(ctx, name, func(pool *mcfgv1.MachineConfigPool) edit.Object {
+		lifted = stay || !pauseOf(pool).ours() || entry.Approved == nil || pool.Spec.Configuration.Name == entry.Approved.Rendered
+		if !lifted || pool.Annotations[kube.PauseAnnotation] == "" {
+			return nil
+		}
+		return unmarking(stay && pool.Spec.Paused)
+	})
+	if err != nil {
+		return false, fmt.Errorf("unpausing pool %s: %w", name, err)
+	}
+	if lifted {
+		p.watch.unguard(name)
+		p.closed(name)
+	}
+	return lifted, nil
+}
+
+// sweepMarks takes our marks off the pools that someone has unpaused by hand. They would claim that person's next pause.
+func (p *pauser) sweepMarks(ctx context.Context) error {
+	stale := func(pool *mcfgv1.MachineConfigPool) bool {
+		_, known := p.journal.Pools[pool.Name]
+		return !known && !pool.Spec.Paused && pool.Annotations[kube.PauseAnnotation] != ""
+	}
+	for _, pool := range slices.DeleteFunc(kube.Pools.List(p.watch.state()), func(pool *mcfgv1.MachineConfigPool) bool { return !stale(pool) }) {
+		_, err := p.edit(ctx, pool.Name, func(pool *mcfgv1.MachineConfigPool) edit.Object {
+			if !stale(pool) {
+				return nil
+			}
+			return unmarking(false)
+		})
+		if err != nil {
+			return fmt.Errorf("taking poolform's marks off pool %s: %w", pool.Name, err)
+		}
+	}
+	return nil
 }

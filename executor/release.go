@@ -7,15 +7,17 @@ import (
 	"slices"
 	"strings"
 
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/outcome"
 	"github.com/poolform/poolform/internal/suggest"
 	"github.com/poolform/poolform/plan"
+	"github.com/poolform/poolform/planner"
 )
-
-// codeHoldChanged is the finding for a held pool that would roll out something else than was verified.
-const codeHoldChanged = "hold-changed"
 
 // Release rolls out what is held, with one update for each node however many
 // applies were stacked. It also finishes a rollout that was interrupted.
@@ -29,20 +31,36 @@ func (e *Executor) Release(ctx context.Context, request ReleaseRequest) (Result,
 		if ended != "" || err != nil {
 			return ended, err
 		}
-		if len(r.journal.Unverified()) > 0 && r.journal.Operation != journal.RollingBack {
+		if len(r.journal.Unverified()) > 0 && r.journal.Operation != journal.RollingBack && len(r.journal.Pools) > 0 {
 			return "", errors.New("an apply was interrupted before its writes were verified: run it again, or `poolform rollback`")
 		}
 		return r.release(ctx, request, pools)
 	})
 }
 
+// resume locks a cluster in which work may be held or unfinished, and ends the run if none is.
+func (r *run) resume(ctx context.Context, catchUp bool) (Outcome, error) {
+	if err := r.read(ctx, nil); err != nil {
+		return "", err
+	}
+	found, err := r.leftovers(ctx)
+	if err != nil || !found.any {
+		return NothingToDo, err
+	}
+	if err := r.takeAndRecover(ctx, nil, found, catchUp); err != nil {
+		return "", err
+	}
+	if r.journal.Empty() {
+		return NothingToDo, r.save(ctx)
+	}
+	return "", nil
+}
+
 // chosen returns the pools to release.
 func (r *run) chosen(asked []string) ([]string, error) {
-	var paused, known []string
-	if r.journal != nil {
-		paused = sortedKeys(r.journal.Pools)
-	}
-	for _, pool := range kube.Pools.List(r.base) {
+	paused := r.journal.PoolNames()
+	var known []string
+	for _, pool := range kube.Pools.List(r.watch.base) {
 		known = append(known, pool.Name)
 	}
 	for _, name := range asked {
@@ -56,55 +74,56 @@ func (r *run) chosen(asked []string) ([]string, error) {
 	if len(asked) == 0 || len(paused) == 0 {
 		return paused, nil
 	}
-	for _, name := range paused {
-		if !r.journal.Pools[name].Held && !slices.Contains(asked, name) {
-			return nil, fmt.Errorf("an interrupted apply has left pool %s paused too: release without --pool, or run that apply again", name)
-		}
-	}
-	return merged(asked, nil), nil
+	return union(asked, nil), nil
 }
 
 func (r *run) release(ctx context.Context, request ReleaseRequest, chosen []string) (Outcome, error) {
-	j := r.journal
-	if err := r.read(ctx); err != nil {
+	if _, err := r.awaitSRIOV(ctx, chosen); err != nil {
 		return "", err
 	}
-	planned, pools := r.base, r.surviving(chosen)
-	p, err := r.planRelease(ctx, pools, merged(j.Allow, request.Allow))
+	if err := r.read(ctx, nil); err != nil {
+		return "", err
+	}
+	j, planned := r.journal, r.watch.base
+	pools, allow := r.surviving(planned, chosen), union(standingAllowances(j.Allow), request.Allow)
+	p, err := r.planRelease(ctx, pools, allow)
 	if err != nil {
 		return "", err
 	}
-	if r.result.Plan = p; p.Stopped() {
-		return "", ErrFindings
+	review, err := r.reviewProposal(ctx, proposal{plan: p, operation: journal.Releasing, allow: allow, resumes: chosen, pauses: pools})
+	if r.shown = review.plan; err != nil {
+		return "", err
 	}
-	if ended, err := ask(request.Confirm, p); ended != "" || err != nil {
+	if ended, err := ask(request.Confirm, review.plan); ended != "" || err != nil {
 		return ended, err
 	}
 
-	r.enter(StageJournal, "Noting the release in the journal")
-	r.noteNodes(planned)
-	if !r.resumed {
-		r.noteUnsettled(planned)
+	r.report.enter(StageJournal, "Noting the release in the journal")
+	if !j.Unfinished() {
+		j.Behind = operatorsBehind(planned)
 	}
-	steps := stepsOf(planned)
-	for _, name := range pools {
-		pool := j.Pools[name]
-		pool.Approved = approvalOf(planned, kube.Pools.Get(planned, name), steps)
-		j.Pools[name] = pool
+	driver.Forgive(j, review.lost)
+	job := job{Run: driver.BeginRelease(j, r.observer.observe(planned), r.options.forDriver(review.usePolicy), chosen)}
+	job.verify = func(ctx context.Context) error {
+		state, err := r.verifier.verifyRelease(ctx, p, planned, pools)
+		if err == nil {
+			r.verified(state, job.Run, r.verifier.approvals(state, chosen), p.NodeTime)
+		}
+		return err
 	}
-	for i := range j.Applies {
-		j.Applies[i].Verified = true // what is left of a rollback that could not end is now wanted
-	}
-	j.Operation, j.Unfinished, r.begun = journal.Releasing, true, true
-	if err := r.save(ctx); err != nil {
-		return "", err
-	}
-	if err := r.pause(ctx, chosen, nil); err != nil {
-		return "", err
-	}
-	r.earlier = planned
-	r.enter(StageVerify, "Checking that the pools still render what was approved")
-	state, err := r.settle(ctx, expectation{
+	return Done, r.end(ctx, job, r.execute(ctx, job, chosen))
+}
+
+// standingAllowances leaves out the codes that are about what has happened by now. Accepting those once accepts nothing that happens later.
+func standingAllowances(allow []string) []string {
+	return slices.DeleteFunc(slices.Clone(allow), func(code string) bool { return code == codeHoldChanged || code == codeNodeLost })
+}
+
+// verifyRelease checks that the pools still render what they did when the release was planned.
+func (v *verifier) verifyRelease(ctx context.Context, p *plan.Plan, planned *kube.State, pools []string) (*kube.State, error) {
+	v.earlier = planned
+	v.report.enter(StageVerify, "Checking that the pools still render what was approved")
+	return v.settle(ctx, expectation{
 		pools: pools,
 		untouched: func(state *kube.State, name string) bool {
 			at := slices.IndexFunc(p.Pools, func(pool plan.Pool) bool { return pool.Name == name })
@@ -114,87 +133,69 @@ func (r *run) release(ctx context.Context, request ReleaseRequest, chosen []stri
 			var lines []string
 			for _, name := range pools {
 				if was, is := renderedOf(planned, name), renderedOf(state, name); was != nil && is != nil && was.Name != is.Name {
-					lines = append(append(lines, fmt.Sprintf("pool %s has moved from %s to %s", name, was.Name, is.Name)), beyond(nil, r.configDiffs(was, is))...)
+					lines = append(append(lines, fmt.Sprintf("pool %s has moved from %s to %s", name, was.Name, is.Name)), beyond(nil, v.configDiffs(was, is))...)
 				}
 			}
 			return append(lines, nodeDifferences(outcome.Of(p).Nodes, stepsOf(state), pools, true)...), nil
 		},
 	})
-	if err != nil {
-		return "", err
-	}
-	r.aim(state, pools)
-	roll := slices.DeleteFunc(pools, func(name string) bool {
-		return j.Pools[name].StayPaused || !pauseOf(kube.Pools.Get(state, name)).ours()
-	})
-	if err := r.rollOut(ctx, roll, p.NodeTime); err != nil {
-		return "", err
-	}
-	r.unhold(chosen)
-	return Done, r.conclude(ctx)
 }
 
 // planRelease says what lifting the pools' pauses does to their nodes.
 func (r *run) planRelease(ctx context.Context, pools, allow []string) (*plan.Plan, error) {
-	state := r.base.Clone()
-	for _, name := range pools {
-		if pool := kube.Pools.Get(state, name).DeepCopy(); pauseOf(pool).ours() {
-			if setPause(pool, PausedByApply); r.journal.Pools[name].StayPaused {
-				setPause(pool, PausedByOther)
-			}
-			kube.Pools.Put(state, pool)
+	state := withPauses(r.watch.base, func(pool *mcfgv1.MachineConfigPool) PauseKind {
+		switch {
+		case !pauseOf(pool).ours():
+			return pauseOf(pool)
+		case slices.Contains(pools, pool.Name) && r.journal.Pools[pool.Name].Goal != journal.StayPaused:
+			return PausedByApply
 		}
-	}
-	p, err := r.plan(ctx, &plan.Desired{Sensitive: r.journal.Sensitive, Guard: plan.Guard{Allow: allow}}, state)
+		return PausedByHold
+	})
+	p, err := planner.Plan(&plan.Desired{Sensitive: r.journal.Sensitive, Guard: plan.Guard{Allow: allow}}, opaque(state), r.plannerOptions(ctx))
 	if err != nil {
 		return nil, err
 	}
+	var findings []plan.Finding
 	members := nodesByPool(state)
 	for i := range p.Pools {
 		pool := &p.Pools[i]
 		if !slices.Contains(pools, pool.Name) {
 			continue
 		}
-		if waiting := due(kube.Pools.Get(state, pool.Name), members[pool.Name]); len(waiting) > 0 {
-			running := kube.MachineConfigs.Get(state, waiting[0].Annotations[kube.CurrentConfigAnnotation])
-			pool.Diffs = r.configDiffs(running, renderedOf(state, pool.Name))
+		waiting, entry := due(kube.Pools.Get(state, pool.Name), members[pool.Name]), r.journal.Pools[pool.Name]
+		if len(waiting) == 0 {
+			continue
 		}
-		if changes := r.holdChanges(pool.Name); len(changes) > 0 {
-			finding := plan.Finding{
+		running := kube.MachineConfigs.Get(state, waiting[0].Annotations[kube.CurrentConfigAnnotation])
+		pool.Diffs = r.configDiffs(running, renderedOf(state, pool.Name))
+		_, changes := unapproved(r.watch.base, pool.Name, entry.Approved)
+		if entry.State == journal.Undoing {
+			changes = []string{"A rollback was begun there and did not end, so nothing that the pool renders now was verified."}
+		}
+		if len(changes) > 0 {
+			findings = append(findings, plan.Finding{
 				Code: codeHoldChanged, Severity: plan.Error, Pools: []string{pool.Name},
 				Summary: fmt.Sprintf("Pool %s would roll out more than was verified for it", pool.Name),
-				Detail:  r.mask.Text(strings.Join(changes, "\n")),
+				Detail:  r.report.currentMask().Text(strings.Join(changes, "\n")),
 				Fix:     "Undo that change, or review this plan and accept it with --allow " + codeHoldChanged + ".",
-			}
-			if slices.Contains(allow, codeHoldChanged) {
-				finding.Severity, finding.Allowed = plan.Warning, true
-			}
-			p.Findings = slices.Insert(p.Findings, 0, finding)
+			})
 		}
 	}
-	return p, nil
+	return withFindings(p, allow, findings...), nil
 }
 
-func (r *run) holdChanged(name string) bool { return len(r.holdChanges(name)) > 0 }
-
-// holdChanges says what has happened to a pool since it was verified. What the
-// operator rotates by itself counts only if it costs a node more.
-func (r *run) holdChanges(name string) []string {
-	approved, pool := r.journal.Pools[name].Approved, kube.Pools.Get(r.base, name)
-	if pool == nil {
-		return nil
+// withPauses returns a copy of a state in which each pool has the given pause. The planner takes PausedByApply for one that is about to be lifted.
+func withPauses(state *kube.State, pause func(*mcfgv1.MachineConfigPool) PauseKind) *kube.State {
+	state = state.Clone()
+	for _, live := range kube.Pools.List(state) {
+		if kind := pause(live); kind != "" {
+			pool := live.DeepCopy()
+			pool.Spec.Paused = true
+			metav1.SetMetaDataAnnotation(&pool.ObjectMeta, kube.PauseAnnotation, string(kind))
+			delete(pool.Annotations, kube.PausedForAnnotation)
+			kube.Pools.Put(state, pool)
+		}
 	}
-	if r.journal.Operation == journal.RollingBack {
-		return []string{"A rollback was begun there and did not end, so nothing that the pool renders now was verified."}
-	}
-	if approved == nil {
-		return nil
-	}
-	steps := stepsOf(r.base)
-	now := approvalOf(r.base, pool, steps)
-	var lines []string
-	if changed := sources(now.Sources).changedSince(approved.Sources); len(changed) > 0 {
-		lines = append(lines, "Someone else has changed MachineConfig "+listed(changed)+".")
-	}
-	return append(lines, nodeDifferences(approved.Nodes, steps, []string{name}, false)...)
+	return state
 }

@@ -2,8 +2,12 @@ package executor
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
+	"github.com/poolform/poolform/executor/internal/admission"
+	"github.com/poolform/poolform/executor/internal/driver"
+	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -16,6 +20,8 @@ type Result struct {
 	Updated []NodeProgress
 	// Held lists the pools that stay paused until a release.
 	Held []string
+	// Ungated lists the nodes that were found to have moved before the gates let them go.
+	Ungated []string
 	// Warnings repeats the messages of EventWarning.
 	Warnings []string
 }
@@ -36,7 +42,7 @@ const (
 var ErrFindings = errors.New("the plan has errors, so nothing was written")
 
 // ErrWindowClosed is the cause of a [*StoppedError] when Options.Until has passed.
-var ErrWindowClosed = errors.New("the maintenance window has closed")
+var ErrWindowClosed = driver.ErrWindowClosed
 
 // StaleError refuses a saved plan. Nothing was written.
 type StaleError struct {
@@ -57,8 +63,11 @@ type StoppedError struct {
 	Undone bool
 	// Paused lists the pools that poolform leaves paused.
 	Paused []string
-	// Open lists the pools that could not be paused again. They go on rolling out.
-	Open []string
+	// Open lists the pools that could not be paused again, and Unknown those of which it cannot be told.
+	Open    []string
+	Unknown []string
+	// PolicyLeft is set if the admission policy may still be in the cluster. It then holds back the nodes of those pools.
+	PolicyLeft bool
 	// Updating lists the nodes that are in the middle of an update, which no
 	// pause stops, and Waiting those that have not begun theirs.
 	Updating []string
@@ -73,18 +82,30 @@ func (e *StoppedError) Error() string {
 	if e.Undone {
 		lines = append(lines, "The writes were undone. No node drained or rebooted.")
 	}
+	open := "Pools NOT paused, which go on rolling out"
+	if e.PolicyLeft {
+		open = "Pools not paused"
+	}
 	for _, group := range []struct {
 		title string
 		names []string
 	}{
 		{"Pools left paused", e.Paused},
-		{"Pools NOT paused, which go on rolling out", e.Open},
+		{open, e.Open},
+		{"Pools whose pause is unknown", e.Unknown},
 		{"Nodes still updating", e.Updating},
 		{"Nodes not started", e.Waiting},
 	} {
 		if len(group.names) > 0 {
 			lines = append(lines, group.title+": "+listed(group.names)+".")
 		}
+	}
+	if e.PolicyLeft {
+		lines = append(lines, "The admission policy "+kube.GatePolicy+" is left in place. It holds back the nodes that are not started, and would stall an upgrade. "+
+			"The next run removes it, and so does `"+admission.RemoveCommand+"`.")
+	}
+	if slices.ContainsFunc(e.Paused, kube.ControlPlanePool) && len(e.Waiting) > 0 {
+		lines = append(lines, "The ClusterOperator machine-config is Degraded while the control plane's pool is paused with an update pending.")
 	}
 	return strings.Join(append(lines, e.Advice), "\n")
 }

@@ -1,246 +1,191 @@
 package executor
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/poolform/poolform/internal/diff"
+	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/mco"
-	"github.com/poolform/poolform/internal/mco/generate"
-	"github.com/poolform/poolform/internal/nfd"
 	"github.com/poolform/poolform/internal/outcome"
-	"github.com/poolform/poolform/internal/tuning"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
+	"github.com/poolform/poolform/planner"
 )
 
-// Rollback undoes every apply that is held or was interrupted. Nodes that have
-// already moved go back, through the same gates as in an apply.
+// Rollback undoes every apply that is held or was interrupted, as far as nothing has
+// changed its objects since. Nodes that have already moved go back, through the gates.
 func (e *Executor) Rollback(ctx context.Context, request RollbackRequest) (Result, error) {
 	return e.do(ctx, func(ctx context.Context, r *run) (Outcome, error) {
 		if ended, err := r.resume(ctx, false); ended != "" || err != nil {
 			return ended, err
 		}
 		if len(r.journal.Applies) == 0 && len(r.journal.Pools) > 0 {
-			return "", errors.New("poolform has paused " + listed(sortedKeys(r.journal.Pools)) +
+			return "", errors.New("poolform has paused " + listed(r.journal.PoolNames()) +
 				", but has no journal of what to undo: `poolform release` shows what is pending there, and rolls it out")
 		}
 		return r.rollBack(ctx, request)
 	})
 }
 
-// resume locks a cluster in which work may be held or unfinished, and ends the run if none is.
-func (r *run) resume(ctx context.Context, catchUp bool) (Outcome, error) {
-	if err := r.read(ctx); err != nil {
-		return "", err
-	}
-	if idle, err := r.idle(ctx); err != nil || idle {
-		return NothingToDo, err
-	}
-	if err := r.take(ctx); err != nil {
-		return "", err
-	}
-	if err := r.recover(ctx, catchUp); err != nil {
-		return "", err
-	}
-	if r.store.Summary() == nil && len(r.journal.Pools) == 0 {
-		return NothingToDo, nil
-	}
-	return "", nil
-}
-
 func (r *run) rollBack(ctx context.Context, request RollbackRequest) (Outcome, error) {
 	j := r.journal
-	prior := priorPools(j.Applies)
+	before, returns := journal.PoolsBefore(j.Applies), map[string]string{}
 	var named []plan.Ref
-	for _, name := range sortedKeys(prior) {
-		if config := prior[name].Rendered; config != "" {
-			named = append(named, kube.MachineConfigs.Ref("", config))
+	for _, name := range j.PoolNames() {
+		if config := before[name].Rendered; config != "" {
+			returns[name], named = config, append(named, kube.MachineConfigs.Ref("", config))
 		}
 	}
-	if err := r.read(ctx, named...); err != nil {
+	if _, err := r.awaitSRIOV(ctx, sortedKeys(before)); err != nil {
 		return "", err
 	}
-	planned := r.base
-	writes, later, err := r.inverse(ctx, j.Applies, slices.ContainsFunc(kube.Nodes.List(planned), r.moved) || r.partlyReleased())
+	if err := r.read(ctx, nil, named...); err != nil {
+		return "", err
+	}
+	planned, allow := r.watch.base, union(standingAllowances(j.Allow), request.Allow)
+	released := slices.ContainsFunc(sortedKeys(before), func(name string) bool { _, paused := j.Pools[name]; return !paused })
+	undo, kept, err := r.inverse(ctx, j.Applies, released || len(r.moved(kube.Nodes.List(planned))) > 0)
 	if err != nil {
 		return "", err
 	}
-	r.later = later
-	p, expected, err := r.planRollback(ctx, request, writes, prior)
+	p, err := r.planRollback(ctx, undo, planner.Restore{Returns: returns, Sensitive: j.Sensitive, Allow: allow})
 	if err != nil {
 		return "", err
 	}
-	if r.result.Plan = p; p.Stopped() {
-		return "", ErrFindings
+	pools, wanted := union(scopeOf(p, undo.Writes, planned).sorted(), j.PoolNames()), expectedReturn(p, planned, returns, before)
+	wanted.markAll = j.Unfinished()
+	p = withFindings(p, nil, r.notRestored(kept, wanted.unlikely)...)
+	review, err := r.reviewProposal(ctx, proposal{plan: p, operation: journal.RollingBack, allow: allow, resumes: j.PoolNames(), pauses: movedPools(p).sorted()})
+	if r.shown = review.plan; err != nil {
+		return "", err
 	}
-	if ended, err := ask(request.Confirm, p); ended != "" || err != nil {
+	if ended, err := ask(request.Confirm, review.plan); ended != "" || err != nil {
 		return ended, err
 	}
+	if err := r.writer.dryRun(ctx, undo.Writes, pools); err != nil {
+		return "", err
+	}
 
-	scope, takeOver := scopeOf(p, writes, planned), set{}
-	scope.add(sortedKeys(j.Pools)...)
-	pools := scope.sorted()
-	if err := r.dryRun(ctx, writes, pools); err != nil {
-		return "", err
+	r.report.enter(StageJournal, "Noting the rollback in the journal")
+	driver.Forgive(j, review.lost)
+	job := job{Run: driver.BeginRollback(j, r.observer.observe(planned), r.options.forDriver(review.usePolicy), undo, pools)}
+	job.write = func(ctx context.Context) error {
+		r.verifier.earlier = r.watch.state()
+		r.report.enter(StageUndo, "Restoring %s", words.Count(len(undo.Writes), "object"))
+		_, err := r.writer.write(ctx, undo.Writes)
+		return err
 	}
-	r.enter(StageJournal, "Noting the rollback in the journal")
-	r.noteNodes(planned)
-	for _, name := range pools {
-		pool, was := j.Pools[name], prior[name]
-		pool.StayPaused = was.Pause == string(PausedByOther)
-		j.Pools[name], takeOver[name] = pool, was.PausedByInput && !pool.StayPaused
+	job.verify = func(ctx context.Context) error { return r.verifyRollback(ctx, job.Run, p, pools, wanted) }
+	if err = r.execute(ctx, job, pools); err == nil {
+		err = r.finish(ctx)
 	}
-	j.Operation, j.Unfinished, r.begun = journal.RollingBack, true, true
-	if err := r.save(ctx); err != nil {
-		return "", err
+	if left := j.PoolNames(); err == nil && len(left) > 0 {
+		err = notReturnedError{fmt.Errorf("pool %s still renders what has been changed since the apply%s", listed(left), below(kept))}
 	}
-	r.enter(StagePause, "Pausing %s", cmp.Or(listed(pools), "no pool"))
-	// It does not wait for nodes in flight: one that never comes back may be why it runs.
-	if err := r.pause(ctx, pools, takeOver); err != nil {
-		return "", err
-	}
-	if err := r.awaitObserved(ctx, pools); err != nil {
-		return "", err
-	}
-	r.earlier = r.state()
-	r.enter(StageUndo, "Restoring %s", words.Count(len(writes), "object"))
-	if _, err := r.write(ctx, writes); err != nil {
-		return "", err
-	}
-	r.enter(StageVerify, "Waiting for the old configs to return")
-	pools = r.surviving(pools)
-	state, err := r.awaitReturn(ctx, pools, expected, planned)
 	if err != nil {
-		return "", err
+		return "", r.stop(ctx, job, err)
 	}
-	if differences := nodeDifferences(outcome.Of(p).Nodes, stepsOf(state), pools, false); len(differences) > 0 {
-		return "", surpriseError{differences}
-	}
-	// A hold's mark stays to the end, so that no routine apply takes over a rollback that was cut off.
-	roll := slices.DeleteFunc(pools, func(name string) bool {
-		return j.Pools[name].StayPaused || !pauseOf(kube.Pools.Get(state, name)).ours()
-	})
-	if err := r.rollOut(ctx, roll, p.NodeTime); err != nil {
-		return "", err
-	}
-	r.unhold(sortedKeys(j.Pools))
-	return Done, r.conclude(ctx)
+	return Done, nil
 }
 
-// partlyReleased reports whether a pool has rolled out some of what the journal holds.
-func (r *run) partlyReleased() bool {
-	return slices.ContainsFunc(sortedKeys(priorPools(r.journal.Applies)), func(name string) bool {
-		_, paused := r.journal.Pools[name]
-		return !paused
-	})
+// moved lists those of the nodes that were sent to another config since the journal began.
+func (r *run) moved(nodes []*corev1.Node) []string {
+	return namesOf(slices.DeleteFunc(slices.Clone(nodes), func(node *corev1.Node) bool {
+		had := r.journal.Nodes[node.Name].Config
+		return had == "" || mco.DesiredConfig(node) == had
+	}))
 }
 
-func (r *run) unhold(pools []string) {
-	for _, name := range pools {
-		pool := r.journal.Pools[name]
-		pool.Held = false
-		r.journal.Pools[name] = pool
-	}
-}
-
-// planRollback says what going back costs, and which config each pool is expected to render.
-func (r *run) planRollback(ctx context.Context, request RollbackRequest, writes []journal.Write, prior map[string]journal.PoolBefore) (*plan.Plan, map[string]*mcfgv1.MachineConfig, error) {
-	before, after := r.base, r.base.Clone()
-	for _, w := range writes {
-		if err := imagine(after, w); err != nil {
-			return nil, nil, err
+// planRollback says what going back costs.
+func (r *run) planRollback(ctx context.Context, undo journal.Undo, restore planner.Restore) (*plan.Plan, error) {
+	before := journal.PoolsBefore(r.journal.Applies)
+	state := withPauses(r.watch.base, func(pool *mcfgv1.MachineConfigPool) PauseKind {
+		switch was := before[pool.Name]; {
+		case pool.Spec.Paused && was.Pause == driver.PausedByOther:
+			return PausedByOther
+		case pauseOf(pool).ours() || pool.Spec.Paused && was.PausedByInput:
+			return PausedByApply
 		}
+		return pauseOf(pool)
+	})
+	for _, w := range undo.Writes {
+		change, err := changeOf(w, state.Get(w.Object()))
+		if err != nil {
+			return nil, err
+		}
+		// A disruption policy is widened now and narrowed later.
+		if at := slices.IndexFunc(undo.Later, func(later journal.Write) bool { return later.Ref == w.Ref && !later.DeletesPool() }); at >= 0 {
+			w.After, change.Write.Interim = undo.Later[at].After, change.Write.After
+			final, err := changeOf(w, state.Get(w.Object()))
+			if err != nil {
+				return nil, err
+			}
+			change.Write.After = final.Write.After
+		}
+		restore.Changes = append(restore.Changes, change)
 	}
-	nfd.Predict(before, after)
-	tuning.Predict(before, after)
-	generate.Predict(before, after)
+	return planner.PlanRestore(restore, opaque(state), r.plannerOptions(ctx))
+}
 
-	present, restored := mco.NewModel(before), mco.NewModel(after)
-	expected := map[string]*mcfgv1.MachineConfig{}
-	for _, live := range kube.Pools.List(after) {
-		pool, config := live.DeepCopy(), renderedOf(before, live.Name)
-		was, journalled := prior[pool.Name]
-		_, paused := r.journal.Pools[pool.Name]
-		own, err := restored.Merge(pool)
-		if old := kube.MachineConfigs.Get(before, was.Rendered); paused && old != nil {
-			config = old
-		} else if err == nil {
-			// Since this pool was released other things may have changed in it, which stay.
-			if now, err := present.Merge(pool); config == nil || err != nil || now.Config.Name != own.Config.Name {
-				config = own.Config
-				kube.MachineConfigs.Put(after, config)
+// expectedReturn says what each pool should render once a rollback's plan is carried out.
+func expectedReturn(p *plan.Plan, planned *kube.State, returns map[string]string, before map[string]journal.PoolBefore) returning {
+	wanted := returning{expected: map[string]*mcfgv1.MachineConfig{}, predicted: map[string]plan.Pool{}, from: planned}
+	for _, pool := range p.Pools {
+		switch old := kube.MachineConfigs.Get(planned, returns[pool.Name]); {
+		case before[pool.Name].Pause == driver.PausedByOther:
+			wanted.predicted[pool.Name] = plan.Pool{} // it stays paused, whatever it renders
+		case old == nil:
+			wanted.predicted[pool.Name] = pool
+		default:
+			if wanted.expected[pool.Name] = old; pool.Digest != "" && pool.Digest != mco.Digest(old) {
+				wanted.unlikely = append(wanted.unlikely, pool.Name)
 			}
 		}
-		if config != nil {
-			expected[pool.Name], pool.Spec.Configuration.Name, pool.Spec.Configuration.Source = config, config.Name, nil
-			for _, source := range own.Sources {
-				pool.Spec.Configuration.Source = append(pool.Spec.Configuration.Source, corev1.ObjectReference{Name: source})
-			}
-		}
-		switch {
-		case was.Pause == string(PausedByOther):
-			setPause(pool, PausedByOther)
-		case paused && pauseOf(pool) != PausedByOther || was.PausedByInput || journalled && !pool.Spec.Paused:
-			setPause(pool, PausedByApply)
-		}
-		kube.Pools.Put(after, pool)
 	}
+	return wanted
+}
 
-	p, err := r.plan(ctx, &plan.Desired{Sensitive: r.journal.Sensitive, Guard: plan.Guard{Allow: merged(r.journal.Allow, request.Allow)}}, after)
+func (r *run) notRestored(kept, pools []string) []plan.Finding {
+	var findings []plan.Finding
+	for _, object := range kept {
+		findings = append(findings, plan.Finding{
+			Code: codeNotRestored, Severity: plan.Warning, Summary: "Not restored: " + r.report.currentMask().Text(object),
+			Fix: "If it should go back too, change it by hand or in its configuration.",
+		})
+	}
+	if len(pools) > 0 {
+		findings = append(findings, plan.Finding{
+			Code: codeNotRestored, Severity: plan.Warning, Pools: pools,
+			Summary: fmt.Sprintf("Pool %s will not return to its old config, so it stays paused if a node has an update due", listed(pools)),
+			Detail:  "Something that it renders from has been changed since the apply, and a rollback rolls out nothing new.",
+			Fix:     "Undo that change and roll back again, or review and accept it with `poolform release --allow " + codeHoldChanged + "`.",
+		})
+	}
+	return findings
+}
+
+// verifyRollback approves the pools whose old config has returned. The others stay paused, in the state Undoing.
+func (r *run) verifyRollback(ctx context.Context, run *driver.Run, p *plan.Plan, pools []string, wanted returning) error {
+	r.report.enter(StageVerify, "Waiting for the old configs to return")
+	wanted.pools = r.surviving(r.watch.state(), pools)
+	state, err := r.verifier.awaitReturn(ctx, wanted)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	// The planner saw the cluster with the writes made. Tell it from where the cluster is.
-	members := mco.Membership(before)
-	for i := range p.Nodes {
-		p.Nodes[i].PoolBefore, p.Nodes[i].Pending = members[p.Nodes[i].Name].Pool, false
+	members := nodesByPool(state)
+	pools = slices.DeleteFunc(slices.Clone(pools), func(name string) bool {
+		return slices.Contains(wanted.pools, name) && !wanted.accepts(state, name, members[name])
+	})
+	if differences := nodeDifferences(outcome.Of(p).Nodes, stepsOf(state), r.surviving(state, pools), false); len(differences) > 0 {
+		return surpriseError{differences}
 	}
-	for i := range p.Pools {
-		pool := &p.Pools[i]
-		if now := renderedOf(before, pool.Name); now != nil && now.Name != pool.RenderedBefore {
-			pool.RenderedBefore, pool.Changed, pool.Diffs = now.Name, true, r.configDiffs(now, expected[pool.Name])
-		}
-	}
-	p.Findings = slices.DeleteFunc(p.Findings, func(f plan.Finding) bool { return !releases(p) || len(f.Nodes) == 0 && f.Severity != plan.Error })
-	for _, w := range r.later {
-		if err := imagine(after, w); err != nil {
-			return nil, nil, err
-		}
-	}
-	for _, w := range writes {
-		p.Changes = append(p.Changes, r.changeOf(w, before.Get(w.Object()), after.Get(w.Object())))
-	}
-	return p, expected, nil
-}
-
-// changeOf shows a write of the journal's as a plan would.
-func (r *run) changeOf(w journal.Write, before, after *kube.Object) plan.Change {
-	bare := func(o *kube.Object) *kube.Object {
-		if o == nil {
-			return nil
-		}
-		content, _ := writable(o.Ref(), o.JSON) // it has been decoded before
-		parsed, _ := o.Kind.Parse(content.JSON())
-		return parsed
-	}
-	return plan.Change{Action: w.Action(), Ref: w.Object(), Diffs: diff.Objects(bare(before), bare(after), r.mask)}
-}
-
-// setPause edits a copy of a pool, to show the planner what a release would do.
-func setPause(pool *mcfgv1.MachineConfigPool, kind PauseKind) {
-	pool.Spec.Paused = true
-	if pool.Annotations == nil {
-		pool.Annotations = map[string]string{}
-	}
-	if pool.Annotations[kube.PauseAnnotation] = string(kind); kind == PausedByOther {
-		delete(pool.Annotations, kube.PauseAnnotation)
-	}
+	r.verified(state, run, r.verifier.approvals(state, pools), p.NodeTime)
+	return nil
 }

@@ -60,7 +60,7 @@ func writesOf(p *plan.Plan, state *kube.State) (now, later []journal.Write, err 
 		rest := w
 		rest.Configuration = p.Name
 		switch {
-		case deletesPool(w): // retire makes its interim, from where the nodes then are
+		case w.DeletesPool(): // retire makes its interim, from where the nodes then are
 			poolDeletions, later = append(poolDeletions, w), append(later, rest)
 		case interim != nil:
 			w.After, rest.Before = interim.JSON(), interim.JSON()
@@ -71,8 +71,6 @@ func writesOf(p *plan.Plan, state *kube.State) (now, later []journal.Write, err 
 	}
 	return append(now, poolDeletions...), later, nil
 }
-
-func deletesPool(w journal.Write) bool { return w.After == nil && kube.Pools.Is(w.Object()) }
 
 // numbered reports whether a controller generates configs with a numeric suffix from the object.
 func numbered(ref plan.Ref) bool { return kube.KubeletConfigs.Is(ref) || kube.RuntimeConfigs.Is(ref) }
@@ -192,15 +190,12 @@ func scopeOf(p *plan.Plan, writes []journal.Write, state *kube.State) set {
 		}
 	}
 	for _, node := range p.Nodes {
-		if node.Pool != node.PoolBefore || moves(node) || len(node.Immediate) > 0 && tuned[node.Pool] {
+		if node.Pool != node.PoolBefore || node.Moves() || len(node.Immediate) > 0 && tuned[node.Pool] {
 			scope.add(node.Pool, node.PoolBefore)
 		}
 	}
 	return scope
 }
-
-// moves reports whether the plan sends a node through an update.
-func moves(node plan.Node) bool { return node.Caused && node.Action != plan.Unchanged }
 
 // pausedByInput says of each pool that the input declares whether it says `paused: true`.
 func pausedByInput(desired *plan.Desired) map[string]bool {

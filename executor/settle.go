@@ -13,6 +13,7 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/mco/generate"
@@ -23,7 +24,7 @@ import (
 
 // operator is one whose work must be over before a render is final.
 type operator struct {
-	name    string
+	name    string // also its key in the journal
 	settled func(*kube.State) kube.Progress
 }
 
@@ -33,42 +34,44 @@ var (
 	discoveryOperator = operator{"Node Feature Discovery", nfd.Settled}
 )
 
-// noteUnsettled records what the operators are behind with before the first write. No apply waits for that.
-func (r *run) noteUnsettled(state *kube.State) {
-	clear(r.journal.Unsettled)
+// operatorsBehind says what each operator is behind with before the first write. No apply waits for that.
+func operatorsBehind(state *kube.State) map[string]string {
+	behind := map[string]string{}
 	for _, o := range []operator{generators, tuningOperator, discoveryOperator} {
 		if progress := o.settled(state); !progress.Done {
-			r.journal.Unsettled[o.name] = progress.Message
+			behind[o.name] = progress.Key
 		}
 	}
+	return behind
 }
 
 // excused reports whether an operator is behind only with what it was before.
 // That does not excuse feature labels that the apply itself asks for.
-func (r *run) excused(o operator, progress kube.Progress) bool {
-	if o.name == discoveryOperator.name && r.journal.Operation == journal.Applying {
-		for _, apply := range r.journal.Unverified() {
+func (v *verifier) excused(o operator, progress kube.Progress) bool {
+	if o.name == discoveryOperator.name && v.journal.Operation == journal.Applying {
+		for _, apply := range v.journal.Unverified() {
 			if slices.ContainsFunc(apply.Writes, func(w journal.Write) bool { return forDiscovery(w.Object()) && w.After != nil && versions(w) != nil }) {
 				return false
 			}
 		}
 	}
-	return progress.Message == r.journal.Unsettled[o.name]
+	behind := v.journal.Behind[o.name]
+	return behind == progress.Key || behind == journal.BehindWithAnything
 }
 
 // operatorsFor lists those that the journal's writes can have set to work, in the order that they feed each other.
-func (r *run) operatorsFor(state *kube.State, pools []string) []operator {
+func (v *verifier) operatorsFor(state *kube.State, pools []string) []operator {
 	var operators []operator
-	if touches(r.journal.Applies, forDiscovery) {
+	if touches(v.journal.Applies, forDiscovery) {
 		operators = append(operators, discoveryOperator)
 	}
 	// Where no node has a Profile the operator does not run, so only a change to tuning waits for it.
 	runs := len(state.List(kube.TunedProfiles.KindInfo)) > 0
-	if touches(r.journal.Applies, func(ref plan.Ref) bool {
+	if touches(v.journal.Applies, func(ref plan.Ref) bool {
 		return forTuning(ref) || runs && len(pools) > 0 && (forDiscovery(ref) || kube.Nodes.Is(ref) || kube.Pools.Is(ref))
 	}) {
 		operators = append(operators, operator{tuningOperator.name, func(state *kube.State) kube.Progress {
-			return tuning.SettledSince(cmp.Or(r.earlier, state), state)
+			return tuning.SettledSince(cmp.Or(v.earlier, state), state)
 		}})
 	}
 	if len(pools) > 0 {
@@ -103,17 +106,17 @@ func (e surpriseError) Error() string {
 // settle waits until the operators have caught up and the pools' renders are
 // final and as expected. A failure counts only once it has lasted, because the
 // operators report passing ones, such as a conflict with our own patch.
-func (r *run) settle(ctx context.Context, want expectation) (*kube.State, error) {
+func (v *verifier) settle(ctx context.Context, want expectation) (*kube.State, error) {
 	var (
-		operators = r.operatorsFor(r.state(), want.pools)
+		operators = v.operatorsFor(v.watch.state(), want.pools)
 		proofs    = map[string]proof{}
 		markers   []plan.Ref
 		trouble   steady
 		calm      steady
 	)
-	state, err := r.wait(ctx, "", r.forOperators(), func(state *kube.State) (string, error) {
+	state, err := v.watch.wait(ctx, v.options.forOperators(), func(state *kube.State) (string, error) {
 		failing := func(awaited string, differences ...string) (string, error) {
-			if trouble.lasted(strings.Join(differences, "\n")) > r.options.Quiet && !want.patient {
+			if trouble.lasted(strings.Join(differences, "\n")) > v.options.Quiet && !want.patient {
 				return "", surpriseError{differences}
 			}
 			return awaited + ": " + differences[0], nil
@@ -126,8 +129,8 @@ func (r *run) settle(ctx context.Context, want expectation) (*kube.State, error)
 		for _, o := range operators {
 			switch progress := o.settled(state); {
 			case progress.Done && (!progress.Guess || len(want.pools) == 0):
-			case progress.Done || r.excused(o, progress):
-				quiet = max(quiet, r.options.Quiet)
+			case progress.Done || v.excused(o, progress):
+				quiet = max(quiet, v.options.Quiet)
 				if !progress.Done && excused == "" {
 					excused = fmt.Sprintf(" (%s: %s)", o.name, progress.Message)
 				}
@@ -158,7 +161,7 @@ func (r *run) settle(ctx context.Context, want expectation) (*kube.State, error)
 			if last, placed := proofs[name]; !placed || !maps.Equal(last.sources, now) {
 				marker := newMarker(pool)
 				markers, proofs[name] = append(markers, marker.Ref()), proof{marker.Ref(), now}
-				if err := r.place(ctx, marker); err != nil {
+				if err := v.place(ctx, marker); err != nil {
 					return "", err
 				}
 			}
@@ -197,7 +200,7 @@ func (r *run) settle(ctx context.Context, want expectation) (*kube.State, error)
 	if err != nil {
 		return state, err // whoever handles it sweeps the markers
 	}
-	return state, r.discard(ctx, markers)
+	return state, v.discard(ctx, markers)
 }
 
 func lists(pool *mcfgv1.MachineConfigPool, config string) bool {
@@ -213,5 +216,5 @@ func renderFailure(pool *mcfgv1.MachineConfigPool) string {
 
 // unsettled reports whether an error of settle's is the operators' doing, and not an interruption.
 func unsettled(err error) bool {
-	return errors.As(err, &surpriseError{}) || errors.As(err, &timeoutError{})
+	return errors.As(err, &surpriseError{}) || errors.As(err, &driver.TimeoutError{})
 }

@@ -1,28 +1,31 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
 	"github.com/poolform/poolform/cluster"
+	"github.com/poolform/poolform/executor/internal/admission"
+	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/lock"
 )
 
-// Status reads the lock and the journal's summary, and takes the pauses from
+// Status reads the lock, the journal's head and the admission policy, and takes the pauses from
 // state. It writes nothing, and needs no right to read Secrets.
 func (e *Executor) Status(ctx context.Context, state *cluster.State) (Status, error) {
 	status := Status{Pauses: Pauses(state)}
-	holder, err := lock.Read(ctx, e.client, namespace)
+	holder, err := lock.Read(ctx, e.live.Client(), namespace)
 	if err != nil {
 		return status, explained(fmt.Errorf("reading the lock: %w", err))
 	}
 	if holder != nil {
 		status.Lock = &Lock{holder.Identity, holder.Since, holder.Renewed, time.Since(holder.Renewed) > holder.Duration}
 	}
-	store, err := journal.Open(ctx, e.client, namespace)
+	store, err := journal.Open(ctx, e.live.Client(), namespace)
 	if err != nil {
 		return status, explained(err)
 	}
@@ -34,8 +37,30 @@ func (e *Executor) Status(ctx context.Context, state *cluster.State) (Status, er
 		for _, apply := range summary.Applies {
 			status.Journal.Applies = append(status.Journal.Applies, JournalEntry(apply))
 		}
+		status.Journal.Pools = poolsOf(store.Progress())
 	}
-	return status, nil
+	keeper := policyKeeper{policy: admission.New(e.live.Client(), "")}
+	installed, err := keeper.find(ctx, store.Progress().Policy)
+	if installed != nil {
+		status.Policy = &AdmissionPolicy{kube.GatePolicy, installed.Pools, installed.By, installed.Since, installed.Partial, admission.RemoveCommand}
+	}
+	return status, err
+}
+
+func poolsOf(progress journal.Progress) []JournalPool {
+	unchecked := map[string][]string{}
+	for _, name := range sortedKeys(progress.Nodes) {
+		if node := progress.Nodes[name]; node.Gate.Unchecked() && !node.Left {
+			unchecked[node.Pool] = append(unchecked[node.Pool], name)
+		}
+	}
+	var pools []JournalPool
+	for _, name := range progress.PoolNames() {
+		entry := progress.Pools[name]
+		gates := driver.MissingGates(entry, cmp.Or(entry.Operation, journal.Releasing), journal.Gates{})
+		pools = append(pools, JournalPool{name, string(entry.State), unchecked[name], gateFlags(gates)})
+	}
+	return pools
 }
 
 // Pauses says who paused each paused pool. It works on a snapshot too.
@@ -64,7 +89,36 @@ type Status struct {
 	// Journal is nil when nothing is held, running or interrupted.
 	Journal *Journal
 	Pauses  []Pause
+	// Policy is nil when poolform has no admission policy in the cluster.
+	Policy *AdmissionPolicy
 }
+
+// AdmissionPolicy describes the policy with which a rollout holds nodes back.
+type AdmissionPolicy struct {
+	Name string
+	// Pools, By and Since are zero for a user who may not read the policy.
+	Pools []string
+	By    string
+	Since time.Time
+	// Partial is set if someone has deleted the policy or its binding, so that it holds nothing back.
+	Partial bool
+	// RemoveCommand takes it away.
+	RemoveCommand string
+}
+
+// JournalPool is a pool that the work has paused.
+type JournalPool struct {
+	Name string
+	// State is pausing, written, verified, held, rolling, stopped, undoing or done.
+	State string
+	// Unchecked lists the nodes that have moved and have not passed the gates.
+	Unchecked []string
+	// Gates lists the flags that a command needs to go on with the pool.
+	Gates []string
+}
+
+// Stopped reports whether a gate has failed in the pool.
+func (p JournalPool) Stopped() bool { return p.State == string(journal.Stopped) }
 
 // Lock says who holds the cluster's lock.
 type Lock struct {
@@ -83,6 +137,7 @@ type Journal struct {
 	Interrupted bool
 	// Applies are oldest first.
 	Applies []JournalEntry
+	Pools   []JournalPool
 }
 
 // JournalEntry is one apply that is held or unfinished.

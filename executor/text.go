@@ -38,3 +38,18 @@ func (s set) add(names ...string) {
 func (s set) sorted() []string { return sortedKeys(s) }
 
 func sortedKeys[V any](entries map[string]V) []string { return slices.Sorted(maps.Keys(entries)) }
+
+// below ends a sentence with the lines that detail it, if there are any.
+func below(lines []string) string {
+	if len(lines) == 0 {
+		return ""
+	}
+	return ":" + indented(lines)
+}
+
+// union returns the names of both lists, sorted, each once.
+func union(a, b []string) []string {
+	all := set{}
+	all.add(slices.Concat(a, b)...)
+	return all.sorted()
+}

@@ -8,11 +8,10 @@ import (
 	"strings"
 	"time"
 
-	udiff "github.com/aymanbagabas/go-udiff"
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolform/poolform/internal/diff"
-	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/mco"
 	"github.com/poolform/poolform/internal/mco/generate"
@@ -21,9 +20,17 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
+// verifier finds out what the operators have made of the writes.
+type verifier struct {
+	*session
+	// earlier is the cluster before the last writes, or nil if those were another run's.
+	earlier *kube.State
+	proofs  map[string]proved // by pool
+}
+
 // verify waits for the operators, and holds what they made against the plan, which was made from planned.
-func (r *run) verify(ctx context.Context, p *plan.Plan, planned *kube.State, pools []string) (*kube.State, error) {
-	r.enter(StageVerify, "Checking what the operators make of it")
+func (v *verifier) verify(ctx context.Context, p *plan.Plan, planned *kube.State, pools []string) (*kube.State, error) {
+	v.report.enter(StageVerify, "Checking what the operators make of it")
 	predicted, ours := map[string]plan.Pool{}, map[plan.Ref]bool{}
 	for _, pool := range p.Pools {
 		predicted[pool.Name] = pool
@@ -37,17 +44,17 @@ func (r *run) verify(ctx context.Context, p *plan.Plan, planned *kube.State, poo
 			pool := predicted[name]
 			return !pool.Changed && (stuck(planned, name) || pool.Certainty == plan.Exact && sameSources(planned, state, name))
 		},
-		awaits: r.awaitsEffects(p, planned),
+		awaits: v.awaitsEffects(p, planned),
 		differences: func(state *kube.State) ([]string, error) {
 			var lines []string
 			for _, name := range pools {
-				lines = append(lines, r.renderDifferences(predicted[name], planned, state, ours)...)
+				lines = append(lines, v.renderDifferences(predicted[name], planned, state, ours)...)
 			}
 			members := nodesByPool(state)
 			for _, name := range pools {
 				for _, node := range members[name] {
 					// The only trace of a pause that was lifted and put back between two looks.
-					if was := kube.Nodes.Get(r.earlier, node.Name); was != nil && mco.DesiredConfig(was) != "" && mco.DesiredConfig(was) != mco.DesiredConfig(node) {
+					if was := kube.Nodes.Get(v.earlier, node.Name); was != nil && mco.DesiredConfig(was) != "" && mco.DesiredConfig(was) != mco.DesiredConfig(node) {
 						lines = append(lines, fmt.Sprintf("node %s was sent to %s while its pool was to be paused", node.Name, mco.DesiredConfig(node)))
 					}
 				}
@@ -57,24 +64,23 @@ func (r *run) verify(ctx context.Context, p *plan.Plan, planned *kube.State, poo
 	}
 	for _, name := range pools {
 		if pool := predicted[name]; pool.Certainty == plan.Unknown {
-			want.quiet = max(want.quiet, r.options.Quiet)
+			want.quiet = max(want.quiet, v.options.Quiet)
 		}
 	}
-	if len(pools) > 0 && touches(r.journal.Unverified(), indirect) {
-		want.quiet = min(3*r.options.Quiet, r.options.OperatorTimeout/2)
+	if len(pools) > 0 && touches(v.journal.Unverified(), indirect) {
+		want.quiet = min(3*v.options.Quiet, v.options.OperatorTimeout/2)
 	}
-	state, err := r.settle(ctx, want)
+	state, err := v.settle(ctx, want)
 	if err != nil {
 		return nil, err
 	}
-	r.aim(state, pools)
 	for _, name := range pools {
 		rendered := renderedOf(state, name)
 		if predicted[name].KernelArguments.Unknown && rendered != nil {
-			r.notice(name, "The kernel arguments of pool %s turn out to be: %s", name, arguments(rendered))
+			v.report.notice(name, "The kernel arguments of pool %s turn out to be: %s", name, arguments(rendered))
 		}
 		if rendered != nil && rendered.Name != predicted[name].RenderedBefore {
-			r.notice(name, "Pool %s has rendered %s, within the plan", name, rendered.Name)
+			v.report.notice(name, "Pool %s has rendered %s, within the plan", name, rendered.Name)
 		}
 	}
 	return state, nil
@@ -114,7 +120,7 @@ func sameSources(before, now *kube.State, name string) bool {
 }
 
 // awaitsEffects waits for what a plan promises besides renders: labels, and disruption policies in force.
-func (r *run) awaitsEffects(p *plan.Plan, planned *kube.State) func(*kube.State) string {
+func (v *verifier) awaitsEffects(p *plan.Plan, planned *kube.State) func(*kube.State) string {
 	started := time.Now()
 	observed := func(state *kube.State) bool {
 		config := kube.MachineConfigurations.Get(state, "cluster")
@@ -122,41 +128,48 @@ func (r *run) awaitsEffects(p *plan.Plan, planned *kube.State) func(*kube.State)
 	}
 	return func(state *kube.State) string {
 		for _, want := range p.Nodes {
-			node := kube.Nodes.Get(state, want.Name)
-			if node == nil {
-				continue
-			}
-			has := func(label string) bool {
-				key, value, _ := strings.Cut(label, "=")
-				got, ok := node.Labels[key]
-				return ok && (got == value || r.mask.Text(key+"="+got) == label)
-			}
-			for _, label := range want.LabelsGained {
-				if !has(label) && !strings.Contains(label, diff.Withheld) {
-					return fmt.Sprintf("%s to get the label %s", node.Name, label)
+			if node := kube.Nodes.Get(state, want.Name); node != nil {
+				if awaited := awaitedLabel(node, want.Labels); awaited != "" {
+					return awaited
 				}
-			}
-			if at := slices.IndexFunc(want.LabelsLost, has); at >= 0 && !slices.Contains(want.LabelsGained, want.LabelsLost[at]) {
-				return fmt.Sprintf("%s to lose the label %s", node.Name, want.LabelsLost[at])
 			}
 		}
 		// Where the model is unsure of a change, a render that lacks it may only be late.
 		for _, pool := range p.Pools {
 			if now := kube.Pools.Get(state, pool.Name); pool.Changed && pool.Certainty == plan.Likely && now != nil &&
-				now.Spec.Configuration.Name == pool.RenderedBefore && time.Since(started) < r.options.Quiet {
+				now.Spec.Configuration.Name == pool.RenderedBefore && time.Since(started) < v.options.Quiet {
 				return "pool " + pool.Name + " to render the change"
 			}
 		}
 		// A node's daemon itself waits for this status, so the wait here only spares it that.
-		if releases(p) && observed(planned) && !observed(state) && time.Since(started) < r.options.Quiet/2 {
+		if p.MovesNodes() && observed(planned) && !observed(state) && time.Since(started) < v.options.Quiet/2 {
 			return "the disruption policies to come into force"
 		}
 		return ""
 	}
 }
 
+// awaitedLabel says which of a plan's changes a node's labels do not show yet.
+func awaitedLabel(node *corev1.Node, planned plan.Labels) string {
+	has := func(labels map[string]string, key, value string) bool {
+		got, present := labels[key]
+		return present && got == value
+	}
+	for _, key := range sortedKeys(planned.After) {
+		if value := planned.After[key]; !has(planned.Before, key, value) && !has(node.Labels, key, value) {
+			return fmt.Sprintf("%s to get the label %s=%s", node.Name, key, value)
+		}
+	}
+	for _, key := range sortedKeys(planned.Before) {
+		if value := planned.Before[key]; !has(planned.After, key, value) && has(node.Labels, key, value) {
+			return fmt.Sprintf("%s to lose the label %s=%s", node.Name, key, value)
+		}
+	}
+	return ""
+}
+
 // renderDifferences says how a pool's real render is not the predicted one.
-func (r *run) renderDifferences(predicted plan.Pool, planned, state *kube.State, ours map[plan.Ref]bool) []string {
+func (v *verifier) renderDifferences(predicted plan.Pool, planned, state *kube.State, ours map[plan.Ref]bool) []string {
 	name := predicted.Name
 	rendered := renderedOf(state, name)
 	if rendered == nil {
@@ -178,7 +191,7 @@ func (r *run) renderDifferences(predicted plan.Pool, planned, state *kube.State,
 	if before == nil {
 		before = renderedOf(planned, kube.WorkerPool) // what a new pool is compared with
 	}
-	return append(lines, beyond(predicted.Diffs, r.configDiffs(before, rendered))...)
+	return append(lines, beyond(predicted.Diffs, v.configDiffs(before, rendered))...)
 }
 
 // strangers lists the inputs of a pool that changed between two states, and not by this apply or an operator.
@@ -204,135 +217,4 @@ func strangers(before, now *kube.State, name string, ours map[plan.Ref]bool) []p
 		}
 	}
 	return refs
-}
-
-// configDiffs compares the content of two rendered configs, safely to show.
-func (r *run) configDiffs(from, to *mcfgv1.MachineConfig) []plan.Diff {
-	if from == nil || to == nil {
-		return nil
-	}
-	content := func(config *mcfgv1.MachineConfig) *kube.Object {
-		return kube.MachineConfigs.New(&mcfgv1.MachineConfig{ObjectMeta: from.ObjectMeta, Spec: config.Spec})
-	}
-	return diff.Objects(content(from), content(to), r.mask)
-}
-
-// beyond says where the real differences depart from the planned ones.
-func beyond(planned, actual []plan.Diff) []string {
-	expected := map[plan.Part]plan.Diff{}
-	for _, d := range planned {
-		expected[d.Part] = d
-	}
-	var lines []string
-	for _, d := range actual {
-		want, foreseen := expected[d.Part]
-		delete(expected, d.Part)
-		heading, from := fmt.Sprintf("  %s: %s, not in the plan", outcome.Part(d.Part), d.Action), d.Before
-		if foreseen {
-			if want.After == d.After && want.Action == d.Action && slices.Equal(want.Notes, d.Notes) {
-				continue
-			}
-			heading, from = fmt.Sprintf("  %s: planned (-) and rendered (+) differ", outcome.Part(d.Part)), want.After
-		}
-		lines = append(lines, heading)
-		if !d.Secret && !want.Secret {
-			lines = append(lines, changedLines(from, d.After)...)
-		}
-	}
-	for _, d := range planned {
-		if _, missing := expected[d.Part]; missing {
-			lines = append(lines, fmt.Sprintf("  %s: planned, but not rendered", outcome.Part(d.Part)))
-		}
-	}
-	return lines
-}
-
-func changedLines(before, after string) []string {
-	whole := func(text string) string {
-		if text == "" {
-			return ""
-		}
-		return strings.TrimSuffix(text, "\n") + "\n"
-	}
-	var lines []string
-	for i, line := range strings.Split(udiff.Unified("", "", whole(before), whole(after)), "\n") {
-		if header := i < 2; !header && (strings.HasPrefix(line, "+") || strings.HasPrefix(line, "-")) {
-			lines = append(lines, "    "+line[:1]+" "+line[1:])
-		}
-	}
-	if len(lines) > mostListed {
-		lines = append(lines[:mostListed], "    ...")
-	}
-	return lines
-}
-
-// stepsOf works out what each node still has to go through, from the configs that the operator really made.
-func stepsOf(state *kube.State) []outcome.Node {
-	model, members := mco.NewModel(state), mco.Membership(state)
-	var steps []outcome.Node
-	for _, node := range kube.Nodes.List(state) {
-		step := outcome.Node{Name: node.Name, Pool: members[node.Name].Pool, Action: plan.Unchanged}
-		from := mco.CurrentConfig(node)
-		if to := renderedOf(state, step.Pool); to != nil && from != "" {
-			if mco.InFlight(node) && mco.DesiredConfig(node) != to.Name {
-				from = mco.DesiredConfig(node)
-			}
-			running := kube.MachineConfigs.Get(state, from)
-			switch {
-			case from == to.Name:
-			case running == nil && (mco.Degraded(node) || mco.InFlight(node)):
-				step.Action, step.Drain = plan.Reboot, !model.SingleNode(node) // as the planner counts it
-			default:
-				next := model.Step(node, running, to)
-				step.Action, step.Drain, step.Services = next.Action, next.Drain, next.Services
-			}
-		}
-		steps = append(steps, step)
-	}
-	return steps
-}
-
-// nodeDifferences says which nodes of the pools would go through more than was
-// approved. A node that has joined since may go through what its peers do.
-func nodeDifferences(approved, actual []outcome.Node, pools []string, samePool bool) []string {
-	byName, worst := map[string]outcome.Node{}, map[string]outcome.Node{}
-	for _, node := range approved {
-		byName[node.Name] = node
-		if peer, ok := worst[node.Pool]; !ok || node.Action.WorseThan(peer.Action) {
-			worst[node.Pool] = node
-		}
-	}
-	var lines []string
-	for _, node := range actual {
-		want, known := byName[node.Name]
-		if !known {
-			want = worst[node.Pool]
-			want.Pool = node.Pool
-		}
-		want.Immediate, want.Deferred = nil, false
-		// Where the plan could not know a node's labels it counts a reboot, in whichever pool.
-		strayed := samePool && want.Pool != node.Pool && (want.Action != plan.Reboot || !slices.Contains(pools, node.Pool))
-		if (slices.Contains(pools, node.Pool) || slices.Contains(pools, want.Pool)) && (strayed || node.Action != plan.Unchanged && node.Exceeds(want)) {
-			lines = append(lines, fmt.Sprintf("node %s: planned %s, but it would be %s", node.Name, want, node))
-		}
-	}
-	return lines
-}
-
-// approvalOf says what a verified pool is to roll out, for a later release to check.
-func approvalOf(state *kube.State, pool *mcfgv1.MachineConfigPool, steps []outcome.Node) *journal.Approval {
-	approval := &journal.Approval{Rendered: pool.Spec.Configuration.Name, Sources: map[string]string{}}
-	for name := range sourcesOf(state, pool) {
-		// The templates carry what rotates by itself, such as certificates and the pull secret.
-		config := kube.MachineConfigs.Get(state, name)
-		if template := mco.MadeByOperator(config) && strings.HasPrefix(name, "0"); !template {
-			approval.Sources[name] = mco.Digest(config)
-		}
-	}
-	for _, step := range steps {
-		if step.Pool == pool.Name {
-			approval.Nodes = append(approval.Nodes, step)
-		}
-	}
-	return approval
 }

@@ -2,24 +2,57 @@ package executor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/poolform/poolform/cluster"
+	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/plan"
 )
 
-// read takes a fresh look at all that a plan needs.
-func (r *run) read(ctx context.Context, also ...plan.Ref) error {
-	state, err := r.live.Read(ctx, also...)
-	if err == nil {
-		r.base = (*kube.State)(state)
+// watcher follows the cluster, and waits for things to happen in it.
+type watcher struct {
+	options Options
+	report  *reporter
+	// base is the last full read. It supplies what the mirror does not watch.
+	base   *kube.State
+	mirror *client.Mirror // nil until start
+	// written has the pools as our last writes left them, which the mirror may not show yet.
+	written map[string]*kube.Object
+	// guarded has the pools that must stay paused, each with a generation at which it was.
+	guarded map[string]int64
+	blind   steady
+	// wake ends a sleep early. Any goroutine may send to it, without blocking.
+	wake chan struct{}
+	// told is the last wait that the user was told of, and waitingSince when waiting began or that was told.
+	told         string
+	waitingSince time.Time
+}
+
+func newWatcher(options Options, report *reporter) *watcher {
+	return &watcher{options: options, report: report, written: map[string]*kube.Object{}, guarded: map[string]int64{}, wake: make(chan struct{}, 1)}
+}
+
+// start lists and then watches. Once they have started the watches outlive ctx, to tell what state an interrupted run leaves.
+func (w *watcher) start(ctx context.Context, c *client.Client) (err error) {
+	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
+	listed := context.AfterFunc(ctx, stop)
+	defer listed()
+	if w.mirror, err = c.Mirror(watching, selections(w.base)...); err != nil {
+		return fmt.Errorf("watching the cluster: %w", err)
 	}
-	return err
+	return nil
+}
+
+func (w *watcher) stop() {
+	if w.mirror != nil {
+		w.mirror.Stop()
+	}
 }
 
 // selections lists what a run watches: all that it writes or waits for, as far as the cluster has it.
@@ -61,106 +94,162 @@ func discoveryNamespaces(base *kube.State) []string {
 	return namespaces.sorted()
 }
 
-// view returns the cluster as it is now, and a channel that is closed when that changes.
-func (r *run) view() (*kube.State, <-chan struct{}) {
-	watched, changed := r.mirror.Current()
+// view returns the cluster as it is now, and a channel that is closed when that changes. Before start it is the last read.
+func (w *watcher) view() (*kube.State, <-chan struct{}) {
+	if w.mirror == nil {
+		return w.base, nil
+	}
+	watched, changed := w.mirror.Current()
 	state := watched.Clone()
 	for _, kind := range kube.Kinds() {
-		state.SetNamespaced(kind, r.base.Namespaced(kind))
+		state.SetNamespaced(kind, w.base.Namespaced(kind))
 		if watched.Access(kind) == kube.Unread {
-			state.SetAccess(kind, r.base.Access(kind))
-			for _, o := range r.base.List(kind) {
+			state.SetAccess(kind, w.base.Access(kind))
+			for o := range w.base.Each(kind) {
 				state.Put(o)
 			}
+		}
+	}
+	for _, pool := range w.written {
+		if seen := state.Get(pool.Ref()); seen != nil && client.Newer(pool, seen) {
+			state.Put(pool)
 		}
 	}
 	return state, changed
 }
 
-func (r *run) state() *kube.State {
-	state, _ := r.view()
+func (w *watcher) state() *kube.State {
+	state, _ := w.view()
 	return state
 }
 
-// blind reports whether a watch is down, so that the view may be out of date.
-func (r *run) blind() bool { return r.mirror.Err() != nil }
+// watches reports whether a write of the kind will show in the view by itself.
+func (w *watcher) watches(kind *kube.KindInfo) bool {
+	return w.mirror.State().Access(kind) == kube.Listed
+}
+
+// sight says why the view may be out of date, and for how long that has been so.
+func (w *watcher) sight() (blindFor time.Duration, cause error) {
+	if w.mirror != nil {
+		cause = w.mirror.Err()
+	}
+	if cause == nil {
+		w.blind = steady{}
+		return 0, nil
+	}
+	return w.blind.lasted("blind"), cause
+}
 
 // seen waits until the view holds a write, if it is of a kind that is watched.
-func (r *run) seen(ctx context.Context, written *kube.Object) error {
-	if written == nil || r.mirror.State().Access(written.Kind) != kube.Listed {
+func (w *watcher) seen(ctx context.Context, written *kube.Object) error {
+	if written == nil || !w.watches(written.Kind) {
 		return nil
 	}
-	ctx, done := context.WithTimeoutCause(ctx, r.options.Patience, fmt.Errorf("the watch on %s does not show the write to %s", written.Kind.Resource, written.Ref()))
-	defer done()
-	if err := r.mirror.Await(ctx, written); err != nil {
-		return context.Cause(ctx)
+	for deadline := time.Now().Add(w.options.Patience); time.Now().Before(deadline); {
+		moment, done := context.WithTimeout(ctx, time.Second)
+		err := w.mirror.Await(moment, written)
+		done()
+		switch _, blind := w.sight(); {
+		case ctx.Err() != nil && err != nil:
+			return context.Cause(ctx)
+		case !errors.Is(err, context.DeadlineExceeded):
+			return err
+		case errors.Is(blind, client.ErrLoginExpired):
+			return blind
+		}
+	}
+	return fmt.Errorf("the watch on %s does not show the write to %s", written.Kind.Resource, written.Ref())
+}
+
+// guard makes every wait fail if someone unpauses the pool from now on.
+func (w *watcher) guard(paused *kube.Object) {
+	w.guarded[paused.Meta.GetName()], w.written[paused.Meta.GetName()] = paused.Meta.GetGeneration(), paused
+}
+
+func (w *watcher) unguard(pool string) { delete(w.guarded, pool) }
+
+func (w *watcher) pauseVanished(pool *mcfgv1.MachineConfigPool) bool {
+	generation, guarded := w.guarded[pool.Name]
+	return guarded && !pool.Spec.Paused && pool.Generation > generation
+}
+
+// pausesHold fails if a pool that must stay paused was unpaused.
+func (w *watcher) pausesHold(state *kube.State) error {
+	for _, name := range sortedKeys(w.guarded) {
+		if pool := kube.Pools.Get(state, name); pool != nil && w.pauseVanished(pool) {
+			manager, _ := pauseWriter(pool)
+			return driver.PauseVanished(name, manager)
+		}
 	}
 	return nil
-}
-
-// limit is how long a wait may last, and the flag that sets that.
-type limit struct {
-	time time.Duration
-	flag string
-}
-
-func (r *run) forNodes() limit     { return limit{r.options.NodeTimeout, "--node-timeout"} }
-func (r *run) forOperators() limit { return limit{r.options.OperatorTimeout, "--operator-timeout"} }
-
-// timeoutError says what a wait was still waiting for.
-type timeoutError struct {
-	limit   limit
-	awaited string
-}
-
-func (e timeoutError) Error() string {
-	return fmt.Sprintf("timed out after %s (%s) waiting for %s", e.limit.time, e.limit.flag, e.awaited)
 }
 
 // A condition says what is still awaited, as the object of "waiting for", or nothing.
 type condition func(*kube.State) (string, error)
 
 // wait asks the condition whenever the cluster changes, and as time passes,
-// until nothing is awaited. It fails as soon as a pause has vanished. Time in
-// which the API server is away counts against Patience, not against the limit.
-func (r *run) wait(ctx context.Context, pool string, limit limit, awaits condition) (*kube.State, error) {
-	tick := time.NewTicker(min(max(r.options.Quiet/10, 20*time.Millisecond), time.Second))
-	defer tick.Stop()
-	var (
-		spent  time.Duration
-		outage steady
-		told   string
-		toldAt = time.Now()
-	)
-	for last := time.Now(); ; {
-		state, changed := r.view()
-		if err := r.pausesHold(state); err != nil {
+// until nothing is awaited. It fails as soon as a pause has vanished.
+func (w *watcher) wait(ctx context.Context, limit driver.Limit, awaits condition) (*kube.State, error) {
+	w.beginWaiting()
+	for spent := time.Duration(0); ; {
+		state, changed := w.view()
+		if err := w.pausesHold(state); err != nil {
 			return state, err
 		}
 		awaited, err := awaits(state)
 		if awaited == "" || err != nil {
 			return state, err
 		}
-		// Most waits are over in a moment, and need no line.
-		if awaited != told && time.Since(toldAt) > time.Second {
-			told, toldAt = awaited, time.Now()
-			r.waiting(pool, awaited)
+		if spent > limit.Time {
+			return state, driver.TimeoutError{Limit: limit, Awaited: awaited}
 		}
-		if blind := r.mirror.Err(); blind == nil || apierrors.IsForbidden(blind) {
-			spent, outage = spent+time.Since(last), steady{}
-		} else if outage.lasted("away") > r.options.Patience {
-			return state, fmt.Errorf("%w for %s: %w", client.ErrUnavailable, r.options.Patience, blind)
-		}
-		if last = time.Now(); spent > limit.time {
-			return state, timeoutError{limit, awaited}
-		}
-		select {
-		case <-changed:
-		case <-tick.C:
-		case <-ctx.Done():
-			return state, interruptedError{context.Cause(ctx), awaited}
+		w.tell("", awaited)
+		elapsed, err := w.sleep(ctx, awaited, changed, batchTime(state))
+		if spent += elapsed; err != nil {
+			return state, err
 		}
 	}
+}
+
+func (w *watcher) beginWaiting() { w.told, w.waitingSince = "", time.Now() }
+
+// tell says what is awaited. Most waits are over in a moment, and need no line.
+func (w *watcher) tell(pool, awaited string) {
+	if awaited != w.told && time.Since(w.waitingSince) > time.Second {
+		w.told, w.waitingSince = awaited, time.Now()
+		w.report.waiting(pool, awaited)
+	}
+}
+
+// batchTime is how long changes are left to gather before the next look. A look
+// costs time for each node, and so would looking after every change of every node.
+func batchTime(state *kube.State) time.Duration {
+	return min(time.Duration(state.Len(kube.Nodes.KindInfo))*200*time.Microsecond, 500*time.Millisecond)
+}
+
+// sleep lasts until the cluster has changed or a moment has passed, and returns the time that counts
+// against a limit. Time in which the API server is away counts against Patience instead.
+func (w *watcher) sleep(ctx context.Context, awaited string, changed <-chan struct{}, batch time.Duration) (time.Duration, error) {
+	tick, started := min(max(w.options.Quiet/10, 20*time.Millisecond), time.Second), time.Now()
+	select {
+	case <-changed:
+		time.Sleep(batch - time.Since(started))
+	case <-time.After(tick):
+	case <-w.wake:
+	case <-ctx.Done():
+	}
+	switch blindFor, blind := w.sight(); {
+	case ctx.Err() != nil:
+		return 0, interruptedError{context.Cause(ctx), awaited}
+	case errors.Is(blind, client.ErrLoginExpired), apierrors.IsForbidden(blind) && blindFor > w.options.OperatorTimeout:
+		return 0, explained(blind)
+	case blind != nil && blindFor > w.options.Patience:
+		return 0, fmt.Errorf("%w for %s: %w", client.ErrUnavailable, w.options.Patience, blind)
+	case blind != nil:
+		return 0, nil
+	}
+	// A process that was suspended has not been watching.
+	return min(time.Since(started), 2*(tick+batch)), nil
 }
 
 // steady measures how long something has stayed the same.
@@ -177,3 +266,5 @@ func (s *steady) lasted(what string) time.Duration {
 }
 
 func opaque(state *kube.State) *cluster.State { return (*cluster.State)(state) }
+
+func stateOf(state *cluster.State) *kube.State { return (*kube.State)(state) }

@@ -25,9 +25,15 @@ const (
 	retiredLabel = "poolform.io/retiring-pool"
 )
 
+// writer writes the objects of a plan.
+type writer struct {
+	*session
+	pauser *pauser
+}
+
 // get returns the live object, or nil.
-func (r *run) get(ctx context.Context, ref plan.Ref) (*kube.Object, error) {
-	o, err := r.patient.Get(ctx, ref)
+func (s *session) get(ctx context.Context, ref plan.Ref) (*kube.Object, error) {
+	o, err := s.client.Get(ctx, ref)
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
@@ -35,35 +41,35 @@ func (r *run) get(ctx context.Context, ref plan.Ref) (*kube.Object, error) {
 }
 
 // readSecrets completes the writes of Secrets. No plan reads one, so it takes each for new.
-func (r *run) readSecrets(ctx context.Context, writes []journal.Write) error {
-	for i, w := range writes {
-		if !kube.Secrets.Is(w.Object()) || w.Before != nil {
+func (w *writer) readSecrets(ctx context.Context, writes []journal.Write) error {
+	for i, change := range writes {
+		if !kube.Secrets.Is(change.Object()) || change.Before != nil {
 			continue
 		}
-		live, err := r.get(ctx, w.Object())
+		live, err := w.get(ctx, change.Object())
 		if err != nil {
 			return explained(err)
 		}
 		if live == nil {
 			continue
 		}
-		before, err1 := writable(w.Object(), live.JSON)
-		after, err2 := edit.Decode(w.After)
+		before, err1 := writable(change.Object(), live.JSON)
+		after, err2 := edit.Decode(change.After)
 		if err := errors.Join(err1, err2); err != nil {
 			return err
 		}
-		writes[i] = journal.Write{Ref: w.Ref, Before: before.JSON(), After: edit.Rebase(nil, after, before).JSON()}
+		writes[i] = journal.Write{Ref: change.Ref, Before: before.JSON(), After: edit.Rebase(nil, after, before).JSON()}
 	}
 	return nil
 }
 
 // dryRun has the server judge every write, and whether we may pause and prove a render.
-func (r *run) dryRun(ctx context.Context, writes []journal.Write, pools []string) error {
-	r.enter(StageDryRun, "Trying %s on the server", words.Count(len(writes), "write"))
+func (w *writer) dryRun(ctx context.Context, writes []journal.Write, pools []string) error {
+	w.report.enter(StageDryRun, "Trying %s on the server", words.Count(len(writes), "write"))
 	var refusals []string
 	note := func(what string, err error) error {
 		var refusal apierrors.APIStatus
-		if err != nil && (errors.Is(err, client.ErrUnavailable) || !errors.As(err, &refusal)) {
+		if err != nil && (errors.Is(err, client.ErrUnavailable) || client.RefusedLogin(err) || !errors.As(err, &refusal)) {
 			return fmt.Errorf("%s: %w", what, err)
 		}
 		if err != nil {
@@ -71,22 +77,22 @@ func (r *run) dryRun(ctx context.Context, writes []journal.Write, pools []string
 		}
 		return nil
 	}
-	for _, w := range writes {
-		_, err := r.put(ctx, w, true)
-		if err = note(w.String(), err); err != nil {
+	for _, change := range writes {
+		_, err := w.put(ctx, change, true)
+		if err = note(change.String(), err); err != nil {
 			return err
 		}
 	}
 	for _, name := range pools {
-		pool := kube.Pools.Get(r.base, name)
+		pool := kube.Pools.Get(w.watch.base, name)
 		if pool == nil {
 			continue
 		}
 		options := client.WriteOptions{FieldManager: pauseManager, DryRun: true}
-		_, err := r.patient.Patch(ctx, kube.Pools.Ref("", name), types.MergePatchType, r.pausing(edit.Object{}, name).JSON(), options)
+		_, err := w.client.Patch(ctx, kube.Pools.Ref("", name), types.MergePatchType, w.pauser.pausing(edit.Object{}, name).JSON(), options)
 		if err == nil {
 			marker := newMarker(pool)
-			_, err = r.patient.Create(ctx, marker.Ref(), marker.JSON, options)
+			_, err = w.client.Create(ctx, marker.Ref(), marker.JSON, options)
 		}
 		if err = note("pause pool "+name, err); err != nil {
 			return err
@@ -100,26 +106,29 @@ func (r *run) dryRun(ctx context.Context, writes []journal.Write, pools []string
 
 // write makes the writes in order, and waits until the view shows them. It
 // returns how many it began. A pool that nodes depend on is only emptied.
-func (r *run) write(ctx context.Context, writes []journal.Write) (int, error) {
-	for i, w := range writes {
-		if err := r.pausesHold(r.mirror.State()); err != nil {
+func (w *writer) write(ctx context.Context, writes []journal.Write) (int, error) {
+	if err := w.markRendered(ctx, writes); err != nil {
+		return 0, err
+	}
+	for i, change := range writes {
+		if err := w.watch.pausesHold(w.watch.state()); err != nil {
 			return i, err
 		}
-		if deletesPool(w) {
+		if change.DeletesPool() {
 			var err error
-			if w, err = r.retire(w); err != nil {
+			if change, err = w.retire(change); err != nil {
 				return i, err
 			}
 		}
-		written, err := r.put(ctx, w, false)
+		written, err := w.put(ctx, change, false)
 		if errors.Is(err, errInterfered) {
-			return i, fmt.Errorf("%s: %w", w, err)
+			return i, fmt.Errorf("%s: %w", change, err)
 		}
 		if err == nil {
-			err = r.seen(ctx, written)
+			err = w.watch.seen(ctx, written)
 		}
 		if err != nil {
-			return i + 1, fmt.Errorf("%s: %w", w, err)
+			return i + 1, fmt.Errorf("%s: %w", change, err)
 		}
 	}
 	return len(writes), nil
@@ -127,64 +136,67 @@ func (r *run) write(ctx context.Context, writes []journal.Write) (int, error) {
 
 // retire turns the deletion of a pool that nodes depend on into a write that
 // lets them go. Deleting it would take along the rendered config that they run.
-func (r *run) retire(w journal.Write) (journal.Write, error) {
-	state, name := r.state(), w.Ref.Name
-	live := state.Get(w.Object())
+func (w *writer) retire(change journal.Write) (journal.Write, error) {
+	state, name := w.watch.state(), change.Ref.Name
+	live := state.Get(change.Object())
 	if live == nil || len(dependents(state, name)) == 0 {
-		return w, nil
+		return change, nil
 	}
-	pool, err := writable(w.Object(), live.JSON)
+	pool, err := writable(change.Object(), live.JSON)
 	if err != nil {
-		return w, err
+		return change, err
 	}
-	w.Before = pool.JSON()
+	change.Before = pool.JSON()
 	if len(nodesByPool(state)[name]) > 0 {
 		pool.Set(map[string]any{"matchLabels": map[string]any{retiredLabel: ""}}, "spec", "nodeSelector")
 	}
-	w.After = pool.JSON()
-	return w, nil
+	change.After = pool.JSON()
+	return change, nil
 }
 
 var errInterfered = errors.New("someone else changed it after the plan was made")
 
 // put makes one write, and returns the object if it wrote one that is still there.
-func (r *run) put(ctx context.Context, w journal.Write, dry bool) (*kube.Object, error) {
-	ref := w.Object()
-	live, err := r.get(ctx, ref)
+func (w *writer) put(ctx context.Context, change journal.Write, dry bool) (*kube.Object, error) {
+	ref := change.Object()
+	if kube.ClusterVersions.Is(ref) {
+		return nil, errors.New("poolform never writes a ClusterVersion")
+	}
+	live, err := w.get(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
 	var written *kube.Object
 	switch {
-	case w.After == nil && live == nil:
+	case change.After == nil && live == nil:
 		return nil, nil
-	case w.After == nil:
-		err = r.remove(ctx, live, dry)
-	case live != nil && (w.Recreate || live.Meta.GetDeletionTimestamp() != nil && w.Before == nil):
-		if err = r.remove(ctx, live, dry); err == nil {
-			written, err = r.create(ctx, w, dry)
+	case change.After == nil:
+		err = w.remove(ctx, live, dry)
+	case live != nil && (change.Recreate || live.Meta.GetDeletionTimestamp() != nil && change.Before == nil):
+		if err = w.remove(ctx, live, dry); err == nil {
+			written, err = w.create(ctx, change, dry)
 		}
 		if dry && apierrors.IsAlreadyExists(err) { // the server checks that last
 			err = nil
 		}
-	case live == nil && (w.Before == nil || w.Recreate):
-		written, err = r.create(ctx, w, dry)
-	case live == nil || w.Before == nil:
+	case live == nil && (change.Before == nil || change.Recreate):
+		written, err = w.create(ctx, change, dry)
+	case live == nil || change.Before == nil:
 		return nil, errInterfered
 	default:
-		if written, err = r.update(ctx, w, live, dry); written == nil && err == nil {
+		if written, err = w.update(ctx, change, live, dry); written == nil && err == nil {
 			return nil, nil
 		}
 	}
 	if err == nil && !dry {
-		if r.mirror.State().Access(kube.Lookup(ref.Group, ref.Kind)) == kube.Unread { // no watch will bring it
-			r.base = r.base.Clone()
-			if r.base.Delete(ref); written != nil {
-				r.base.Put(written)
+		if w.watch.mirror.State().Access(kube.Lookup(ref.Group, ref.Kind)) == kube.Unread { // no watch will bring it
+			w.watch.base = w.watch.base.Clone()
+			if w.watch.base.Delete(ref); written != nil {
+				w.watch.base.Put(written)
 			}
 		}
-		done := map[plan.ChangeAction]string{plan.Create: "Created", plan.Update: "Updated", plan.Delete: "Deleted"}[w.Action()]
-		r.emit(Event{Kind: EventWrite, Object: ref, Message: done + " " + ref.String()})
+		done := map[plan.ChangeAction]string{plan.Create: "Created", plan.Update: "Updated", plan.Delete: "Deleted"}[change.Action()]
+		w.report.emit(Event{Kind: EventWrite, Object: ref, Message: done + " " + ref.String()})
 	}
 	return written, err
 }
@@ -193,41 +205,41 @@ func writeOptions(dry bool) client.WriteOptions {
 	return client.WriteOptions{FieldManager: fieldManager, DryRun: dry, Strict: true}
 }
 
-func (r *run) create(ctx context.Context, w journal.Write, dry bool) (*kube.Object, error) {
-	ref, body := w.Object(), w.After
+func (w *writer) create(ctx context.Context, change journal.Write, dry bool) (*kube.Object, error) {
+	ref, body := change.Object(), change.After
 	if kube.Pools.Is(ref) {
 		pool, err := edit.Decode(body)
 		if err != nil {
 			return nil, err
 		}
-		body = r.pausing(pool, ref.Name).JSON()
+		body = w.pauser.pausing(pool, ref.Name).JSON()
 	}
-	if err := r.lock.Check(ctx); err != nil {
+	if err := w.checkLock(ctx); err != nil {
 		return nil, err
 	}
-	created, err := r.patient.Create(ctx, ref, body, writeOptions(dry))
+	created, err := w.client.Create(ctx, ref, body, writeOptions(dry))
 	if apierrors.IsAlreadyExists(err) && !dry {
 		if !client.MayHaveHappened(err) {
 			return nil, errInterfered
 		}
-		created, err = r.patient.Get(ctx, ref)
+		created, err = w.client.Get(ctx, ref)
 	}
 	if err == nil && !dry && kube.Pools.Is(ref) {
-		r.guard(created)
+		w.watch.guard(created)
 	}
 	return created, err
 }
 
 // update carries the write over to the live object. It returns nil if that changes nothing.
-func (r *run) update(ctx context.Context, w journal.Write, live *kube.Object, dry bool) (*kube.Object, error) {
-	ref := w.Object()
-	before, err1 := edit.Decode(w.Before)
-	after, err2 := edit.Decode(w.After)
+func (w *writer) update(ctx context.Context, change journal.Write, live *kube.Object, dry bool) (*kube.Object, error) {
+	ref := change.Object()
+	before, err1 := edit.Decode(change.Before)
+	after, err2 := edit.Decode(change.After)
 	current, err3 := writable(ref, live.JSON)
 	if err := errors.Join(err1, err2, err3); err != nil {
 		return nil, err
 	}
-	if !w.Shared && !edit.Same(body(current), body(before)) && !edit.Same(body(current), body(after)) {
+	if !change.Shared && !edit.Same(body(current), body(before)) && !edit.Same(body(current), body(after)) {
 		return nil, errInterfered
 	}
 	for attempt := 1; ; attempt++ {
@@ -242,22 +254,22 @@ func (r *run) update(ctx context.Context, w journal.Write, live *kube.Object, dr
 			}
 			return live, nil // an attempt whose answer was lost has done it
 		}
-		if err := r.lock.Check(ctx); err != nil {
+		if err := w.checkLock(ctx); err != nil {
 			return nil, err
 		}
 		var written *kube.Object
-		if w.Shared || kube.Pools.Is(ref) {
+		if change.Shared || kube.Pools.Is(ref) {
 			patch := edit.Patch(now, want)
 			patch.Set(string(live.Meta.GetUID()), "metadata", "uid")
 			patch.Set(live.Meta.GetResourceVersion(), "metadata", "resourceVersion")
-			written, err = r.patient.Patch(ctx, ref, types.MergePatchType, patch.JSON(), writeOptions(dry))
+			written, err = w.client.Patch(ctx, ref, types.MergePatchType, patch.JSON(), writeOptions(dry))
 		} else {
-			written, err = r.patient.Update(ctx, ref, want.JSON(), writeOptions(dry))
+			written, err = w.client.Update(ctx, ref, want.JSON(), writeOptions(dry))
 		}
 		if !apierrors.IsConflict(err) || attempt == mostConflicts {
 			return written, err
 		}
-		if live, err = r.patient.Get(ctx, ref); err != nil {
+		if live, err = w.client.Get(ctx, ref); err != nil {
 			return nil, err
 		}
 	}
@@ -272,22 +284,22 @@ func body(o edit.Object) edit.Object {
 
 // remove deletes an object and waits until it is gone: a controller's finalizer
 // first takes away what was generated from it.
-func (r *run) remove(ctx context.Context, live *kube.Object, dry bool) error {
+func (w *writer) remove(ctx context.Context, live *kube.Object, dry bool) error {
 	ref, uid := live.Ref(), live.Meta.GetUID()
-	if err := r.lock.Check(ctx); err != nil {
+	if err := w.checkLock(ctx); err != nil {
 		return err
 	}
-	err := r.patient.Delete(ctx, ref, client.DeleteOptions{UID: uid, DryRun: dry})
-	if err != nil && !apierrors.IsNotFound(err) || dry || r.mirror.State().Access(live.Kind) != kube.Listed {
+	err := w.client.Delete(ctx, ref, client.DeleteOptions{UID: uid, DryRun: dry})
+	if err != nil && !apierrors.IsNotFound(err) || dry || !w.watch.watches(live.Kind) {
 		return err
 	}
 	if kube.Pools.Is(ref) {
-		r.unguard(ref.Name, false)
+		w.watch.unguard(ref.Name)
 	}
-	if err := r.seen(ctx, live); err != nil {
+	if err := w.watch.seen(ctx, live); err != nil {
 		return err
 	}
-	_, err = r.wait(ctx, "", r.forOperators(), func(state *kube.State) (string, error) {
+	_, err = w.watch.wait(ctx, w.options.forOperators(), func(state *kube.State) (string, error) {
 		if o := state.Get(ref); o != nil && o.Meta.GetUID() == uid {
 			return fmt.Sprintf("%s to go, whose finalizers are: %s", ref, listed(o.Meta.GetFinalizers())), nil
 		}

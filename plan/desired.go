@@ -14,6 +14,7 @@ type Desired struct {
 	// for the only object of that kind and name.
 	Delete []Ref
 	// Forget lists addresses, or objects as Kind/name, to give up and leave in place.
+	// If it is not nil, nothing else is done.
 	Forget []string
 	// Adopt allows taking over an object that exists with other content.
 	Adopt bool
@@ -24,6 +25,9 @@ type Desired struct {
 	// Findings were raised while reading the input, and go into the plan.
 	Findings []Finding
 }
+
+// Forgets reports whether this is a forget, even one that has nothing left to give up.
+func (d *Desired) Forgets() bool { return d.Forget != nil }
 
 // Object is one desired object, or a piece of one.
 type Object struct {

@@ -91,7 +91,11 @@ type Node struct {
 	// LabelsGained and LabelsLost are sorted, as key=value.
 	LabelsGained []string
 	LabelsLost   []string
+	Labels       Labels
 }
+
+// Labels are all of a node's labels, if the plan changes any. They may be secret: no report shows them.
+type Labels struct{ Before, After map[string]string }
 
 // NodeAction is what a node goes through.
 type NodeAction string
@@ -144,6 +148,14 @@ func (p *Plan) Count(action NodeAction) int {
 // a cluster in that state must never pass for settled.
 func (p *Plan) HasChanges() bool {
 	return len(p.Changes) > 0 ||
-		slices.ContainsFunc(p.Nodes, func(n Node) bool { return n.Caused && n.Action != Unchanged }) ||
+		slices.ContainsFunc(p.Nodes, Node.Moves) ||
 		slices.ContainsFunc(p.Findings, Finding.IsLostSetting)
+}
+
+// Moves reports whether the plan sends the node through an update, now or at a release.
+func (n Node) Moves() bool { return n.Caused && n.Action != Unchanged }
+
+// MovesNodes reports whether applying the plan sends any node through an update now.
+func (p *Plan) MovesNodes() bool {
+	return slices.ContainsFunc(p.Nodes, func(n Node) bool { return n.Moves() && !n.Deferred })
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/resolve"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -44,10 +45,11 @@ func (r *run) forecastPools() {
 		f := &forecast{pool: pool, was: r.standings[pool.Name], sources: newSuppliers(r.rollout, pool), certainty: plan.Exact}
 		r.forecasts[pool.Name] = f
 		f.basis = r.basisFor(f)
-		// An apply's own pause, left by one that was interrupted, is lifted by the next.
-		f.paused = pool.Spec.Paused && pool.Annotations[kube.PauseAnnotation] != kube.PausedByApply
+		// An apply's own pause, left by one that was interrupted, is lifted by its rerun.
+		f.paused = pool.Spec.Paused && (pool.Annotations[kube.PauseAnnotation] != kube.PausedByApply || !resolve.Continues(r.desired, kube.PausedFor(pool)))
 		r.render(f)
 		r.judgeCertainty(f)
+		r.expectReturn(f)
 		r.store(f)
 	}
 }

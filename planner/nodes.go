@@ -61,6 +61,9 @@ func (r *run) planNodes() {
 		if old := kube.Nodes.Get(r.before, name); old != nil {
 			running = old
 			c.LabelsGained, c.LabelsLost = r.hidden(onlyIn(node.Labels, old.Labels)), r.hidden(onlyIn(old.Labels, node.Labels))
+			if len(c.LabelsGained)+len(c.LabelsLost) > 0 {
+				c.Labels = plan.Labels{Before: old.Labels, After: node.Labels}
+			}
 		}
 		router.route(c, running)
 		r.courses = append(r.courses, c)

@@ -34,7 +34,9 @@ type Options struct {
 // run holds one plan in the making.
 type run struct {
 	desired *plan.Desired
-	mask    diff.Mask
+	// restoring is set if the writes are given, and do not come from desired.
+	restoring *Restore
+	mask      diff.Mask
 	// before is the cluster as read, and after what it becomes.
 	before, after *kube.State
 	// present models before. rollout models the cluster while nodes update: all
@@ -60,13 +62,24 @@ type run struct {
 // empty desired it tells how the cluster stands. The error is a [plan.Mistakes],
 // or that of Workloads. A plan that must not be applied is no error, but has findings that say so.
 func Plan(desired *plan.Desired, state *cluster.State, options Options) (*plan.Plan, error) {
-	r, err := predict(desired, (*kube.State)(state))
-	if err == nil && options.Workloads != nil {
-		r, err = r.withWorkloads(state, options.Workloads)
-	}
+	r, err := options.predict(state, func(state *kube.State) (*run, error) { return predict(desired, state) })
 	if err != nil {
 		return nil, err
 	}
+	p := r.outcome(options)
+	r.noteSource()
+	r.noteRefusals()
+	r.noteBlocked()
+	r.noteSecondReboots()
+	r.noteAvoidableReboots()
+	r.enforceGuard()
+	r.note(check.Run(r.checkInput(p))...)
+	p.Findings = r.finish()
+	return p, nil
+}
+
+// outcome returns the plan without its findings.
+func (r *run) outcome(options Options) *plan.Plan {
 	p := &plan.Plan{
 		Name:     r.desired.Name,
 		Cluster:  r.identity(),
@@ -79,19 +92,14 @@ func Plan(desired *plan.Desired, state *cluster.State, options Options) (*plan.P
 		p.Nodes = append(p.Nodes, c.Node)
 	}
 	p.Estimate = estimate(p)
+	return p
+}
 
-	r.noteSource()
-	r.noteRefusals()
-	r.noteBlocked()
-	r.noteSecondReboots()
-	r.noteAvoidableReboots()
-	r.enforceGuard()
-	r.note(check.Run(check.Input{
+func (r *run) checkInput(p *plan.Plan) check.Input {
+	return check.Input{
 		Desired: r.desired, Before: r.before, After: r.after, Plan: p,
 		Generated: r.generated, Tuning: r.tuning, Discovery: r.discovery, Origin: r.origin, Model: r.present,
-	})...)
-	p.Findings = r.finish()
-	return p, nil
+	}
 }
 
 // Render returns the objects that desired stands for. With a state they are as
@@ -100,19 +108,22 @@ func Render(desired *plan.Desired, state *cluster.State) ([]json.RawMessage, err
 	return resolve.Objects(desired, (*kube.State)(state))
 }
 
-// withWorkloads takes in the pods and budgets, if they matter. But for a Tuned
-// that goes by pods' labels, only the checks read them, so the prediction stands.
-func (r *run) withWorkloads(state *cluster.State, read func(*cluster.State) (*cluster.State, error)) (*run, error) {
+// predict makes a prediction, and takes in the pods and budgets if they matter. But for
+// a Tuned that goes by pods' labels, only the checks read them, so the prediction stands.
+func (o Options) predict(state *cluster.State, predict func(*kube.State) (*run, error)) (*run, error) {
+	r, err := predict((*kube.State)(state))
+	if err != nil || o.Workloads == nil {
+		return r, err
+	}
 	byPods := tuning.GoesByPods(r.before) || tuning.GoesByPods(r.after)
 	if !byPods && !slices.ContainsFunc(r.courses, func(c *course) bool { return c.Drain }) {
 		return r, nil
 	}
-	state, err := read(state)
-	if err != nil {
+	if state, err = o.Workloads(state); err != nil {
 		return nil, err
 	}
 	if byPods {
-		return predict(r.desired, (*kube.State)(state))
+		return predict((*kube.State)(state))
 	}
 	for _, known := range []*kube.State{r.before, r.after} {
 		known.Refresh((*kube.State)(state), kube.Pods.KindInfo, kube.DisruptionBudgets.KindInfo)

@@ -18,22 +18,31 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// predict plays the writes and then each operator, in the order in which their results feed one another.
+// predict works out the writes that desired stands for, and what comes of them.
 func predict(desired *plan.Desired, state *kube.State) (*run, error) {
+	r := &run{desired: cmp.Or(desired, &plan.Desired{})}
+	return r, r.predict(state, func(before *kube.State) (resolve.Result, error) { return resolve.Changes(r.desired, before) })
+}
+
+// predict plays the writes and then each operator, in the order in which their results feed one another.
+func (r *run) predict(state *kube.State, write func(before *kube.State) (resolve.Result, error)) error {
 	if err := usable(state); err != nil {
-		return nil, err
+		return err
 	}
-	r := &run{desired: cmp.Or(desired, &plan.Desired{}), before: state.Clone(), inferred: map[string]*mcfgv1.MachineConfig{}}
+	r.before, r.inferred = state.Clone(), map[string]*mcfgv1.MachineConfig{}
 	r.mask = diff.NewMask(r.desired, state)
 	r.dropMarkers()
 
 	var err error
-	if r.resolved, err = resolve.Changes(r.desired, r.before); err != nil {
-		return nil, r.masked(err)
+	if r.resolved, err = write(r.before); err != nil {
+		return r.masked(err)
+	}
+	if r.restoring != nil { // a restored object may bring a sensitive part back
+		r.mask = diff.NewMask(r.desired, state, r.resolved.After)
 	}
 	r.after = r.resolved.After.Clone()
 	if err := r.checkGuard(); err != nil {
-		return nil, err
+		return err
 	}
 	r.describeChanges()
 	r.discovery = nfd.Predict(r.before, r.after)
@@ -44,13 +53,13 @@ func predict(desired *plan.Desired, state *kube.State) (*run, error) {
 	r.present = mco.NewModel(r.before)
 	during, err := r.observePolicies()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	r.rollout = r.present.With(during)
 	r.checkSelf()
 	r.forecastPools()
 	r.planNodes()
-	return r, nil
+	return nil
 }
 
 // usable refuses a state about which nothing could be said.
@@ -133,7 +142,7 @@ func (r *run) describeChanges() {
 // does at once. A configuration's pools are deleted only when their nodes have
 // left, so that this can strand nodes only with plain manifests.
 func (r *run) collectGarbage() {
-	if r.desired.Name != "" {
+	if r.desired.Name != "" || r.restoring != nil {
 		return
 	}
 	for _, mc := range kube.MachineConfigs.List(r.after) {

@@ -3,13 +3,10 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/urfave/cli/v2"
 )
@@ -23,11 +20,7 @@ var commit string
 func main() { os.Exit(run(os.Args)) }
 
 func run(args []string) int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	// The first signal asks for a safe stop. A second one ends the process at once.
-	context.AfterFunc(ctx, stop)
-
+	ctx := stopOnSignal()
 	app := newApp(args[0])
 	return finish(app.RunContext(ctx, flagsFirst(app, args)))
 }

@@ -5,11 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"runtime"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -39,6 +36,8 @@ func rolloutFlags() []cli.Flag {
 		&cli.StringFlag{Name: "until", Category: pace, Usage: "start no wave after `TIME`: 05:30, 2027-01-09T05:30:00Z, or 3h from now"},
 		&cli.DurationFlag{Name: "soak", Category: pace, Usage: "a wave's nodes must stay healthy for `DURATION` before the next starts", DefaultText: "none"},
 		&cli.StringFlag{Name: "gate-command", Category: pace, Usage: "run the shell `COMMAND` after each wave, and go on only if it succeeds; it is given $POOLFORM_POOL and $POOLFORM_NODES"},
+		&cli.BoolFlag{Name: "drop-gates", Category: pace, Usage: "go on with a rollout without the --gate-command or --soak that it was begun with", DisableDefaultText: true},
+		&cli.BoolFlag{Name: "no-admission-policy", Category: pace, Usage: "hold nodes back by pausing alone, which makes the gates best effort", DisableDefaultText: true},
 		&cli.DurationFlag{Name: "node-timeout", Category: limits, Usage: "wait `DURATION` for a wave's nodes", DefaultText: "1h"},
 		&cli.DurationFlag{Name: "operator-timeout", Category: limits, Usage: "wait `DURATION` for an operator", DefaultText: "5m"},
 		&cli.DurationFlag{Name: "outage-timeout", Category: limits, Usage: "wait `DURATION` for an API server that has gone away", DefaultText: "30m"},
@@ -74,6 +73,8 @@ func newRollout(c *cli.Context, approved bool) (*rollout, error) {
 	default:
 		r.progress = report.Log(os.Stderr)
 	}
+	// Output can block, as after Ctrl-S, and must never keep a pool open.
+	r.progress = report.Queued(r.progress)
 	options.OnEvent = r.progress.Event
 	from, err := onlySource(c)
 	if err != nil {
@@ -83,10 +84,11 @@ func newRollout(c *cli.Context, approved bool) (*rollout, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A reader that goes away, as in `apply | head`, must not end a run while a pool is open.
-	signal.Ignore(syscall.SIGPIPE)
-	r.executor, err = executor.New(live, options)
-	return r, err
+	if r.executor, err = executor.New(live, options); err != nil {
+		return nil, err
+	}
+	guardSignals(r.executor)
+	return r, nil
 }
 
 func terminalHeight() int {
@@ -99,18 +101,14 @@ func terminalHeight() int {
 func executorOptions(c *cli.Context) (executor.Options, error) {
 	options := executor.Options{
 		Parallel: c.Bool("parallel"), Soak: c.Duration("soak"), NodeTime: c.Duration("node-time"),
+		GateCommand: c.String("gate-command"), DropGates: c.Bool("drop-gates"), NoAdmissionPolicy: c.Bool("no-admission-policy"),
 		NodeTimeout: c.Duration("node-timeout"), OperatorTimeout: c.Duration("operator-timeout"),
 		Quiet: c.Duration("quiet-period"), LockTimeout: c.Duration("lock-timeout"), Patience: c.Duration("outage-timeout"),
 	}
 	if slices.Min([]time.Duration{options.Soak, options.NodeTimeout, options.OperatorTimeout, options.Quiet, options.LockTimeout, options.Patience}) < 0 {
 		return options, misuse(c, "a duration cannot be negative.")
 	}
-	if command := c.String("gate-command"); command != "" {
-		options.GateCommand = []string{"sh", "-c", command}
-		if runtime.GOOS == "windows" {
-			options.GateCommand = []string{"cmd", "/C", command}
-		}
-	} else if c.IsSet("gate-command") {
+	if c.IsSet("gate-command") && strings.TrimSpace(options.GateCommand) == "" {
 		return options, misuse(c, "--gate-command is empty. Is a variable unset?")
 	}
 	if c.IsSet("until") {

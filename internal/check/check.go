@@ -34,9 +34,13 @@ type Input struct {
 	Model *mco.Model
 }
 
-var checks = []func(*view) []plan.Finding{
-	// The control plane, and whether the rollout ends.
+// rolloutChecks are about the control plane, and whether the rollout ends.
+var rolloutChecks = []func(*view) []plan.Finding{
 	nodeAddressMissing, quorumAtRisk, configFlapping, poolStalled, nodeDegraded, upgradeInProgress, drainForecast,
+}
+
+// contentChecks are about what is written.
+var contentChecks = []func(*view) []plan.Finding{
 	// Settings that do not arrive.
 	generatorFindings, settingLost, settingIgnored, settingShadowed, configLeftBehind, latentKubeletReboot,
 	// What is in files and units.
@@ -50,7 +54,12 @@ var checks = []func(*view) []plan.Finding{
 }
 
 // Run returns the findings of every check, in an order that depends only on the input.
-func Run(in Input) []plan.Finding {
+func Run(in Input) []plan.Finding { return run(in, slices.Concat(rolloutChecks, contentChecks)) }
+
+// Rollout returns the findings about moving the nodes, and none about what they are moved to.
+func Rollout(in Input) []plan.Finding { return run(in, rolloutChecks) }
+
+func run(in Input, checks []func(*view) []plan.Finding) []plan.Finding {
 	v := newView(in)
 	var findings []plan.Finding
 	for _, check := range checks {

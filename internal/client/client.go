@@ -120,7 +120,7 @@ func (c *Client) Do(ctx context.Context, request Request) ([]byte, error) {
 func (c *Client) send(ctx context.Context, request Request) (io.ReadCloser, error) {
 	via, _ := c.login.current()
 	answer, err := c.sendVia(ctx, via, request)
-	if refusedLogin(err) && c.login.renew(via) {
+	if RefusedLogin(err) && c.login.renew(via) {
 		via, _ = c.login.current()
 		answer, err = c.sendVia(ctx, via, request)
 	}

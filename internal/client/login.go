@@ -113,7 +113,7 @@ func (l *login) note(err error, now time.Time) error {
 	switch code := statusCode(err); {
 	case err == nil:
 		l.accepted, l.refusedSince = true, time.Time{}
-	case refusedLogin(err) && l.accepted:
+	case RefusedLogin(err) && l.accepted:
 		if l.refusedSince.IsZero() {
 			l.refusedSince = now
 		}
@@ -134,8 +134,8 @@ func (l *login) note(err error, now time.Time) error {
 
 func loginExpired(cause error) error { return fmt.Errorf("%w: %w", ErrLoginExpired, cause) }
 
-// refusedLogin reports whether the server refused the credentials, or a plugin could not supply any.
-func refusedLogin(err error) bool {
+// RefusedLogin reports whether the server refused the credentials, or a plugin could not supply any.
+func RefusedLogin(err error) bool {
 	// client-go's exec and oidc plugins have no error types.
 	pluginFailures := []string{"getting credentials", "failed to refresh token", "No valid id-token"}
 	return err != nil && (apierrors.IsUnauthorized(err) ||

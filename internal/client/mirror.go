@@ -30,7 +30,8 @@ type Mirror struct {
 
 	mutex   sync.Mutex
 	feeds   []*feed
-	state   *kube.State // nil when feeds have changed since it was built
+	live    *kube.State // the objects of all feeds
+	state   *kube.State // a copy of live to hand out; nil when live has changed since
 	changed chan struct{}
 }
 
@@ -43,10 +44,10 @@ type feed struct {
 	broken  error  // why objects may be out of date
 }
 
-// Mirror lists the selections and keeps following them until ctx ends or Stop is called.
+// Mirror lists the selections, which must not overlap, and keeps following them until ctx ends or Stop is called.
 func (c *Client) Mirror(ctx context.Context, selections ...Selection) (*Mirror, error) {
 	ctx, stop := context.WithCancel(ctx)
-	m := &Mirror{client: c, stop: stop, stopped: ctx.Done(), changed: make(chan struct{})}
+	m := &Mirror{client: c, stop: stop, stopped: ctx.Done(), live: kube.NewState(), changed: make(chan struct{})}
 	for _, selection := range selections {
 		m.feeds = append(m.feeds, &feed{Selection: selection})
 	}
@@ -91,12 +92,9 @@ func (m *Mirror) Current() (*kube.State, <-chan struct{}) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	if m.state == nil {
-		m.state = kube.NewState()
+		m.state = m.live.Clone()
 		for _, f := range m.feeds {
 			m.state.SetAccess(f.Kind, max(m.state.Access(f.Kind), f.access))
-			for _, o := range f.objects {
-				m.state.Put(o)
-			}
 		}
 	}
 	return m.state, m.changed
@@ -154,6 +152,11 @@ func (m *Mirror) Await(ctx context.Context, written *kube.Object) error {
 	return err
 }
 
+// Newer reports whether a is a later version of an object than b.
+func Newer(a, b *kube.Object) bool {
+	return !reached(b.Meta.GetResourceVersion(), a.Meta.GetResourceVersion())
+}
+
 // reached compares two resourceVersions of one kind, which are etcd's revisions.
 func reached(have, want string) bool {
 	haveNumber, err1 := strconv.ParseUint(have, 10, 64)
@@ -180,7 +183,15 @@ func (m *Mirror) list(ctx context.Context, c *Client, f *feed) error {
 	for _, o := range list.Objects {
 		objects[o.Ref()] = o
 	}
-	m.change(func() { f.objects, f.version, f.access, f.broken = objects, list.ResourceVersion, f.Access(), nil })
+	m.change(func() {
+		for ref := range f.objects {
+			m.live.Delete(ref)
+		}
+		for _, o := range objects {
+			m.live.Put(o)
+		}
+		f.objects, f.version, f.access, f.broken = objects, list.ResourceVersion, f.Access(), nil
+	})
 	return nil
 }
 
@@ -224,8 +235,10 @@ func (m *Mirror) apply(f *feed, event Event) {
 		switch event.Type {
 		case watch.Added, watch.Modified:
 			f.objects[event.Object.Ref()] = event.Object
+			m.live.Put(event.Object)
 		case watch.Deleted:
 			delete(f.objects, event.Object.Ref())
+			m.live.Delete(event.Object.Ref())
 		}
 	})
 }

@@ -66,7 +66,7 @@ func (c *Client) retry(ctx context.Context, writes bool, attempt func() error) e
 		case ctx.Err() != nil:
 			err = ctx.Err()
 		case !again:
-		case time.Now().Add(pause).After(deadline) && refusedLogin(err):
+		case time.Now().Add(pause).After(deadline) && RefusedLogin(err):
 			if c.patience > 0 { // a single refusal proves nothing
 				err = loginExpired(err)
 			}
@@ -91,7 +91,7 @@ func (c *Client) retry(ctx context.Context, writes bool, attempt func() error) e
 func (c *Client) passing(err error) bool {
 	code := statusCode(err)
 	switch {
-	case refusedLogin(err):
+	case RefusedLogin(err):
 		return c.login.wasAccepted() && !errors.Is(err, ErrLoginExpired)
 	case code != 0:
 		return code == http.StatusTooManyRequests || code == http.StatusRequestTimeout ||
@@ -111,14 +111,14 @@ func misconfigured(err error) bool {
 
 // Refused reports whether a failed request certainly had no effect, because the server itself turned it down.
 func Refused(err error) bool {
-	return !MayHaveHappened(err) && (statusCode(err) != 0 || refusedLogin(err)) && !outcomeUnknown(err)
+	return !MayHaveHappened(err) && (statusCode(err) != 0 || RefusedLogin(err)) && !outcomeUnknown(err)
 }
 
 func outcomeUnknown(err error) bool {
 	if code := statusCode(err); code != 0 {
 		return code >= http.StatusInternalServerError
 	}
-	return !neverSent(err) && !refusedLogin(err)
+	return !neverSent(err) && !RefusedLogin(err)
 }
 
 func neverSent(err error) bool {

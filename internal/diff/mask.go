@@ -76,6 +76,9 @@ func valuesOf(o *kube.Object, part plan.Part) []string {
 	if config := kube.MachineConfigs.Of(o); config != nil && part.Kind == plan.PartKernelArguments {
 		return config.Spec.KernelArguments
 	}
+	if argument := sensitive.Argument(o, part); argument != "" {
+		return []string{argument}
+	}
 	if part.Kind != plan.PartField {
 		return nil
 	}

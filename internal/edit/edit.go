@@ -184,3 +184,35 @@ func Patch(from, to Object) Object {
 	}
 	return patch
 }
+
+// Revert returns live with the change from before to after taken back, wherever live still has what that change left.
+func Revert(before, after, live Object) Object {
+	return Rebase(after, live, before) // where both sides changed a value, its second argument wins
+}
+
+// Differing lists the dotted paths at which two objects have other values.
+func Differing(a, b Object) []string { return differingPaths("", a, b) }
+
+func differingPaths(prefix string, a, b map[string]any) (paths []string) {
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
+	for _, key := range slices.Compact(slices.Sorted(slices.Values(keys))) {
+		x, xIsObject := a[key].(map[string]any)
+		y, yIsObject := b[key].(map[string]any)
+		switch {
+		case (xIsObject || a[key] == nil) && (yIsObject || b[key] == nil):
+			paths = append(paths, differingPaths(prefix+key+".", x, y)...)
+		case !reflect.DeepEqual(a[key], b[key]) && !sameEntries(a[key], b[key]):
+			paths = append(paths, prefix+key)
+		}
+	}
+	return paths
+}
+
+// sameEntries reports whether two lists of keyed entries differ only in their order.
+func sameEntries(a, b any) bool {
+	x, _ := a.([]any)
+	y, _ := b.([]any)
+	return len(x) > 0 && len(x) == len(y) && keyed(x) && !slices.ContainsFunc(x, func(entry any) bool {
+		return !slices.ContainsFunc(y, func(other any) bool { return reflect.DeepEqual(entry, other) })
+	})
+}

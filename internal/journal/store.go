@@ -27,8 +27,9 @@ const (
 	// Label is on the head and on the parts.
 	Label = "poolform.io/journal"
 
-	headKey = "head.json"
-	partKey = "part"
+	headKey     = "head.json"
+	progressKey = "progress.json.gz"
+	partKey     = "part"
 	// partSize leaves room under a Secret's limit of 1 MiB.
 	partSize = 768 << 10
 	// largest bounds a journal once it is decompressed.
@@ -50,7 +51,11 @@ type Store struct {
 	client    *client.Client
 	namespace string
 	object    *corev1.ConfigMap // the head as last seen; nil if there is none
+	doubtful  *corev1.ConfigMap // a head whose write failed, and may have taken effect
 	head      head
+	progress  Progress // as the head has it
+	// contents is the digest of the Contents in the head's parts, once they have been loaded or saved.
+	contents string
 }
 
 // Open reads the head.
@@ -70,6 +75,8 @@ func Open(ctx context.Context, c *client.Client, namespace string) (*Store, erro
 		return nil, fmt.Errorf("the journal in this cluster has format %d, and this poolform reads up to %d: finish that work with the newer poolform that began it", s.head.Version, Version)
 	case err != nil || s.head.Version < 1:
 		return nil, s.damaged(errors.New("its head cannot be read"))
+	case s.head.Version > 1 && unpack(s.object.BinaryData[progressKey], &s.progress) != nil:
+		return nil, s.damaged(errors.New("its record of pools and nodes cannot be read"))
 	}
 	return s, nil
 }
@@ -87,9 +94,24 @@ func (s *Store) Summary() *Summary {
 	return &s.head.Summary
 }
 
+// Progress returns the progress as it was when the store was opened. Reading it takes no right to Secrets.
+// The head of format 1 has none, so there each pool of an unfinished run counts as rolling.
+func (s *Store) Progress() Progress {
+	if s.head.Version != 1 || !s.head.Summary.Unfinished {
+		return s.progress
+	}
+	progress := Progress{Operation: s.head.Summary.Operation, Stage: StageRollOut, Pools: map[string]Pool{}}
+	for _, apply := range s.head.Summary.Applies {
+		for _, name := range apply.Pools {
+			progress.Pools[name] = Pool{State: Rolling, Hold: progress.Operation == Releasing}
+		}
+	}
+	return progress
+}
+
 // Load returns the journal, which is empty if there is none.
 func (s *Store) Load(ctx context.Context) (*Journal, error) {
-	j := &Journal{Pools: map[string]Pool{}, Nodes: map[string]Node{}, Unsettled: map[string]string{}}
+	j := New()
 	if s.object == nil {
 		return j, nil
 	}
@@ -107,77 +129,135 @@ func (s *Store) Load(ctx context.Context) (*Journal, error) {
 	if digest(packed) != s.head.SHA256 {
 		return nil, s.damaged(errors.New("its Secrets do not match their checksum"))
 	}
-	unpacked, err := gzip.NewReader(bytes.NewReader(packed))
-	if err == nil {
-		err = json.NewDecoder(io.LimitReader(unpacked, largest)).Decode(j)
+	if s.head.Version == 1 {
+		var old format1
+		if err := unpack(packed, &old); err != nil {
+			return nil, s.damaged(err)
+		}
+		return old.migrate(), nil
 	}
-	if err != nil {
+	if err := errors.Join(unpack(packed, &j.Contents), unpack(s.object.BinaryData[progressKey], &j.Progress)); err != nil {
 		return nil, s.damaged(err)
 	}
+	s.contents = digest(encode(j.Contents))
 	return j, nil
 }
 
-func digest(packed []byte) string { return fmt.Sprintf("%x", sha256.Sum256(packed)) }
+func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
 
-// Save replaces the journal, all at once.
-func (s *Store) Save(ctx context.Context, j *Journal) error {
+func encode[T Contents | Progress](value T) []byte {
+	encoded, _ := json.Marshal(value) // it holds plain data, and JSON that has been decoded before
+	return encoded
+}
+
+func pack(encoded []byte) []byte {
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
-	if err := errors.Join(json.NewEncoder(packer).Encode(j), packer.Close()); err != nil {
+	_, _ = packer.Write(encoded) // a bytes.Buffer cannot fail
+	_ = packer.Close()
+	return packed.Bytes()
+}
+
+func unpack[T Contents | Progress | format1](packed []byte, into *T) error {
+	unpacked, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
 		return err
 	}
-	next := head{Version: Version, SHA256: digest(packed.Bytes()), Summary: j.summary()}
-	if s.object != nil && next.SHA256 == s.head.SHA256 {
-		return nil
+	return json.NewDecoder(io.LimitReader(unpacked, largest)).Decode(into)
+}
+
+// Save replaces the journal, all at once, or drops it if it is empty. It is one write if only the progress has changed.
+func (s *Store) Save(ctx context.Context, j *Journal) error {
+	if j.Empty() {
+		return s.drop(ctx)
 	}
-	revision := strings.ToLower(rand.Text()[:8])
-	for part := range slices.Chunk(packed.Bytes(), partSize) {
-		secret := kube.Secrets.New(&corev1.Secret{
-			ObjectMeta: s.meta(fmt.Sprintf("%s-%s-%d", Name, revision, len(next.Parts))),
-			Immutable:  new(true),
-			Data:       map[string][]byte{partKey: part},
-		})
-		// The name is random, so one that exists is ours, from an attempt whose answer was lost.
-		if _, err := s.client.Create(ctx, secret.Ref(), secret.JSON, client.WriteOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
-			return fmt.Errorf("saving the journal: %w", err)
+	next := head{Version: Version, Parts: s.head.Parts, SHA256: s.head.SHA256, Summary: j.summary()}
+	contents := encode(j.Contents)
+	newParts := digest(contents) != s.contents
+	if newParts {
+		packed, revision := pack(contents), strings.ToLower(rand.Text()[:8])
+		next.Parts, next.SHA256 = nil, digest(packed)
+		for part := range slices.Chunk(packed, partSize) {
+			secret := kube.Secrets.New(&corev1.Secret{
+				ObjectMeta: s.meta(fmt.Sprintf("%s-%s-%d", Name, revision, len(next.Parts))),
+				Immutable:  new(true),
+				Data:       map[string][]byte{partKey: part},
+			})
+			// The name is random, so one that exists is ours, from an attempt whose answer was lost.
+			if _, err := s.client.Create(ctx, secret.Ref(), secret.JSON, client.WriteOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+				return fmt.Errorf("saving the journal: %w", err)
+			}
+			next.Parts = append(next.Parts, secret.Meta.GetName())
 		}
-		next.Parts = append(next.Parts, secret.Meta.GetName())
 	}
-	if err := s.switchTo(ctx, next); err != nil {
+	if err := s.switchTo(ctx, next, pack(encode(j.Progress))); err != nil {
 		return fmt.Errorf("saving the journal: %w", err)
 	}
-	return s.Sweep(ctx)
+	if s.contents = digest(contents); newParts {
+		return s.Sweep(ctx)
+	}
+	return nil
 }
 
 func (s *Store) meta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: s.namespace, Name: name, Labels: map[string]string{Label: "true"}}
 }
 
-func (s *Store) switchTo(ctx context.Context, next head) error {
+func (s *Store) switchTo(ctx context.Context, next head, progress []byte) error {
 	encoded, err := json.Marshal(next)
 	if err != nil {
 		return err
 	}
-	object := &corev1.ConfigMap{ObjectMeta: s.meta(Name), Data: map[string]string{headKey: string(encoded)}}
+	object := &corev1.ConfigMap{ObjectMeta: s.meta(Name), Data: map[string]string{headKey: string(encoded)}, BinaryData: map[string][]byte{progressKey: progress}}
+	if err := s.resolveDoubt(ctx); err != nil {
+		return err
+	}
 	write := s.client.Create
 	if s.object != nil {
+		if sameHead(s.object, object) {
+			return nil
+		}
 		object.UID, object.ResourceVersion, write = s.object.UID, s.object.ResourceVersion, s.client.Update
 	}
 	o := kube.ConfigMaps.New(object)
 	saved, err := write(ctx, o.Ref(), o.JSON, client.WriteOptions{})
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
-		if saved, err = s.client.Get(ctx, o.Ref()); err == nil && kube.ConfigMaps.Of(saved).Data[headKey] != string(encoded) {
-			err = ErrChanged
+		if saved, err = s.client.Get(ctx, o.Ref()); err == nil && !sameHead(kube.ConfigMaps.Of(saved), object) {
+			return ErrChanged
 		}
 	}
-	if err == nil {
-		s.object, s.head = kube.ConfigMaps.Of(saved), next
+	if err != nil {
+		s.doubtful = object
+		return err
 	}
-	return err
+	s.object, s.head = kube.ConfigMaps.Of(saved), next
+	return nil
 }
 
-// Drop removes the journal.
-func (s *Store) Drop(ctx context.Context) error {
+func sameHead(a, b *corev1.ConfigMap) bool {
+	return a.Data[headKey] == b.Data[headKey] && bytes.Equal(a.BinaryData[progressKey], b.BinaryData[progressKey])
+}
+
+// resolveDoubt finds out whether a save that was interrupted took effect, so that the next one does not take it for another run's.
+func (s *Store) resolveDoubt(ctx context.Context) error {
+	if s.doubtful == nil {
+		return nil
+	}
+	o, err := s.client.Get(ctx, kube.ConfigMaps.Ref(s.namespace, Name))
+	if err != nil && !apierrors.IsNotFound(err) {
+		return err
+	}
+	if live := kube.ConfigMaps.Of(o); live != nil && sameHead(live, s.doubtful) {
+		s.object = live
+	}
+	s.doubtful = nil
+	return nil
+}
+
+func (s *Store) drop(ctx context.Context) error {
+	if err := s.resolveDoubt(ctx); err != nil {
+		return err
+	}
 	if s.object != nil {
 		err := s.client.Delete(ctx, kube.ConfigMaps.Ref(s.namespace, Name), client.DeleteOptions{UID: s.object.UID, ResourceVersion: s.object.ResourceVersion})
 		if apierrors.IsConflict(err) {
@@ -186,7 +266,7 @@ func (s *Store) Drop(ctx context.Context) error {
 		if err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("dropping the journal: %w", err)
 		}
-		s.object, s.head = nil, head{}
+		s.object, s.head, s.contents = nil, head{}, ""
 	}
 	return s.Sweep(ctx)
 }

@@ -49,14 +49,14 @@ func TestTheSampleOfFormatOneOpens(t *testing.T) {
 	}
 	got := []string{j.Applies[0].Writes[0].String(), j.Later()[0].String(), j.Applies[0].Before["worker"].Rendered, j.Pools["worker"].Approved.Rendered, j.Nodes["worker-0"].Config}
 	want := []string{"create MachineConfig/99-worker-motd", "delete MachineConfigPool/rt", "rendered-worker-1", "rendered-worker-2", "rendered-worker-1"}
-	if difference := cmp.Diff(want, got); difference != "" || !j.Pools["worker"].Held || !j.Nodes["worker-0"].Address || len(j.Unverified()) > 0 {
+	if difference := cmp.Diff(want, got); difference != "" || j.Pools["worker"].State != Held || !j.Pools["worker"].Hold || j.Unfinished() || !j.Nodes["worker-0"].Address || len(j.Unverified()) > 0 {
 		t.Errorf("%s\n%+v", difference, j)
 	}
 }
 
 func TestAJournalThatIsDamagedOrFromALaterReleaseIsRefused(t *testing.T) {
 	for _, test := range []struct{ old, replacement, says string }{
-		{`\"format_version\": 1`, `\"format_version\": 2`, "has format 2"},
+		{`\"format_version\": 1`, `\"format_version\": 3`, "has format 3"},
 		{`\"sha256\": \"`, `\"sha256\": \"0`, "do not match their checksum"},
 		{`\"poolform-journal-sample-0\"`, `\"poolform-journal-lost-0\"`, "poolform-journal-lost-0 is gone"},
 	} {
@@ -73,13 +73,13 @@ func TestAJournalThatIsDamagedOrFromALaterReleaseIsRefused(t *testing.T) {
 func TestASaveOverAnothersLeavesTheirsWhole(t *testing.T) {
 	c := withSample(t, "", "")
 	late, early := must(Open(t.Context(), c, namespace)), must(Open(t.Context(), c, namespace))
-	if err := early.Save(t.Context(), &Journal{Operation: Releasing}); err != nil {
+	if err := early.Save(t.Context(), &Journal{Progress: Progress{Operation: Releasing, Stage: StageVerify}}); err != nil {
 		t.Fatal(err)
 	}
-	if err := late.Save(t.Context(), &Journal{Operation: RollingBack}); !errors.Is(err, ErrChanged) {
+	if err := late.Save(t.Context(), &Journal{Progress: Progress{Operation: RollingBack, Stage: StageWrite}}); !errors.Is(err, ErrChanged) {
 		t.Errorf("saving: got %v, want ErrChanged", err)
 	}
-	if err := late.Drop(t.Context()); !errors.Is(err, ErrChanged) {
+	if err := late.Save(t.Context(), New()); !errors.Is(err, ErrChanged) {
 		t.Errorf("dropping: got %v, want ErrChanged", err)
 	}
 	if j := must(must(Open(t.Context(), c, namespace)).Load(t.Context())); j.Operation != Releasing {

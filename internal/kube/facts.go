@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	configv1 "github.com/openshift/api/config/v1"
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
@@ -17,6 +18,9 @@ const ArbiterPool = "arbiter"
 func BuiltInPool(name string) bool {
 	return name == MasterPool || name == WorkerPool || name == ArbiterPool
 }
+
+// ControlPlanePool reports whether a pool's nodes run etcd. The operator needs those pools to be up to date.
+func ControlPlanePool(name string) bool { return name == MasterPool || name == ArbiterPool }
 
 // PodReady reports whether a pod has the condition Ready.
 func PodReady(pod *corev1.Pod) bool {
@@ -40,6 +44,11 @@ func RenderDegraded(pool *mcfgv1.MachineConfigPool) *mcfgv1.MachineConfigPoolCon
 		}
 	}
 	return nil
+}
+
+// PausedFor lists the inputs in a pool's PausedForAnnotation.
+func PausedFor(pool *mcfgv1.MachineConfigPool) []string {
+	return strings.FieldsFunc(pool.Annotations[PausedForAnnotation], func(r rune) bool { return r == ',' })
 }
 
 // PoolSelector returns that of a KubeletConfig or a ContainerRuntimeConfig, and nil for anything else.

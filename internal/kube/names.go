@@ -9,17 +9,30 @@ const (
 	FormatAnnotation = "poolform.io/format"
 	// SensitiveAnnotation lists the parts of an object that hold sensitive
 	// values, as a JSON array of "kind:name" (plan.Part). It keeps them secret
-	// after their block is gone, and in snapshots.
+	// after their block is gone, and in snapshots. A rendered config gets it when
+	// the object that supplied such a value is changed or deleted.
 	SensitiveAnnotation = "poolform.io/sensitive"
 	// PauseAnnotation marks a pool that poolform paused, with PausedByApply or PausedByHold.
 	PauseAnnotation = "poolform.io/paused"
+	// PausedForAnnotation lists, with commas between, the inputs whose apply may lift a PausedByApply.
+	// If it is absent, any apply may.
+	PausedForAnnotation = PauseAnnotation + "-for"
+	// ReleasedLabel is on a node while the admission policy lets it be sent to
+	// the rendered config whose name ends in the label's value.
+	ReleasedLabel = "poolform.io/released-to"
 	// MarkerLabel is on the empty MachineConfigs that prove a render final.
 	MarkerLabel = "poolform.io/marker"
 )
 
+// GatePolicy names the ValidatingAdmissionPolicy, and its binding, with which a rollout holds nodes back.
+const GatePolicy = "poolform-gate"
+
+// ControllerUser is the service account of the Machine Config Controller, which sends nodes to configs.
+const ControllerUser = "system:serviceaccount:" + MCONamespace + ":machine-config-controller"
+
 // The values of PauseAnnotation.
 const (
-	PausedByApply = "apply" // an apply is under way, or was interrupted: the next one lifts the pause
+	PausedByApply = "apply" // an apply is under way, or was interrupted and is to be run again
 	PausedByHold  = "hold"  // only release or rollback lifts it
 )
 
@@ -32,6 +45,8 @@ const (
 
 	CurrentConfigAnnotation = "machineconfiguration.openshift.io/currentConfig"
 	DesiredConfigAnnotation = "machineconfiguration.openshift.io/desiredConfig"
+	CurrentImageAnnotation  = "machineconfiguration.openshift.io/currentImage"
+	DesiredImageAnnotation  = "machineconfiguration.openshift.io/desiredImage"
 	StateAnnotation         = "machineconfiguration.openshift.io/state"
 	ReasonAnnotation        = "machineconfiguration.openshift.io/reason"
 	TopologyAnnotation      = "machineconfiguration.openshift.io/controlPlaneTopology"

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"iter"
 	"maps"
 	"slices"
 
@@ -95,6 +96,12 @@ func (s *State) List(kind *KindInfo) []*Object {
 		return a.Ref().Compare(b.Ref())
 	})
 }
+
+// Each yields the objects of a kind in no order, and is cheaper than List.
+func (s *State) Each(kind *KindInfo) iter.Seq[*Object] { return maps.Values(s.objects[kind]) }
+
+// Len counts the objects of a kind.
+func (s *State) Len(kind *KindInfo) int { return len(s.objects[kind]) }
 
 // All returns every object, kind by kind.
 func (s *State) All() []*Object {

@@ -3,6 +3,7 @@ package mco
 import (
 	"slices"
 
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -18,23 +19,29 @@ type Member struct {
 
 // Membership returns the pool of every node, by node name. Upstream: GetPoolsForNode.
 func Membership(state *kube.State) map[string]Member {
-	pools := kube.Pools.List(state)
+	memberOf := MemberOf(kube.Pools.List(state))
+	members := make(map[string]Member, state.Len(kube.Nodes.KindInfo))
+	for o := range state.Each(kube.Nodes.KindInfo) {
+		members[o.Meta.GetName()] = memberOf(kube.Nodes.Of(o))
+	}
+	return members
+}
+
+// MemberOf returns a function that finds one node's pool. The pools must be sorted by name.
+func MemberOf(pools []*mcfgv1.MachineConfigPool) func(*corev1.Node) Member {
 	selectors := make([]labels.Selector, len(pools))
 	for i, pool := range pools {
 		selectors[i] = compile(pool.Spec.NodeSelector)
 	}
-	nodes := kube.Nodes.List(state)
-	members := make(map[string]Member, len(nodes))
-	for _, node := range nodes {
+	return func(node *corev1.Node) Member {
 		var matches []string
 		for i, pool := range pools {
 			if node.Labels[corev1.LabelOSStable] != "windows" && selectors[i].Matches(labels.Set(node.Labels)) {
 				matches = append(matches, pool.Name)
 			}
 		}
-		members[node.Name] = Member{Pool: primary(matches), Matches: matches}
+		return Member{Pool: primary(matches), Matches: matches}
 	}
-	return members
 }
 
 func primary(matches []string) string {

@@ -27,6 +27,9 @@ type Release struct {
 	ChecksBareExtensions  bool // extensions are validated also in a MachineConfig with no Ignition config
 	PoolSelectorAdmission bool // an admission policy limits custom pools' selectors
 
+	// AdmissionPolicies is set where the API server has ValidatingAdmissionPolicy without a feature gate.
+	AdmissionPolicies bool
+
 	// Disruption.
 	Policies               bool // node disruption policies, in place of fixed rules
 	PolicyForCrioPolicies  bool // a default covers /etc/crio/policies
@@ -70,7 +73,7 @@ var releases = []struct {
 	}},
 	{17, func(r *Release) {
 		r.SourcesInMergeOrder = true
-		r.Policies = true
+		r.Policies, r.AdmissionPolicies = true, true
 		r.KubeletMinor, r.KubeletYAML = 30, true
 		r.KubeletFollowsAPIServer, r.PolicyJSONIndented = true, true
 	}},

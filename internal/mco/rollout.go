@@ -2,6 +2,7 @@ package mco
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
@@ -19,11 +20,6 @@ const (
 	StateUnreconcilable = "Unreconcilable"
 )
 
-const (
-	currentImageAnnotation = "machineconfiguration.openshift.io/currentImage"
-	desiredImageAnnotation = "machineconfiguration.openshift.io/desiredImage"
-)
-
 // CurrentConfig names the rendered config that a node runs.
 func CurrentConfig(node *corev1.Node) string { return node.Annotations[kube.CurrentConfigAnnotation] }
 
@@ -32,7 +28,7 @@ func DesiredConfig(node *corev1.Node) string { return node.Annotations[kube.Desi
 
 // Layered reports whether a node runs, or is to run, an image built on the cluster.
 func Layered(node *corev1.Node) bool {
-	return node.Annotations[currentImageAnnotation] != "" || node.Annotations[desiredImageAnnotation] != ""
+	return node.Annotations[kube.CurrentImageAnnotation] != "" || node.Annotations[kube.DesiredImageAnnotation] != ""
 }
 
 // Ready reports whether a node is healthy and not cordoned. Upstream: CheckNodeReady.
@@ -55,7 +51,7 @@ func Ready(node *corev1.Node) bool {
 // Done reports whether a node runs the config that it was told to. Upstream: IsNodeDone.
 func Done(node *corev1.Node) bool {
 	return CurrentConfig(node) != "" && CurrentConfig(node) == DesiredConfig(node) &&
-		node.Annotations[currentImageAnnotation] == node.Annotations[desiredImageAnnotation] &&
+		node.Annotations[kube.CurrentImageAnnotation] == node.Annotations[kube.DesiredImageAnnotation] &&
 		node.Annotations[kube.StateAnnotation] == StateDone
 }
 
@@ -112,15 +108,24 @@ func Pick(pool *mcfgv1.MachineConfigPool, nodes []*corev1.Node) []*corev1.Node {
 	return PickAround(pool, nodes, "")
 }
 
-// PickAround is Pick where the operator's node is known: in the master pool it
-// goes last. Upstream: getAllCandidateMachines, filterControlPlaneCandidateNodes.
+// PickAround is Pick where the operator's node is known: in the master pool it goes last.
 func PickAround(pool *mcfgv1.MachineConfigPool, nodes []*corev1.Node, operatorNode string) []*corev1.Node {
-	target := pool.Spec.Configuration.Name
-	if pool.Spec.Paused || target == "" {
+	if pool.Spec.Paused {
 		return nil
 	}
-	capacity := MaxUnavailable(pool, len(nodes))
-	var candidates []*corev1.Node
+	candidates, capacity := Candidates(pool, nodes, operatorNode)
+	return candidates[:min(capacity, len(candidates))]
+}
+
+// Candidates returns the nodes that the node controller would consider if the
+// pool were unpaused, in its order, and how many of them it would take.
+// Upstream: getAllCandidateMachines, filterControlPlaneCandidateNodes.
+func Candidates(pool *mcfgv1.MachineConfigPool, nodes []*corev1.Node, operatorNode string) (candidates []*corev1.Node, capacity int) {
+	target := pool.Spec.Configuration.Name
+	if target == "" {
+		return nil, 0
+	}
+	capacity = MaxUnavailable(pool, len(nodes))
 	for _, node := range nodes {
 		if Unavailable(node) {
 			capacity--
@@ -136,7 +141,13 @@ func PickAround(pool *mcfgv1.MachineConfigPool, nodes []*corev1.Node, operatorNo
 		candidates = slices.DeleteFunc(candidates, func(node *corev1.Node) bool { return node.Name == operatorNode })
 	}
 	slices.SortFunc(candidates, turn)
-	return candidates[:max(0, min(capacity, len(candidates)))]
+	return candidates, max(capacity, 0)
+}
+
+// Turn is the same for nodes that the node controller's order does not tell apart.
+func Turn(node *corev1.Node) string {
+	zone, zoned := node.Labels[corev1.LabelTopologyZone]
+	return fmt.Sprint(zoned, zone, "/", node.CreationTimestamp.Unix())
 }
 
 // turn orders candidates by zone, those without one last, then oldest first.

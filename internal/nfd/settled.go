@@ -92,7 +92,7 @@ func Settled(state *kube.State) kube.Progress {
 	m := Read(state)
 	switch {
 	case m.Instance != nil && m.Instance.DeletionTimestamp != nil:
-		return kube.Progress{Message: "the NodeFeatureDiscovery " + m.Instance.Name + " is still being deleted"}
+		return kube.Awaiting("delete", "the NodeFeatureDiscovery %s is still being deleted", m.Instance.Name)
 	case !m.Running:
 		return kube.Progress{Done: true}
 	}
@@ -102,45 +102,45 @@ func Settled(state *kube.State) kube.Progress {
 		for _, crash := range crashing {
 			names, failed = append(names, crash.String()), failed || crash.Restarts >= crashLoop
 		}
-		return kube.Progress{Failed: failed, Message: "its pods crash, so labels do not come: " + few(names)}
+		return kube.Awaiting("start-pods", "its pods crash, so labels do not come: %s", few(names)).Failing(failed)
 	}
-	if awaited := cmp.Or(m.awaitedCopy(), m.awaitedWorkers()); awaited != "" {
-		return kube.Progress{Message: awaited}
+	if awaited := cmp.Or(m.awaitedCopy(), m.awaitedWorkers()); awaited.Key != "" {
+		return awaited
 	}
 	// A worker that rereads its settings gives no sign of having done so.
 	progress := kube.Progress{Done: true, Guess: !m.release.settingsAtStart}
 	for _, node := range kube.Nodes.List(state) {
 		awaited, sure := m.awaitedLabel(node)
-		if awaited != "" {
-			return kube.Progress{Message: awaited}
+		if awaited.Key != "" {
+			return awaited
 		}
 		progress.Guess = progress.Guess || !sure
 	}
 	return progress
 }
 
-func (m *Master) awaitedCopy() string {
+func (m *Master) awaitedCopy() kube.Progress {
 	for _, source := range kube.ForkFeatureRules.List(m.state) {
 		copied := kube.FeatureRules.GetIn(m.state, source.Namespace, source.Name)
 		if m.Copied(source) && m.sees(kube.FeatureRules.KindInfo) && (copied == nil || !equality.Semantic.DeepEqual(copied.Spec, source.Spec)) {
-			return "the operator has not yet copied the rule " + source.Name + " into " + kube.FeatureRules.Group
+			return kube.Awaiting("copy-rule", "the operator has not yet copied the rule %s into %s", source.Name, kube.FeatureRules.Group)
 		}
 	}
 	for _, copied := range kube.FeatureRules.List(m.state) {
 		if m.isCopy(copied) && kube.ForkFeatureRules.GetIn(m.state, copied.Namespace, copied.Name) == nil {
-			return "the operator's copy of the deleted rule " + copied.Name + " is still there"
+			return kube.Awaiting("delete-rule", "the operator's copy of the deleted rule %s is still there", copied.Name)
 		}
 	}
-	return ""
+	return kube.Progress{}
 }
 
-func (m *Master) awaitedWorkers() string {
+func (m *Master) awaitedWorkers() kube.Progress {
 	if set := kube.DaemonSets.GetIn(m.state, m.Namespace(), WorkerName); set != nil &&
 		(set.Status.ObservedGeneration != set.Generation || set.Status.UpdatedNumberScheduled < set.Status.DesiredNumberScheduled) {
-		return "the DaemonSet " + WorkerName + " is still rolling out"
+		return kube.Awaiting("roll-out", "the DaemonSet %s is still rolling out", WorkerName)
 	}
 	if settings, _ := ParseSettings(m.spec.WorkerConfig.ConfigData); m.Instance == nil || settings.Core.NoPublish {
-		return ""
+		return kube.Progress{}
 	}
 	// Where NodeFeatures cannot be seen, a node's labels are the only sign of its worker.
 	visible := m.state.Access(kube.NodeFeatures.KindInfo) == kube.Listed || m.state.Access(kube.ForkNodeFeatures.KindInfo) == kube.Listed || len(m.reports) > 0
@@ -151,19 +151,19 @@ func (m *Master) awaitedWorkers() string {
 		}
 	}
 	if len(silent) > 0 {
-		return "no worker has reported from " + few(silent)
+		return kube.Awaiting("report", "no worker has reported from %s", few(silent))
 	}
-	return ""
+	return kube.Progress{}
 }
 
 // awaitedLabel says what a node's labels still lack, and whether all of them are known.
-func (m *Master) awaitedLabel(node *corev1.Node) (awaited string, sure bool) {
+func (m *Master) awaitedLabel(node *corev1.Node) (awaited kube.Progress, sure bool) {
 	expected, owned := m.evaluate(node, false), Owned(node)
 	sure = len(expected.open) == 0
 	for _, key := range slices.Sorted(maps.Keys(expected.labels)) {
 		l := expected.labels[key]
 		if value, has := node.Labels[key]; l.sure() && (!has || value != l.values[0] || !slices.Contains(owned, key)) {
-			return fmt.Sprintf("%s does not have the label %s=%s yet", node.Name, key, l.values[0]), false
+			return kube.Awaiting("add-label", "%s does not have the label %s=%s yet", node.Name, key, l.values[0]), false
 		}
 		sure = sure && l.sure()
 	}
@@ -175,10 +175,10 @@ func (m *Master) awaitedLabel(node *corev1.Node) (awaited string, sure bool) {
 		if expected.unreported || len(expected.open) > 0 || m.Instance == nil && m.dropped(key, "") != "" {
 			sure = false
 		} else {
-			return fmt.Sprintf("%s still has the label %s", node.Name, key), false
+			return kube.Awaiting("remove-label", "%s still has the label %s", node.Name, key), false
 		}
 	}
-	return "", sure
+	return kube.Progress{}, sure
 }
 
 func few(names []string) string { return words.Some(names, 5) }

@@ -42,6 +42,12 @@ func (s Status) Concerns() []string {
 	if slices.ContainsFunc(s.Work.Pauses, func(p executor.Pause) bool { return p.Kind != executor.PausedByOther }) {
 		concerns = append(concerns, "pools that poolform keeps paused")
 	}
+	if journal := s.Work.Journal; journal != nil && slices.ContainsFunc(journal.Pools, executor.JournalPool.Stopped) {
+		concerns = append(concerns, "a failed gate")
+	}
+	if s.Work.Policy != nil {
+		concerns = append(concerns, "an admission policy of poolform's")
+	}
 	if due := len(s.Standing.Nodes) - s.Standing.Count(plan.Unchanged); due > 0 {
 		concerns = append(concerns, words.Count(due, "node")+" with an update due")
 	}
@@ -192,6 +198,42 @@ func (p *page) work(work executor.Status) {
 				p.line("    ", Clean(change))
 			}
 		}
+		for _, pool := range journal.Pools {
+			p.unfinishedPool(pool)
+		}
+	}
+	if work.Policy != nil {
+		p.policy(*work.Policy, work.Lock != nil && !work.Lock.Expired)
 	}
 	p.gap()
+}
+
+func (p *page) unfinishedPool(pool executor.JournalPool) {
+	if pool.Stopped() {
+		p.line(p.paint(boldRed, "Stopped by a gate:"), " pool ", Clean(pool.Name), ".")
+	}
+	if len(pool.Unchecked) > 0 {
+		p.line("Not through the gates of pool ", Clean(pool.Name), ": ", Clean(words.Some(pool.Unchecked, 12)), ".")
+	}
+	if len(pool.Gates) > 0 {
+		p.line("To go on with pool ", Clean(pool.Name), ", give ", strings.Join(pool.Gates, " and "), " again, or --drop-gates.")
+	}
+}
+
+func (p *page) policy(policy executor.AdmissionPolicy, running bool) {
+	held := "the nodes that are not yet released"
+	if len(policy.Pools) > 0 {
+		held += " in pool " + Clean(words.Some(policy.Pools, 12))
+	}
+	if policy.Partial {
+		p.line(p.paint(bold, "Half of the admission policy "+policy.Name), byWhom(policy.By, policy.Since), " is left. It holds nothing back.")
+	} else {
+		p.line(p.paint(bold, "The admission policy "+policy.Name), byWhom(policy.By, policy.Since), " holds back ", held, ".")
+	}
+	if !running && !policy.Partial {
+		p.paragraph("No run is at work, and while the policy stays it stalls every update there, an upgrade's too. " +
+			"Any poolform command that writes will pause those pools and remove it.")
+	}
+	p.paragraph("To remove it by hand, after which a pool that is not paused rolls on with no gates:")
+	p.line("    ", policy.RemoveCommand)
 }

@@ -16,6 +16,7 @@ type statusJSON struct {
 	Nodes         []nodeStatus  `json:"nodes"`
 	Lock          *lockJSON     `json:"lock"`
 	Journal       *journalJSON  `json:"journal"`
+	Policy        *policyJSON   `json:"admission_policy"`
 	Findings      []findingJSON `json:"findings"`
 	Plan          *planJSON     `json:"plan"`
 }
@@ -28,9 +29,26 @@ type lockJSON struct {
 }
 
 type journalJSON struct {
-	Operation   string      `json:"operation"`
-	Interrupted bool        `json:"interrupted"`
-	Applies     []applyJSON `json:"applies"`
+	Operation   string            `json:"operation"`
+	Interrupted bool              `json:"interrupted"`
+	Applies     []applyJSON       `json:"applies"`
+	Pools       []journalPoolJSON `json:"pools"`
+}
+
+type journalPoolJSON struct {
+	Name      string   `json:"name"`
+	State     string   `json:"state"`
+	Unchecked []string `json:"unchecked"`
+	Gates     []string `json:"gates"`
+}
+
+type policyJSON struct {
+	Name          string    `json:"name"`
+	Pools         []string  `json:"pools"`
+	By            string    `json:"by"`
+	Since         time.Time `json:"since,omitzero"`
+	Partial       bool      `json:"partial"`
+	RemoveCommand string    `json:"remove_command"`
 }
 
 type applyJSON struct {
@@ -54,7 +72,12 @@ func (s Status) JSON(w io.Writer) error {
 	if journal := s.Work.Journal; journal != nil {
 		document.Journal = &journalJSON{journal.Operation, journal.Interrupted, each(journal.Applies, func(a executor.JournalEntry) applyJSON {
 			return applyJSON{orNull(a.Configuration), a.By, a.Started, list(a.Changes), list(a.Pools)}
+		}), each(journal.Pools, func(p executor.JournalPool) journalPoolJSON {
+			return journalPoolJSON{p.Name, p.State, list(p.Unchecked), list(p.Gates)}
 		})}
+	}
+	if policy := s.Work.Policy; policy != nil {
+		document.Policy = &policyJSON{policy.Name, list(policy.Pools), policy.By, policy.Since, policy.Partial, policy.RemoveCommand}
 	}
 	if s.Declared != nil {
 		document.Plan = new(planToJSON(s.Declared))

@@ -58,18 +58,21 @@ type resultJSON struct {
 	Error    *string          `json:"error"`
 	Updated  []progressJSON   `json:"updated"`
 	Held     []string         `json:"held"`
+	Ungated  []string         `json:"ungated"`
 	Warnings []string         `json:"warnings"`
 	Stop     *stopJSON        `json:"stop"`
 }
 
 type stopJSON struct {
-	Stage    executor.Stage `json:"stage"`
-	Undone   bool           `json:"undone"`
-	Paused   []string       `json:"paused"`
-	Open     []string       `json:"open"`
-	Updating []string       `json:"updating"`
-	Waiting  []string       `json:"waiting"`
-	Advice   string         `json:"advice"`
+	Stage      executor.Stage `json:"stage"`
+	Undone     bool           `json:"undone"`
+	Paused     []string       `json:"paused"`
+	Open       []string       `json:"open"`
+	Unknown    []string       `json:"unknown"`
+	PolicyLeft bool           `json:"admission_policy_left"`
+	Updating   []string       `json:"updating"`
+	Waiting    []string       `json:"waiting"`
+	Advice     string         `json:"advice"`
 }
 
 func progressToJSON(n executor.NodeProgress) progressJSON {
@@ -101,13 +104,13 @@ func (Stream) Settle() {}
 
 // Result prints how the run ended, with the error that it returned, if any.
 func (s Stream) Result(r executor.Result, err error) error {
-	result := resultJSON{Outcome: r.Outcome, Updated: each(r.Updated, progressToJSON), Held: list(r.Held), Warnings: list(r.Warnings)}
+	result := resultJSON{Outcome: r.Outcome, Updated: each(r.Updated, progressToJSON), Held: list(r.Held), Ungated: list(r.Ungated), Warnings: list(r.Warnings)}
 	if err != nil {
 		result.Outcome, result.Error = "failed", orNull(err.Error())
 	}
 	if stop, ok := errors.AsType[*executor.StoppedError](err); ok {
 		result.Outcome = "stopped"
-		result.Stop = &stopJSON{stop.Stage, stop.Undone, list(stop.Paused), list(stop.Open), list(stop.Updating), list(stop.Waiting), stop.Advice}
+		result.Stop = &stopJSON{stop.Stage, stop.Undone, list(stop.Paused), list(stop.Open), list(stop.Unknown), stop.PolicyLeft, list(stop.Updating), list(stop.Waiting), stop.Advice}
 	}
 	return s.encoder.Encode(eventJSON{FormatVersion: formatVersion, Type: "result", Time: time.Now(), Result: &result})
 }

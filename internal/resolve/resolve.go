@@ -87,7 +87,7 @@ func newResolver(desired *plan.Desired, state *kube.State) *resolver {
 // to forget, that is all that it does. The error is plan.Mistakes.
 func Changes(desired *plan.Desired, state *kube.State) (Result, error) {
 	r := newResolver(desired, state)
-	if len(desired.Forget) > 0 {
+	if desired.Forgets() {
 		r.forget()
 	} else if r.gather(); len(r.mistakes) == 0 {
 		r.apply()
@@ -99,7 +99,9 @@ func Changes(desired *plan.Desired, state *kube.State) (Result, error) {
 		return cmp.Or(cmp.Compare(stageOf(a), stageOf(b)), a.Ref.Compare(b.Ref))
 	})
 	for i := range r.changes {
-		addDigests(&r.changes[i])
+		if addDigests(&r.changes[i]); kube.ClusterVersions.Is(r.changes[i].Ref) {
+			r.changes[i].Note = "poolform apply never writes a ClusterVersion"
+		}
 	}
 	return Result{Changes: r.changes, After: r.after, Findings: r.findings, declared: r.wanted}, nil
 }

@@ -61,3 +61,14 @@ variables.selector.?matchExpressions.orValue([]).exists(e, e.key == %[1]q &&
 		"metadata": name, "spec": fields{"policyName": selectorRule, "validationActions": []string{"Deny"}},
 	})
 }
+
+// removeGatePolicy takes away the admission policy that a killed poolform may have left.
+func (s *Sandbox) removeGatePolicy(ctx context.Context) error {
+	for _, resource := range []string{"validatingadmissionpolicybindings/", "validatingadmissionpolicies/"} {
+		_, err := s.client.Do(ctx, client.Request{Method: http.MethodDelete, Path: admissionPath + resource + kube.GatePolicy})
+		if err = ignoreGone(err); err != nil {
+			return fmt.Errorf("removing the admission policy %s: %w", kube.GatePolicy, err)
+		}
+	}
+	return nil
+}

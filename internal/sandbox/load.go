@@ -44,7 +44,7 @@ func (s *Sandbox) Load(ctx context.Context, state *kube.State, behaviour Behavio
 	for kind := range s.namespaced {
 		wipes = append(wipes, deleteFolder(folderOf(kind)))
 	}
-	err = errors.Join(s.store.run(ctx, wipes), s.addNamespaces(ctx, namespaces))
+	err = errors.Join(s.store.run(ctx, wipes), s.addNamespaces(ctx, namespaces), s.removeGatePolicy(ctx))
 	if err == nil {
 		err = errors.Join(s.store.run(ctx, puts), s.setAdmission(ctx, mco.ReleaseOf(state).PoolSelectorAdmission))
 	}

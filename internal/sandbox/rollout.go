@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -10,7 +11,9 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/mco"
 )
@@ -81,13 +84,26 @@ func (r rollout) sync(ctx context.Context, name string) error {
 	}
 	if !pool.Spec.Paused && pool.DeletionTimestamp == nil {
 		if err := r.pick(ctx, pool, nodesOf(state, name)); err != nil {
-			return err
+			return cmp.Or(r.syncStatus(ctx, name), r.refused(ctx, err))
 		}
 	}
 	return r.syncStatus(ctx, name)
 }
 
+// refused makes a refusal by poolform's admission policy a wait, for as long as that policy is bound.
+// The API server goes on refusing for a moment after that, and the cluster is not settled then.
+func (r rollout) refused(ctx context.Context, err error) error {
+	if !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), kube.GatePolicy) {
+		return err
+	}
+	if _, gone := r.client.Do(ctx, client.Request{Path: admissionPath + "validatingadmissionpolicybindings/" + kube.GatePolicy}); gone != nil {
+		return err
+	}
+	return fmt.Errorf("%w: %w", errWaiting, err)
+}
+
 // pick acts on the pool as it was when the sync began: a pause that lands meanwhile comes too late.
+// It gives up at the first node that it may not send (setDesiredAnnotations).
 func (r rollout) pick(ctx context.Context, pool *mcfgv1.MachineConfigPool, nodes []*corev1.Node) error {
 	target := pool.Spec.Configuration.Name
 	for _, node := range nodes {

@@ -37,11 +37,13 @@ type Options struct {
 
 // Sandbox is a running API server. Its methods may be called from any goroutine.
 type Sandbox struct {
-	plane      envtest.ControlPlane
-	workDir    string
-	store      store
-	admin      User
-	client     *client.Client
+	plane   envtest.ControlPlane
+	workDir string
+	store   store
+	admin   User
+	client  *client.Client
+	// controller is the Machine Config Controller's service account, which admission policies can single out.
+	controller *client.Client
 	log        io.Writer
 	namespaced map[*kube.KindInfo]bool // has every kind that is served
 
@@ -117,6 +119,14 @@ func (s *Sandbox) connect(crds map[*kube.KindInfo]*definition) (err error) {
 		return err
 	}
 	s.client = s.client.WithPatience(0) // the stand-ins have retries of their own
+	controller, err := s.User(kube.ControllerUser, "system:masters")
+	if err == nil {
+		s.controller, err = client.New(controller.Config)
+	}
+	if err != nil {
+		return err
+	}
+	s.controller = s.controller.WithPatience(0)
 	for _, kind := range kube.Kinds() {
 		if builtIn(kind) {
 			s.namespaced[kind] = kind.Namespaced

@@ -54,10 +54,10 @@ func register(s standIn) { standIns = append(standIns, s) }
 // follows it event by event. They need each event with what it replaced, since
 // the real controllers' blind spots lie in which events they act on.
 type world struct {
-	client     *client.Client
-	log        io.Writer
-	lag        time.Duration
-	rebootTime time.Duration
+	client, controller *client.Client
+	log                io.Writer
+	lag                time.Duration
+	rebootTime         time.Duration
 	// loaded is the cluster before any stand-in ran.
 	loaded *kube.State
 
@@ -81,7 +81,7 @@ type world struct {
 // startWorld reads the cluster and starts the stand-ins. ctx limits only the reading.
 func (s *Sandbox) startWorld(ctx context.Context, behaviour Behaviour) (*world, error) {
 	w := &world{
-		client: s.client, log: s.log, lag: cmp.Or(behaviour.Lag, DefaultLag), faults: slices.Clone(behaviour.Faults),
+		client: s.client, controller: s.controller, log: s.log, lag: cmp.Or(behaviour.Lag, DefaultLag), faults: slices.Clone(behaviour.Faults),
 		queues: map[StandIn]*queue{}, live: kube.NewState(), versions: map[*kube.KindInfo]uint64{}, moved: make(chan struct{}),
 	}
 	w.rebootTime = cmp.Or(behaviour.RebootTime, 2*w.lag)

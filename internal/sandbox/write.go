@@ -34,6 +34,13 @@ type writer struct {
 
 func (w *world) as(manager string) writer { return writer{w, manager} }
 
+func (a writer) client() *client.Client {
+	if a.manager == controllerManager {
+		return a.world.controller
+	}
+	return a.world.client
+}
+
 // write sends one request. One that has started is never abandoned, since it could land after the next load.
 func (a writer) write(ctx context.Context, send func(context.Context) (*kube.Object, error)) (*kube.Object, error) {
 	if ctx.Err() != nil {
@@ -48,7 +55,7 @@ func (a writer) write(ctx context.Context, send func(context.Context) (*kube.Obj
 
 func (a writer) create(ctx context.Context, o *kube.Object) (*kube.Object, error) {
 	return a.write(ctx, func(ctx context.Context) (*kube.Object, error) {
-		return a.world.client.Create(ctx, o.Ref(), o.JSON, client.WriteOptions{FieldManager: a.manager})
+		return a.client().Create(ctx, o.Ref(), o.JSON, client.WriteOptions{FieldManager: a.manager})
 	})
 }
 
@@ -64,7 +71,7 @@ func (a writer) updateStatus(ctx context.Context, o *kube.Object) error {
 
 func (a writer) put(ctx context.Context, o *kube.Object, subresource string) (*kube.Object, error) {
 	return a.write(ctx, func(ctx context.Context) (*kube.Object, error) {
-		return a.world.client.Update(ctx, o.Ref(), o.JSON, client.WriteOptions{FieldManager: a.manager, Subresource: subresource})
+		return a.client().Update(ctx, o.Ref(), o.JSON, client.WriteOptions{FieldManager: a.manager, Subresource: subresource})
 	})
 }
 
@@ -86,7 +93,7 @@ func (a writer) merge(ctx context.Context, ref plan.Ref, patch fields, subresour
 	if err == nil {
 		_, err = a.write(ctx, func(ctx context.Context) (*kube.Object, error) {
 			options := client.WriteOptions{FieldManager: a.manager, Subresource: subresource}
-			return a.world.client.Patch(ctx, ref, types.MergePatchType, body, options)
+			return a.client().Patch(ctx, ref, types.MergePatchType, body, options)
 		})
 	}
 	return ignoreGone(err)
@@ -95,7 +102,7 @@ func (a writer) merge(ctx context.Context, ref plan.Ref, patch fields, subresour
 // remove deletes an object, with no grace period. One that is gone or replaced is no error.
 func (a writer) remove(ctx context.Context, o *kube.Object) error {
 	_, err := a.write(ctx, func(ctx context.Context) (*kube.Object, error) {
-		return nil, a.world.client.Delete(ctx, o.Ref(), client.DeleteOptions{UID: o.Meta.GetUID(), Immediately: true})
+		return nil, a.client().Delete(ctx, o.Ref(), client.DeleteOptions{UID: o.Meta.GetUID(), Immediately: true})
 	})
 	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 		return err

@@ -40,8 +40,8 @@ func SettledSince(earlier, state *kube.State) kube.Progress {
 	}
 	w.machineConfigs(crews)
 	w.renders()
-	if w.awaited != "" {
-		return kube.Progress{Message: w.awaited}
+	if w.awaited != nil {
+		return *w.awaited
 	}
 	return kube.Progress{Done: true, Guess: w.unsure != "", Message: w.unsure}
 }
@@ -49,15 +49,16 @@ func SettledSince(earlier, state *kube.State) kube.Progress {
 // watch is one run of SettledSince. It keeps the first message of each sort.
 type watch struct {
 	*forecast
-	state           *kube.State
-	hasProfiles     bool
-	sync            Sync
-	awaited, unsure string
+	state       *kube.State
+	hasProfiles bool
+	sync        Sync
+	awaited     *kube.Progress
+	unsure      string
 }
 
-func (w *watch) await(format string, values ...any) {
-	if w.awaited == "" {
-		w.awaited = fmt.Sprintf(format, values...)
+func (w *watch) await(step, format string, values ...string) {
+	if w.awaited == nil {
+		w.awaited = new(kube.Awaiting(step, format, values...))
 	}
 }
 
@@ -91,7 +92,7 @@ func (w *watch) runsItsProfile(n *outlook, tuned bool) bool {
 	switch {
 	case !tuned && !n.touched:
 	case profile == nil && reachable(n.node), profile != nil && !w.sent(n, profile):
-		w.await("the Node Tuning Operator to send tuning profile %s to %s", choice.Profile, name)
+		w.await("send-profile", "the Node Tuning Operator to send tuning profile %s to %s", choice.Profile, name)
 	case !reachable(n.node):
 		if tuned && n.touched {
 			w.guess("%s is not ready, so it cannot report its kernel arguments", name)
@@ -100,9 +101,9 @@ func (w *watch) runsItsProfile(n *outlook, tuned bool) bool {
 	case applied.Reason == ReasonFailed:
 		w.guess("TuneD on %s has not applied profile %s", name, choice.Profile)
 	case !Applied(profile, choice.Profile):
-		w.await("%s to apply tuning profile %s", name, choice.Profile)
+		w.await("apply-profile", "%s to apply tuning profile %s", name, choice.Profile)
 	case w.after.Release.EchoesDependencies && n.node.Annotations[DependenciesAnnotation] != profile.Annotations[DependenciesAnnotation]:
-		w.await("%s to take up the latest Tuned objects", name)
+		w.await("reload", "%s to take up the latest Tuned objects", name)
 	default:
 		return true
 	}
@@ -146,10 +147,10 @@ func (w *watch) line(c *crew, n *outlook) {
 	case !has && !n.touched && (w.knowsTheChange() || !w.hasProfiles):
 		w.guess("%s does not report its kernel arguments", name)
 	case !has, unmoved && n.mustLeave(reported):
-		w.await("%s to report the kernel arguments of tuning profile %s", name, n.after.choice.Profile)
+		w.await("report-arguments", "%s to report the kernel arguments of tuning profile %s", name, n.after.choice.Profile)
 	case !fits(n.after.lines, reported):
 		if !w.knowsTheChange() && (reported == "" || w.othersHaveMoved(c, held)) {
-			w.await("%s to report the kernel arguments of tuning profile %s", name, n.after.choice.Profile)
+			w.await("report-arguments", "%s to report the kernel arguments of tuning profile %s", name, n.after.choice.Profile)
 		}
 		w.guess("%s reports other kernel arguments than poolform computes (%s)", name, Difference(shown(n.after.lines[:1]), tuned.Split(reported)))
 	case dependsOn(n.after.lines) != "" && (n.changed() && unmoved || !w.knowsTheChange()):
@@ -193,7 +194,7 @@ func (n *outlook) mustLeave(reported string) bool {
 func (w *watch) machineConfigs(crews []*crew) {
 	for _, mc := range w.after.Orphans() {
 		if w.hasProfiles || !w.given[mc.Name] {
-			w.await("the Node Tuning Operator to delete %s", mc.Name)
+			w.await("delete", "the Node Tuning Operator to delete %s", mc.Name)
 		}
 	}
 	for _, mc := range w.sync.Write {
@@ -202,7 +203,7 @@ func (w *watch) machineConfigs(crews []*crew) {
 			w.guess("%s waits for a node that is not ready", mc.Name)
 			continue
 		}
-		w.await("the Node Tuning Operator to write %s", mc.Name)
+		w.await("write", "the Node Tuning Operator to write %s", mc.Name)
 	}
 	for _, c := range crews {
 		if slices.Contains(w.sync.Conflicts, c.pool) && c.moves() && c.agreedAfter().reached() {
@@ -228,7 +229,7 @@ func (w *watch) renders() {
 			want = append(want, source.Spec.KernelArguments...)
 		}
 		if rendered := kube.MachineConfigs.Get(w.state, pool.Spec.Configuration.Name); rendered == nil || !slices.Equal(rendered.Spec.KernelArguments, want) {
-			w.await("pool %s to be rendered with the kernel arguments of %s", pool.Name, name)
+			w.await("render", "pool %s to be rendered with the kernel arguments of %s", pool.Name, name)
 		}
 	}
 }

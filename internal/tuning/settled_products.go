@@ -16,12 +16,12 @@ func (w *watch) products(crews []*crew) {
 		machineConfig, kubeletConfig, tuned := performance.Refs(profile.Name)
 		left := cmp.Or(w.state.Get(machineConfig), w.state.Get(kubeletConfig), w.state.Get(tuned))
 		if left != nil && kube.PerformanceProfiles.Get(w.state, profile.Name) == nil {
-			w.await("%s to be deleted", left.Ref())
+			w.await("delete", "%s to be deleted", left.Ref().String())
 		}
 	}
 	for _, profile := range kube.PerformanceProfiles.List(w.state) {
 		if profile.DeletionTimestamp != nil {
-			w.await("performance profile %s to be deleted", profile.Name)
+			w.await("delete-performance-profile", "performance profile %s to be deleted", profile.Name)
 		}
 		products := productsIn(w.state, profile.Name)
 		if products == nil {
@@ -65,7 +65,7 @@ func (w *watch) product(ref plan.Ref, previous, products *performance.Products, 
 		awaited = now > match(previous, w.state)
 	}
 	if awaited {
-		w.await("the Node Tuning Operator to act on performance profile %s", products.Profile.Name)
+		w.await("performance-profile", "the Node Tuning Operator to act on performance profile %s", products.Profile.Name)
 	} else if now != performance.Current {
 		w.guess("%s is not quite what poolform expects of performance profile %s", ref, products.Profile.Name)
 	}

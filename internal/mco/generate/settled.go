@@ -1,7 +1,6 @@
 package generate
 
 import (
-	"fmt"
 	"slices"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
@@ -26,10 +25,6 @@ func Settled(state *kube.State, pools ...string) kube.Progress {
 	return progress
 }
 
-func waiting(format string, arguments ...any) kube.Progress {
-	return kube.Progress{Message: fmt.Sprintf(format, arguments...)}
-}
-
 func (g *generator) inputsSettled(pools []string) kube.Progress {
 	progress, all := kube.Progress{Done: true}, inputsOf(g.state)
 	for _, in := range all {
@@ -38,14 +33,14 @@ func (g *generator) inputsSettled(pools []string) kube.Progress {
 		})
 		switch {
 		case in.GetDeletionTimestamp() != nil:
-			progress = waiting("%s is being deleted", in.ref())
+			progress = kube.Awaiting("delete", "%s is being deleted", in.ref().String())
 		case !in.observed:
-			progress = waiting("the controller has not yet seen %s", in.ref())
+			progress = kube.Awaiting("observe", "the controller has not yet seen %s", in.ref().String())
 		case in.failure == "" || !matters:
 		case g.willRecover(in, all):
-			progress = waiting("%s has failed, and is to be tried again: %s", in.ref(), in.failure)
+			progress = kube.Awaiting("retry", "%s has failed, and is to be tried again: %s", in.ref().String(), in.failure)
 		default:
-			return kube.Progress{Failed: true, Message: fmt.Sprintf("%s has failed: %s", in.ref(), in.failure)}
+			return kube.Awaiting("generate", "%s has failed: %s", in.ref().String(), in.failure).Failing(true)
 		}
 	}
 	return progress
@@ -68,14 +63,14 @@ func (g *generator) templatesSettled() kube.Progress {
 			return c.Type == mcfgv1.TemplateControllerCompleted && c.Status == corev1.ConditionTrue
 		})
 		if !completed || controller.Status.ObservedGeneration < controller.Generation {
-			return waiting("the template controller has not finished")
+			return kube.Awaiting("templates", "the template controller has not finished")
 		}
 	}
 	if pull := kube.Secrets.GetIn(g.state, kube.ConfigNamespace, pullSecretName); pull != nil && !secret.IsStandIn(pullSecretData(pull)) {
 		for _, role := range g.templateRoles() {
 			live, err := g.template(role, mco.PullSecretFile)
 			if want := pullSecretFile(pull); err == nil && want != nil && !secret.IsStandIn(live) && !sameJSON(want, live) {
-				return waiting("the pull secret has not reached 00-%s", role)
+				return kube.Awaiting("pull-secret", "the pull secret has not reached 00-%s", role)
 			}
 		}
 	}
@@ -93,7 +88,7 @@ func (g *generator) registriesSettled() kube.Progress {
 		case err != nil || kube.Images.Get(g.state, singleton) == nil:
 			return kube.Progress{Done: true, Guess: true}
 		default:
-			return waiting("%s does not yet follow the mirror sets and Image/cluster", registriesName(pool))
+			return kube.Awaiting("registries", "%s does not yet follow the mirror sets and Image/cluster", registriesName(pool))
 		}
 	}
 	return kube.Progress{Done: true}

@@ -1,0 +1,93 @@
+package executor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+
+	"github.com/poolform/poolform/internal/journal"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/outcome"
+)
+
+// proved is the cluster when a pool's render was last proved final, and the pool's sources then.
+type proved struct {
+	state   *kube.State
+	sources sources
+}
+
+// approvals says what each pool, as verified in state, is to roll out. That of a pool that is gone or going is nil.
+func (v *verifier) approvals(state *kube.State, pools []string) map[string]*journal.Approval {
+	approvals, steps := map[string]*journal.Approval{}, stepsOf(state)
+	for _, name := range pools {
+		approvals[name] = nil
+	}
+	for _, name := range v.surviving(state, pools) {
+		pool := kube.Pools.Get(state, name)
+		approvals[name], v.proofs[name] = approvalOf(state, pool, steps), proved{state, sourcesOf(state, pool)}
+	}
+	return approvals
+}
+
+// surviving leaves out the pools that are gone or going.
+func (s *session) surviving(state *kube.State, pools []string) []string {
+	return slices.DeleteFunc(slices.Clone(pools), func(name string) bool {
+		return kube.Pools.Get(state, name) == nil ||
+			slices.ContainsFunc(s.journal.Later(), func(w journal.Write) bool { return w.DeletesPool() && w.Ref.Name == name })
+	})
+}
+
+func approvalOf(state *kube.State, pool *mcfgv1.MachineConfigPool, steps []outcome.Node) *journal.Approval {
+	selected := sourcesOf(state, pool)
+	approval := &journal.Approval{Rendered: pool.Spec.Configuration.Name, Revision: selected.revision(), Sources: map[string]string{}}
+	for name := range selected {
+		// The templates carry what rotates by itself, such as certificates and the pull secret.
+		config := kube.MachineConfigs.Get(state, name)
+		if template := mco.MadeByOperator(config) && strings.HasPrefix(name, "0"); !template {
+			approval.Sources[name] = mco.Digest(config)
+		}
+	}
+	for _, step := range steps {
+		if step.Pool == pool.Name {
+			approval.Nodes = append(approval.Nodes, step)
+		}
+	}
+	return approval
+}
+
+// prove waits for a fresh proof that a paused pool whose sources were touched has the same render, and returns the sources' revision.
+// It fails if the pool is headed for another. The Node Tuning Operator gets time: it can empty a pool's arguments and put them back.
+func (v *verifier) prove(ctx context.Context, name string) (string, error) {
+	state, last, approved := v.watch.state(), v.proofs[name], v.journal.Pools[name].Approved.Rendered
+	pool := kube.Pools.Get(state, name)
+	if pool == nil {
+		return "", fmt.Errorf("pool %s was deleted by someone else", name)
+	}
+	changed := sourcesOf(state, pool).changedSince(last.sources)
+	onlyTuning := !slices.ContainsFunc(changed, func(config string) bool { return !strings.HasPrefix(config, tuningConfigPrefix) })
+	if !onlyTuning {
+		was, err1 := mco.NewModel(last.state).Merge(kube.Pools.Get(last.state, name))
+		is, err2 := mco.NewModel(state).Merge(pool)
+		if err1 == nil && (err2 != nil || mco.Digest(was.Config) != mco.Digest(is.Config)) {
+			return "", fmt.Errorf("someone else has changed MachineConfig %s, so pool %s would no longer roll out what was verified%s",
+				listed(changed), name, below(beyond(nil, v.configDiffs(was.Config, is.Config))))
+		}
+	}
+	state, err := v.settle(ctx, expectation{pools: []string{name}, patient: onlyTuning, differences: func(state *kube.State) ([]string, error) {
+		now := renderedOf(state, name)
+		if now.Name == approved {
+			return nil, nil
+		}
+		return append([]string{fmt.Sprintf("pool %s has moved from the verified %s to %s", name, approved, now.Name)},
+			beyond(nil, v.configDiffs(renderedOf(last.state, name), now))...), nil
+	}})
+	if err != nil {
+		return "", err
+	}
+	v.proofs[name] = proved{state, sourcesOf(state, kube.Pools.Get(state, name))}
+	return v.proofs[name].sources.revision(), nil
+}

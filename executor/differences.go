@@ -1,0 +1,145 @@
+package executor
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	udiff "github.com/aymanbagabas/go-udiff"
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+
+	"github.com/poolform/poolform/internal/diff"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/outcome"
+	"github.com/poolform/poolform/plan"
+)
+
+// configDiffs compares the content of two rendered configs, safely to show.
+func (s *session) configDiffs(from, to *mcfgv1.MachineConfig) []plan.Diff {
+	if from == nil || to == nil {
+		return nil
+	}
+	content := func(config *mcfgv1.MachineConfig) *kube.Object {
+		return kube.MachineConfigs.New(&mcfgv1.MachineConfig{ObjectMeta: from.ObjectMeta, Spec: config.Spec})
+	}
+	return diff.Objects(content(from), content(to), s.report.currentMask())
+}
+
+// beyond says where the real differences depart from the planned ones.
+func beyond(planned, actual []plan.Diff) []string {
+	expected := map[plan.Part]plan.Diff{}
+	for _, d := range planned {
+		expected[d.Part] = d
+	}
+	var lines []string
+	for _, d := range actual {
+		want, foreseen := expected[d.Part]
+		delete(expected, d.Part)
+		heading, from := fmt.Sprintf("  %s: %s, not in the plan", outcome.Part(d.Part), d.Action), d.Before
+		if foreseen {
+			if want.After == d.After && want.Action == d.Action && slices.Equal(want.Notes, d.Notes) {
+				continue
+			}
+			heading, from = fmt.Sprintf("  %s: planned (-) and rendered (+) differ", outcome.Part(d.Part)), want.After
+		}
+		lines = append(lines, heading)
+		if !d.Secret && !want.Secret {
+			lines = append(lines, changedLines(from, d.After)...)
+		}
+	}
+	for _, d := range planned {
+		if _, missing := expected[d.Part]; missing {
+			lines = append(lines, fmt.Sprintf("  %s: planned, but not rendered", outcome.Part(d.Part)))
+		}
+	}
+	return lines
+}
+
+func changedLines(before, after string) []string {
+	whole := func(text string) string {
+		if text == "" {
+			return ""
+		}
+		return strings.TrimSuffix(text, "\n") + "\n"
+	}
+	var lines []string
+	for i, line := range strings.Split(udiff.Unified("", "", whole(before), whole(after)), "\n") {
+		if header := i < 2; !header && (strings.HasPrefix(line, "+") || strings.HasPrefix(line, "-")) {
+			lines = append(lines, "    "+line[:1]+" "+line[1:])
+		}
+	}
+	if len(lines) > mostListed {
+		lines = append(lines[:mostListed], "    ...")
+	}
+	return lines
+}
+
+// stepsOf works out what each node still has to go through, from the configs that the operator really made.
+func stepsOf(state *kube.State) []outcome.Node {
+	model, members := mco.NewModel(state), mco.Membership(state)
+	var steps []outcome.Node
+	for _, node := range kube.Nodes.List(state) {
+		step := outcome.Node{Name: node.Name, Pool: members[node.Name].Pool, Action: plan.Unchanged}
+		from := mco.CurrentConfig(node)
+		if to := renderedOf(state, step.Pool); to != nil && from != "" {
+			if mco.InFlight(node) && mco.DesiredConfig(node) != to.Name {
+				from = mco.DesiredConfig(node)
+			}
+			running := kube.MachineConfigs.Get(state, from)
+			switch {
+			case from == to.Name:
+			case running == nil && (mco.Degraded(node) || mco.InFlight(node)):
+				step.Action, step.Drain = plan.Reboot, !model.SingleNode(node) // as the planner counts it
+			default:
+				next := model.Step(node, running, to)
+				step.Action, step.Drain, step.Services = next.Action, next.Drain, next.Services
+			}
+		}
+		steps = append(steps, step)
+	}
+	return steps
+}
+
+// nodeExcess is a node that would go through more than was approved.
+type nodeExcess struct{ approved, now outcome.Node }
+
+func (e nodeExcess) String() string {
+	return fmt.Sprintf("node %s: planned %s, but it would be %s", e.now.Name, e.approved, e.now)
+}
+
+// nodeDifferences has a line for each of nodeExcesses.
+func nodeDifferences(approved, actual []outcome.Node, pools []string, samePool bool) []string {
+	var lines []string
+	for _, excess := range nodeExcesses(approved, actual, pools, samePool) {
+		lines = append(lines, excess.String())
+	}
+	return lines
+}
+
+// nodeExcesses says which nodes of the pools would go through more than was
+// approved. A node that has joined since may go through what its peers do.
+func nodeExcesses(approved, actual []outcome.Node, pools []string, samePool bool) []nodeExcess {
+	byName, worst := map[string]outcome.Node{}, map[string]outcome.Node{}
+	for _, node := range approved {
+		byName[node.Name] = node
+		if peer, ok := worst[node.Pool]; !ok || node.Action.WorseThan(peer.Action) {
+			worst[node.Pool] = node
+		}
+	}
+	var excesses []nodeExcess
+	for _, node := range actual {
+		want, known := byName[node.Name]
+		if !known {
+			want = worst[node.Pool]
+			want.Pool = node.Pool
+		}
+		want.Immediate, want.Deferred = nil, false
+		// Where the plan could not know a node's labels it counts a reboot, in whichever pool.
+		strayed := samePool && want.Pool != node.Pool && (want.Action != plan.Reboot || !slices.Contains(pools, node.Pool))
+		if (slices.Contains(pools, node.Pool) || slices.Contains(pools, want.Pool)) && (strayed || node.Action != plan.Unchanged && node.Exceeds(want)) {
+			excesses = append(excesses, nodeExcess{want, node})
+		}
+	}
+	return excesses
+}

@@ -1,0 +1,102 @@
+package executor
+
+import (
+	"slices"
+
+	"github.com/poolform/poolform/internal/journal"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/outcome"
+	"github.com/poolform/poolform/plan"
+)
+
+// onHold returns the plan as --hold carries it out.
+func onHold(p *plan.Plan) *plan.Plan {
+	held, pools := *p, movedPools(p)
+	held.Nodes, held.Pools, held.Estimate = slices.Clone(p.Nodes), slices.Clone(p.Pools), 0
+	for i, pool := range held.Pools {
+		held.Pools[i].Paused = pool.Paused || pools[pool.Name]
+	}
+	for i, node := range held.Nodes {
+		held.Nodes[i].Deferred = node.Deferred || pools[node.Pool]
+	}
+	return &held
+}
+
+// movedPools has the pools whose config a plan changes, or in which it moves a node, now or at a release.
+func movedPools(p *plan.Plan) set {
+	pools := set{}
+	for _, pool := range p.Pools {
+		if pool.Changed {
+			pools.add(pool.Name)
+		}
+	}
+	for _, node := range p.Nodes {
+		if node.Moves() {
+			pools.add(node.Pool)
+		}
+	}
+	return pools
+}
+
+// unapproved returns what has changed in a pool since it was verified. What the operator rotates by itself counts only if it costs a node more.
+func unapproved(state *kube.State, name string, approved *journal.Approval) (changes journal.Unreviewed, lines []string) {
+	pool := kube.Pools.Get(state, name)
+	if pool == nil || approved == nil {
+		return changes, nil
+	}
+	steps := stepsOf(state)
+	if changes.Sources = sources(approvalOf(state, pool, nil).Sources).changedSince(approved.Sources); len(changes.Sources) > 0 {
+		lines = append(lines, "Someone else has changed MachineConfig "+listed(changes.Sources)+".")
+	}
+	for _, excess := range nodeExcesses(approved.Nodes, steps, []string{name}, false) {
+		changes.Nodes, lines = append(changes.Nodes, excess.now.Name), append(lines, excess.String())
+	}
+	return changes, lines
+}
+
+// unreviewed returns what others have changed in a paused pool, less what an apply that joins it takes on as its own.
+func unreviewed(state *kube.State, name string, entry journal.Pool, desired *plan.Desired, p *plan.Plan) journal.Unreviewed {
+	if slices.Contains(desired.Guard.Allow, codeHoldChanged) {
+		return journal.Unreviewed{}
+	}
+	changes, _ := unapproved(state, name, entry.Approved)
+	configs, nodes := set{}, set{}
+	for _, o := range desired.Objects {
+		configs[o.Ref.Name] = configs[o.Ref.Name] || kube.MachineConfigs.Is(o.Ref)
+	}
+	for _, change := range p.Changes {
+		configs[change.Ref.Name] = configs[change.Ref.Name] || kube.MachineConfigs.Is(change.Ref)
+	}
+	for _, node := range p.Nodes {
+		nodes[node.Name] = node.Moves()
+	}
+	changes.Sources = slices.DeleteFunc(changes.Sources, func(config string) bool { return configs[config] })
+	changes.Nodes = slices.DeleteFunc(changes.Nodes, func(node string) bool { return nodes[node] })
+	return changes
+}
+
+// keepUnreviewed makes a pool's new approval say of the unreviewed changes what the old one did, so that a release still finds them.
+func keepUnreviewed(entry journal.Pool, approval *journal.Approval) {
+	if entry.Approved == nil || approval == nil {
+		return
+	}
+	for _, name := range entry.Unreviewed.Sources {
+		if digest, known := entry.Approved.Sources[name]; known {
+			approval.Sources[name] = digest
+		} else {
+			delete(approval.Sources, name)
+		}
+	}
+	old, unreviewed := map[string]outcome.Node{}, set{}
+	unreviewed.add(entry.Unreviewed.Nodes...)
+	for _, node := range entry.Approved.Nodes {
+		old[node.Name] = node
+	}
+	for i, node := range approval.Nodes {
+		if was, known := old[node.Name]; known && unreviewed[node.Name] {
+			approval.Nodes[i] = was
+		} else if unreviewed[node.Name] {
+			approval.Nodes[i] = outcome.Node{Name: node.Name, Pool: node.Pool, Action: plan.Unchanged}
+		}
+	}
+}

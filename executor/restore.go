@@ -1,0 +1,224 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolform/poolform/internal/edit"
+	"github.com/poolform/poolform/internal/journal"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/outcome"
+	"github.com/poolform/poolform/internal/resolve"
+	"github.com/poolform/poolform/plan"
+)
+
+// inverse returns the writes that take the live objects back to before the
+// applies, in a safe order. It is the same however many of their writes were
+// made, or already undone. It leaves alone what has been changed since, and has a sentence for each such object.
+// With forRollout, disruption policies are widened now and narrowed later, as in an apply.
+func (s *session) inverse(ctx context.Context, applies []journal.Apply, forRollout bool) (undo journal.Undo, kept []string, err error) {
+	refs, histories := historiesOf(applies)
+	for _, ref := range refs {
+		if kube.ClusterVersions.Is(ref) { // format 1 may have one
+			kept = append(kept, ref.String()+", because poolform never writes a ClusterVersion")
+			continue
+		}
+		live, err := s.get(ctx, ref)
+		if err != nil {
+			return undo, nil, err
+		}
+		w, why, err := reversal(ref, live, histories[ref])
+		if err != nil {
+			return undo, nil, err
+		}
+		if why != "" {
+			kept = append(kept, ref.String()+why)
+		}
+		switch {
+		case w == nil:
+			continue
+		case w.DeletesPool():
+			undo.Later = append(undo.Later, *w)
+		case forRollout && kube.MachineConfigurations.Is(ref) && w.Action() == plan.Update:
+			present, _ := edit.Decode(w.Before) // reversal has just encoded both
+			prior, _ := edit.Decode(w.After)
+			widest := edit.Rebase(nil, prior, present).JSON()
+			undo.Later = append(undo.Later, journal.Write{Ref: w.Ref, Before: widest, After: w.After, Shared: true})
+			w.After = widest
+		}
+		undo.Writes = append(undo.Writes, *w)
+	}
+	slices.SortStableFunc(undo.Writes, func(a, b journal.Write) int { return cmp.Compare(rank(a), rank(b)) })
+	return undo, kept, nil
+}
+
+// historiesOf returns each object's writes, oldest first.
+func historiesOf(applies []journal.Apply) (refs []plan.Ref, histories map[plan.Ref][]journal.Write) {
+	histories = map[plan.Ref][]journal.Write{}
+	for _, apply := range applies {
+		written := map[plan.Ref]bool{}
+		for i, w := range slices.Concat(apply.Writes, apply.Later) {
+			ref := w.Object()
+			if i >= len(apply.Writes) && !written[ref] {
+				continue // it is an earlier apply's, or was never begun
+			}
+			if histories[ref] == nil {
+				refs = append(refs, ref)
+			}
+			histories[ref], written[ref] = append(histories[ref], w), true
+		}
+	}
+	return refs, histories
+}
+
+// rank is the order of writing: policies, pools, configs, node labels, then deletions of configs and of pools.
+func rank(w journal.Write) int {
+	switch ref := w.Object(); {
+	case w.DeletesPool():
+		return 5
+	case w.After == nil:
+		return 4
+	case kube.MachineConfigurations.Is(ref):
+		return 0
+	case kube.Pools.Is(ref):
+		return 1
+	case kube.Nodes.Is(ref):
+		return 3
+	}
+	return 2
+}
+
+// reversal returns the one write that undoes an object's history, or nil if none
+// is needed. If it leaves anything as it is, it says why in words that follow the object's name.
+func reversal(ref plan.Ref, live *kube.Object, history []journal.Write) (w *journal.Write, why string, err error) {
+	var present edit.Object
+	if live != nil && live.Meta.GetDeletionTimestamp() == nil {
+		if present, err = writable(ref, live.JSON); err != nil {
+			return nil, "", err
+		}
+	}
+	if present == nil && kube.Nodes.Is(ref) {
+		return nil, "", nil // it has left the cluster
+	}
+	prior, why, err := revert(ref, present, history)
+	if err != nil {
+		return nil, "", err
+	}
+	if prior != nil {
+		prior, _ = edit.Decode(prior.JSON()) // a copy to edit
+		prior.Strip()
+	}
+	w = &journal.Write{Ref: outcome.Ref(ref), Shared: !slices.ContainsFunc(history, func(written journal.Write) bool {
+		return !written.Shared || written.Action() != plan.Update
+	})}
+	if numbered(ref) && prior != nil && present != nil {
+		// What was generated for a pool that is no longer selected stays until the object is deleted.
+		selector := []string{"spec", "machineConfigPoolSelector"}
+		w.Recreate = !edit.Same(edit.Object{"": prior.Get(selector...)}, edit.Object{"": present.Get(selector...)})
+		suffix := []string{"metadata", "annotations", kube.SuffixAnnotation}
+		if prior.Get(suffix...) == nil && present.Get(suffix...) != nil {
+			prior.Set(present.Get(suffix...), suffix...)
+		}
+		w.Recreate = w.Recreate || prior.Get(suffix...) != present.Get(suffix...)
+	}
+	if edit.Same(present, prior) {
+		return nil, why, nil
+	}
+	w.Before, w.After = present.JSON(), prior.JSON()
+	return w, why, nil
+}
+
+// ownedByKey reports whether the keys of an object mean something each on its own, so that some can be restored without the others.
+func ownedByKey(ref plan.Ref) bool {
+	return kube.Nodes.Is(ref) || kube.Pools.Is(ref) || kube.MachineConfigurations.Is(ref) || ref.Group == kube.Images.Group && ref.Name == "cluster"
+}
+
+const changedSince = ", because it has been changed since the apply wrote it"
+
+// revert takes an object's writes back, the newest first. A write that does not
+// show was never made or is undone already, so only the end says what had to be left.
+func revert(ref plan.Ref, present edit.Object, history []journal.Write) (prior edit.Object, why string, err error) {
+	prior, forced := present, present
+	for _, written := range slices.Backward(history) {
+		before, err1 := edit.Decode(written.Before)
+		after, err2 := edit.Decode(written.After)
+		if err := errors.Join(err1, err2); err != nil {
+			return nil, "", err
+		}
+		if !written.Shared || !ownedByKey(ref) || before == nil || after == nil || prior == nil {
+			prior, why = revertWhole(ref, before, after, prior)
+			forced = prior
+			continue
+		}
+		forced = edit.Rebase(after, before, forced)
+		// If the marks have changed too, a later apply or a forget has had its say about all of the keys.
+		if reverted := edit.Revert(before, after, prior); !slices.ContainsFunc(edit.Differing(reverted, edit.Rebase(after, before, prior)), isMark) {
+			prior = reverted
+		}
+	}
+	if kept := slices.DeleteFunc(edit.Differing(prior, forced), isMark); len(kept) > 0 {
+		why = "'s " + listed(kept) + changedSince
+	}
+	return prior, why, nil
+}
+
+func isMark(path string) bool {
+	return strings.HasPrefix(path, "metadata.annotations.") && (strings.Contains(path, "poolform.io/") || strings.HasSuffix(path, corev1.LastAppliedConfigAnnotation))
+}
+
+// revertWhole takes a write back if the object still is as the write left it.
+func revertWhole(ref plan.Ref, before, after, now edit.Object) (edit.Object, string) {
+	same := func(o edit.Object) bool {
+		if o == nil || now == nil {
+			return o == nil && now == nil
+		}
+		return resolve.SameDeclaration(kube.Lookup(ref.Group, ref.Kind), o.JSON(), unretired(now, o).JSON())
+	}
+	switch {
+	case same(after) && before != nil && now != nil:
+		// Annotations that others have added stay.
+		restored, _ := edit.Decode(before.JSON()) // a copy to edit
+		restored["metadata"] = edit.Rebase(after, before, now)["metadata"]
+		return restored, ""
+	case same(after):
+		return before, ""
+	case same(before):
+		return unretired(now, before), ""
+	case now == nil:
+		return nil, ", because it has been deleted since the apply wrote it"
+	case after.Get("metadata", "labels", kube.OwnerLabel) != nil && now.Get("metadata", "labels", kube.OwnerLabel) == nil:
+		return now, ", because it has been forgotten since the apply wrote it"
+	}
+	return now, changedSince
+}
+
+// unretired gives a pool that was emptied to be deleted the node selector of another version of it. Anything else it returns as it is.
+func unretired(pool, version edit.Object) edit.Object {
+	if pool.Get("spec", "nodeSelector", "matchLabels", retiredLabel) == nil {
+		return pool
+	}
+	pool, _ = edit.Decode(pool.JSON()) // a copy to edit
+	pool.Set(version.Get("spec", "nodeSelector"), "spec", "nodeSelector")
+	return pool
+}
+
+// changeOf turns a write of the journal's into a plan's change of the live object, which may be nil.
+func changeOf(w journal.Write, live *kube.Object) (plan.Change, error) {
+	change := plan.Change{Action: w.Action(), Ref: w.Object(), Write: plan.Write{After: w.After, Shared: w.Shared, Recreate: w.Recreate}}
+	if live == nil {
+		return change, nil
+	}
+	if change.Write.Before = live.JSON; w.After == nil || w.Recreate {
+		return change, nil
+	}
+	before, err1 := edit.Decode(w.Before)
+	after, err2 := edit.Decode(w.After)
+	now, err3 := edit.Decode(live.JSON)
+	change.Write.After = edit.Rebase(before, after, now).JSON()
+	return change, errors.Join(err1, err2, err3)
+}

@@ -1,0 +1,63 @@
+package executor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/poolform/poolform/internal/edit"
+	"github.com/poolform/poolform/internal/journal"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/sensitive"
+	"github.com/poolform/poolform/plan"
+)
+
+// markRendered keeps sensitive values secret after the writes have changed or deleted the objects
+// that mark them. Nodes go on running rendered configs that hold those values, so the marks are copied there first.
+func (w *writer) markRendered(ctx context.Context, writes []journal.Write) error {
+	var marked []*kube.Object
+	for _, write := range writes {
+		if o, err := kube.Parse(write.Before); err == nil && o.Meta.GetAnnotations()[kube.SensitiveAnnotation] != "" {
+			marked = append(marked, o)
+		}
+	}
+	if len(marked) == 0 {
+		return nil
+	}
+	state := w.watch.state()
+	model, named := mco.NewModel(state), set(state.NamedConfigs())
+	for _, before := range journal.PoolsBefore(w.journal.Applies) {
+		named.add(before.Rendered)
+	}
+	for _, name := range named.sorted() {
+		rendered := kube.MachineConfigs.Get(state, name)
+		if rendered == nil {
+			continue
+		}
+		var parts []plan.Part
+		for _, o := range marked {
+			parts = append(parts, sensitive.InRendered(model, o, rendered)...)
+		}
+		marks := rendered.Annotations[kube.SensitiveAnnotation]
+		if !slices.ContainsFunc(parts, func(part plan.Part) bool { return !slices.Contains(sensitive.Marked(marks), part) }) {
+			continue
+		}
+		if err := w.checkLock(ctx); err != nil {
+			return err
+		}
+		patch := edit.Object{}
+		patch.Set(sensitive.WithParts(marks, parts), "metadata", "annotations", kube.SensitiveAnnotation)
+		written, err := w.client.Patch(ctx, kube.MachineConfigs.Ref("", name), types.MergePatchType, patch.JSON(), writeOptions(false))
+		if err == nil {
+			err = w.watch.seen(ctx, written)
+		}
+		if err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("marking what is sensitive in %s: %w", name, err)
+		}
+	}
+	return nil
+}
