@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 
 	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/journal"
@@ -42,10 +45,78 @@ func (w *world) cutOff(writes int, operate func(context.Context, *Executor) (Res
 	if !cut {
 		w.check(err)
 	}
-	// Spare the next run the wait for its lock, if it has left one.
+	w.expireLock()
+	return cut
+}
+
+// expireLock spares the next run the wait for a dead run's lock, if there is one.
+func (w *world) expireLock() {
 	_, _ = w.client.Patch(w.Context(), kube.Leases.Ref(namespace, lock.Name), types.MergePatchType,
 		[]byte(`{"spec":{"renewTime":"2020-01-01T00:00:00.000000Z"}}`), client.WriteOptions{})
-	return cut
+}
+
+// afterOpening passes requests on until a pool has been unpaused a number of times. Then it calls opened, and lets fate answer in the server's place.
+type afterOpening struct {
+	http.RoundTripper
+	left   *atomic.Int32
+	opened func()
+	fate   func(*http.Request) (*http.Response, error)
+}
+
+func (a afterOpening) RoundTrip(request *http.Request) (*http.Response, error) {
+	if a.left.Load() <= 0 {
+		if answer, err := a.fate(request); answer != nil || err != nil {
+			return answer, err
+		}
+	}
+	answer, err := a.RoundTripper.RoundTrip(request)
+	if opens(request) && err == nil && answer.StatusCode == http.StatusOK && a.left.Add(-1) == 0 {
+		a.opened()
+	}
+	return answer, err
+}
+
+func (w *world) afterOpening(opening int32, opened func(), fate func(*http.Request) (*http.Response, error)) *rest.Config {
+	config, left := w.sb.Config(), new(atomic.Int32)
+	left.Store(opening)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return afterOpening{next, left, opened, fate} })
+	return config
+}
+
+// killWhileOpen runs an apply that dies just after it has unpaused a pool for the given time. It leaves its lock.
+func (w *world) killWhileOpen(opening int32, options Options, blocks ...string) {
+	w.Helper()
+	ctx, kill := context.WithCancel(w.Context())
+	defer kill()
+	e := w.via(w.afterOpening(opening, kill, func(*http.Request) (*http.Response, error) { return nil, context.Canceled }), options)
+	e.lastActsTime = time.Millisecond
+	_, err := e.Apply(ctx, Request{Desired: w.config(blocks...)})
+	w.stopped(err)
+}
+
+func TestARunThatIsKilledWhileAPoolIsOpenLetsOnlyThatWaveGo(t *testing.T) {
+	start := beforeTheChange(t)
+	order := []string{"worker-1", "worker-2", "worker-0"} // pool rt goes first
+	for waves := range int32(len(order)) {
+		for _, next := range []string{"rerun", "rollback"} {
+			t.Run(fmt.Sprintf("wave %d, then a %s", waves+1, next), func(t *testing.T) {
+				w, gated := load(t, start, sandbox.Behaviour{}), Options{GateCommand: "true"}
+				w.killWhileOpen(waves+1, gated, blocksAfter...)
+				w.rebooted(order[:waves+1]...)
+				w.equal("paused pools of two", len(w.pauses()), 1)
+				w.expireLock()
+				if next == "rollback" {
+					w.rollback()
+					w.equal("reboots there and back", w.reboots(), times(2, order[:waves+1]...))
+					w.matches(blocksBefore...)
+					return
+				}
+				w.equal("ungated nodes", w.ended(Done)(w.executor(gated).Apply(t.Context(), Request{Desired: w.config(blocksAfter...)})).Ungated, []string(nil))
+				w.rebooted(threeWorkers...)
+				w.matches(blocksAfter...)
+			})
+		}
+	}
 }
 
 // everyWrite calls try with 1, 2, 3 and so on, until it reports that the operation ended uncut.
@@ -84,17 +155,12 @@ func (w *world) cutOffTheChange(writes int) bool {
 
 func TestARerunFinishesAnApplyThatWasCutOffAfterAnyWrite(t *testing.T) {
 	start := beforeTheChange(t)
-	whileOpen := 0
 	everyWrite(t, 40, func(t *testing.T, writes int) bool {
 		w := load(t, start, sandbox.Behaviour{})
 		cut := w.cutOffTheChange(writes)
 		// The operator has all the time that it wants, and takes no node that the run had not released.
-		state, progress := w.settled(), must(journal.Open(t.Context(), w.client, namespace)).Progress()
-		for name, entry := range progress.Pools {
-			if pool := kube.Pools.Get(state, name); entry.State == journal.Rolling && !pool.Spec.Paused {
-				whileOpen++
-			}
-		}
+		w.settled()
+		progress := must(journal.Open(t.Context(), w.client, namespace)).Progress()
 		for name := range w.reboots() {
 			if node, known := progress.Nodes[name]; known && node.Sent != "" && node.Gate == journal.NotMoved && !slices.Contains(progress.Pools[node.Pool].Wave, name) {
 				t.Errorf("%s has rebooted without being released", name)
@@ -107,9 +173,6 @@ func TestARerunFinishesAnApplyThatWasCutOffAfterAnyWrite(t *testing.T) {
 		w.matches(blocksAfter...)
 		return cut
 	})
-	if whileOpen < len(threeWorkers) && !testing.Short() && !t.Failed() {
-		t.Errorf("only %d runs were cut off while a pool was open", whileOpen)
-	}
 }
 
 func TestARollbackUndoesAnApplyThatWasCutOffAfterAnyWrite(t *testing.T) {

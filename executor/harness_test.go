@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -413,3 +415,34 @@ func (w *world) patchStatus(ref plan.Ref, patch string) {
 
 // thaw ends lockstep.
 func (w *world) thaw() { w.sb.Freeze(sandbox.Daemon)() }
+
+func decline(*plan.Plan) (bool, error) { return false, nil }
+
+// finding demands a finding with the code.
+func (w *world) finding(p *plan.Plan, code string) plan.Finding {
+	w.Helper()
+	at := slices.IndexFunc(p.Findings, func(f plan.Finding) bool { return f.Code == code })
+	if at < 0 {
+		w.Fatalf("no finding %s among %+v", code, p.Findings)
+	}
+	return p.Findings[at]
+}
+
+// answering refuses some requests in the server's place.
+type answering struct {
+	http.RoundTripper
+	code int
+	when func(*http.Request) bool
+}
+
+func (a answering) RoundTrip(request *http.Request) (*http.Response, error) {
+	if !a.when(request) {
+		return a.RoundTripper.RoundTrip(request)
+	}
+	return &http.Response{StatusCode: a.code, Status: http.StatusText(a.code), Body: http.NoBody}, nil
+}
+
+// opens reports whether a request unpauses a pool.
+func opens(request *http.Request) bool {
+	return request.Method == http.MethodPatch && strings.Contains(string(must(io.ReadAll(must(request.GetBody())))), `"paused":false`)
+}

@@ -101,9 +101,9 @@ func (p Pool) Pause() string {
 }
 
 // ReservedFor lists the inputs whose apply may go on with the pool. It is empty
-// if any apply may, which is so only for a rollout with no gate to lose.
+// if any apply may, which is so only for a rollout that has no gate to lose and is not being undone.
 func (p Pool) ReservedFor() []string {
-	if p.Hold || !p.GateFailed && p.Gates == (Gates{}) && p.UndoGates == (Gates{}) {
+	if p.Hold || !p.GateFailed && p.Gates == (Gates{}) && p.Operation != RollingBack && p.State != Undoing {
 		return nil
 	}
 	return p.Input

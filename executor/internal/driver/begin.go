@@ -92,7 +92,9 @@ func BeginApply(j *journal.Journal, c *Cluster, options Options, apply Apply) *R
 		entry, known := j.Pools[name]
 		before := journal.PoolBefore{PausedByInput: reach.Paused}
 		if pool := c.Pools[name]; pool != nil {
-			before.Rendered, before.Pause = pool.Rendered, pool.Pause
+			if before.Rendered, before.Pause = pool.Rendered, pool.Pause; pool.PausedBySRIOV && !pool.pausedByUs() {
+				before.Pause = "" // that pause will end by itself, so there is none to restore
+			}
 		}
 		if known {
 			before.Entry = new(entry)
@@ -176,7 +178,7 @@ func BeginRollback(j *journal.Journal, c *Cluster, options Options, undo journal
 			entry.Goal = journal.StayPaused
 		}
 		if len(entry.Input) == 0 {
-			entry.Input = []string{string(journal.RollingBack)} // no input's name, so no apply takes over a gated rollback
+			entry.Input = []string{string(journal.RollingBack)} // no input's name, so no apply takes the rollback over
 		}
 		j.Pools[name], run.takeOver[name] = entry, before[name].PausedByInput && entry.Goal != journal.StayPaused
 		run.drive(name)

@@ -78,8 +78,6 @@ func (m machine) mustPause(name string) bool {
 		return entry.State != journal.Done && (pool.Pause != entry.Pause() || !slices.Equal(pool.ReservedFor, entry.ReservedFor()))
 	}
 	switch entry.State {
-	case journal.Pausing, journal.Written, journal.Undoing:
-		return true
 	case journal.Done:
 		// A control-plane pool may end its rollout open. Deleting a pool can still change what it renders.
 		return pool.PauseVanished || pool.Opened && m.journal.Stage == journal.StageRollOut &&
@@ -91,7 +89,7 @@ func (m machine) mustPause(name string) bool {
 			return !m.rollout(name).mayBeOpen()
 		}
 	}
-	return m.run.drives(name) || len(pool.Due()) > 0
+	return true
 }
 
 // stands reports whether a pool and all that it renders from are as they were last proved.
