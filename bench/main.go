@@ -39,7 +39,7 @@ var parts = []struct {
 	measure func(*bench, context.Context) ([]row, error)
 }{
 	{"offline", (*bench).offline}, {"live", (*bench).live}, {"language", (*bench).language},
-	{"scale", (*bench).scale}, {"gather", (*bench).gather},
+	{"scale", (*bench).scale}, {"gather", (*bench).gather}, {"apply", (*bench).apply},
 }
 
 func main() {
@@ -55,7 +55,7 @@ func main() {
 func run() (err error) {
 	var (
 		b    bench
-		only = flag.String("only", "", "measure only these, with commas between: offline, live, language, scale, gather")
+		only = flag.String("only", "", "measure only these, with commas between: offline, live, language, scale, gather, apply")
 		keep = flag.String("keep", "", "put the generated files in this `folder` and leave them, for profiling")
 	)
 	flag.StringVar(&b.poolform, "poolform", "bin/poolform", "the `binary` to measure")

@@ -83,15 +83,16 @@ func Same(a, b Object) bool { return reflect.DeepEqual(a, b) }
 // Rebase returns live with the change from before to after made in it. Where
 // both changed one value, after wins. The result shares values with its inputs.
 func Rebase(before, after, live Object) Object {
-	return rebaseObject(before, after, live)
+	return mergeKeys(before, after, live, rebase)
 }
 
-func rebaseObject(before, after, live map[string]any) map[string]any {
+// mergeKeys returns live with each key of before and after set to what merge makes of the three values.
+func mergeKeys(before, after, live map[string]any, merge func(before, after, live any) any) map[string]any {
 	result := make(map[string]any, len(live))
 	maps.Copy(result, live)
 	for _, side := range []map[string]any{before, after} {
 		for key := range side {
-			if value := rebase(before[key], after[key], live[key]); value != nil {
+			if value := merge(before[key], after[key], live[key]); value != nil {
 				result[key] = value
 			} else {
 				delete(result, key)
@@ -112,7 +113,7 @@ func rebase(before, after, live any) any {
 	case map[string]any:
 		was, _ := before.(map[string]any)
 		if is, ok := after.(map[string]any); ok || after == nil {
-			if merged := rebaseObject(was, is, live); ok || len(merged) > 0 {
+			if merged := mergeKeys(was, is, live, rebase); ok || len(merged) > 0 {
 				return merged
 			}
 		}
@@ -187,7 +188,37 @@ func Patch(from, to Object) Object {
 
 // Revert returns live with the change from before to after taken back, wherever live still has what that change left.
 func Revert(before, after, live Object) Object {
-	return Rebase(after, live, before) // where both sides changed a value, its second argument wins
+	return mergeKeys(before, after, live, revert)
+}
+
+func revert(before, after, live any) any {
+	switch {
+	case reflect.DeepEqual(before, after):
+		return live
+	case reflect.DeepEqual(after, live):
+		return before
+	}
+	if was, is, now, ok := allOf[map[string]any](before, after, live); ok {
+		if merged := mergeKeys(was, is, now, revert); len(merged) > 0 {
+			return merged
+		}
+		return nil
+	}
+	if was, is, now, ok := allOf[[]any](before, after, live); ok && keyed(was) && keyed(is) && keyed(now) {
+		if merged := rebaseList(is, now, was); len(merged) > 0 { // the later change, made to the list as it was
+			return merged
+		}
+		return nil
+	}
+	return live
+}
+
+// allOf reports whether each of three values is a T or absent.
+func allOf[T any](a, b, c any) (x, y, z T, ok bool) {
+	x, isX := a.(T)
+	y, isY := b.(T)
+	z, isZ := c.(T)
+	return x, y, z, (isX || a == nil) && (isY || b == nil) && (isZ || c == nil)
 }
 
 // Differing lists the dotted paths at which two objects have other values.

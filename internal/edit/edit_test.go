@@ -1,6 +1,9 @@
 package edit
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func decoded(t *testing.T, text string) Object {
 	t.Helper()
@@ -37,5 +40,22 @@ func TestAPatchNamesOnlyWhatChanges(t *testing.T) {
 	got := Patch(decoded(t, `{"m":{"same":1,"gone":1,"edited":1},"s":1}`), decoded(t, `{"m":{"same":1,"edited":2,"new":[1]},"s":1}`))
 	if want := `{"m":{"edited":2,"gone":null,"new":[1]}}`; string(got.JSON()) != want {
 		t.Errorf("got %s, want %s", got.JSON(), want)
+	}
+}
+
+func TestRevertTakesBackOnlyWhatIsStillAsTheChangeLeftIt(t *testing.T) {
+	for name, test := range map[string]struct{ before, after, live, want, kept string }{
+		"an untouched change goes":  {`{"l":{"a":"1"}}`, `{"l":{"a":"2","b":"1"}}`, `{"l":{"a":"2","b":"1"}}`, `{"l":{"a":"1"}}`, ""},
+		"a later edit stays":        {`{"l":{"a":"1"}}`, `{"l":{"a":"2","b":"1"}}`, `{"l":{"a":"3","b":"1"}}`, `{"l":{"a":"3"}}`, "l.a"},
+		"a later deletion stays":    {`{"a":1,"b":1}`, `{"a":2,"b":2}`, `{"b":2}`, `{"b":1}`, "a"},
+		"a later key stays":         {`{}`, `{"l":{"a":"1"}}`, `{"l":{"a":"1","b":"1"}}`, `{"l":{"b":"1"}}`, "l.b"},
+		"a later entry stays":       {`{}`, `{"f":[{"path":"/a"}]}`, `{"f":[{"path":"/a"},{"path":"/b"}]}`, `{"f":[{"path":"/b"}]}`, "f"},
+		"a removed entry is put in": {`{"f":[{"path":"/a"},{"path":"/b"}]}`, `{"f":[{"path":"/b"}]}`, `{"f":[{"path":"/b"}]}`, `{"f":[{"path":"/a"},{"path":"/b"}]}`, ""},
+	} {
+		before := decoded(t, test.before)
+		got := Revert(before, decoded(t, test.after), decoded(t, test.live))
+		if kept := strings.Join(Differing(before, got), " "); !Same(got, decoded(t, test.want)) || kept != test.kept {
+			t.Errorf("%s: got %s, which differs from before at %q", name, got.JSON(), kept)
+		}
 	}
 }
