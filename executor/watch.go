@@ -238,6 +238,8 @@ func (w *watcher) sleep(ctx context.Context, awaited string, changed <-chan stru
 	case <-w.wake:
 	case <-ctx.Done():
 	}
+	// A process that was suspended has not been watching.
+	counted := min(time.Since(started), 2*(tick+batch))
 	switch blindFor, blind := w.sight(); {
 	case ctx.Err() != nil:
 		return 0, interruptedError{context.Cause(ctx), awaited}
@@ -246,10 +248,9 @@ func (w *watcher) sleep(ctx context.Context, awaited string, changed <-chan stru
 	case blind != nil && blindFor > w.options.Patience:
 		return 0, fmt.Errorf("%w for %s: %w", client.ErrUnavailable, w.options.Patience, blind)
 	case blind != nil:
-		return 0, nil
+		counted = 0
 	}
-	// A process that was suspended has not been watching.
-	return min(time.Since(started), 2*(tick+batch)), nil
+	return counted, nil
 }
 
 // steady measures how long something has stayed the same.

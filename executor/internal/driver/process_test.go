@@ -139,7 +139,7 @@ func (p *process) begin() {
 		refused = refused || p.kind != hold && (missing && !p.dropGates || len(lost) > 0 && !p.allowLost && p.kind != rollback)
 	}
 	if refused {
-		p.world.process = nil
+		p.process = nil
 		return
 	}
 	if p.kind != hold {
@@ -338,11 +338,11 @@ func (p *process) finish() {
 	}
 	switch {
 	case p.failure != nil:
-		p.world.process = nil
+		p.process = nil
 	case p.recovering:
 		p.begin()
 	default:
 		driver.Finished(p.journal)
-		p.then(p.save, func() { p.world.process = nil })
+		p.then(p.save, func() { p.process = nil })
 	}
 }

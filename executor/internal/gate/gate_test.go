@@ -29,6 +29,8 @@ func TestOnlyALineThatIsSureToFailIsRefused(t *testing.T) {
 	t.Setenv("GATES", dir)
 	write(t, "healthy", "#!/bin/sh\n", 0o755)
 	write(t, "my gate", "#!/bin/sh\n", 0o755)
+	write(t, "from-windows", "#!/usr/bin/env sh\r\ntrue\r\n", 0o755)
+	write(t, "foreign", "#!/opt/no-such-shell -e\n", 0o755)
 	write(t, "plain.sh", "true\n", 0o644)
 	for line, says := range map[string]string{
 		"./missing $POOLFORM_NODES":           "./missing",
@@ -40,6 +42,8 @@ func TestOnlyALineThatIsSureToFailIsRefused(t *testing.T) {
 		"./healthy | no-such-program":         "no-such-program",
 		"sh missing.sh":                       "missing.sh",
 		"./plain.sh":                          "permission denied",
+		"./from-windows":                      "Windows line ends",
+		"./foreign":                           "/opt/no-such-shell",
 		"echo 'unclosed":                      "not a valid shell command",
 		"./healthy $POOLFORM_NODES":           "",
 		`"./my gate"`:                         "",

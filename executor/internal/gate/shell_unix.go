@@ -3,6 +3,7 @@
 package gate
 
 import (
+	"bufio"
 	"context"
 	"fmt"
 	"os"
@@ -99,10 +100,41 @@ func checkCall(words []string, mayBeMade func(string) bool) error {
 			return err
 		}
 	}
+	if err := checkInterpreter(program); err != nil {
+		return err
+	}
 	if len(words) > 1 && slices.Contains(interpreters, path.Base(program)) && !strings.HasPrefix(words[1], "-") && !mayBeMade(words[1]) {
 		if _, err := os.Stat(words[1]); err != nil {
 			return fmt.Errorf("the gate command's script cannot be read, so nothing was written: %w", err)
 		}
 	}
 	return nil
+}
+
+// checkInterpreter refuses a script whose #! line names no program. The shell would only say that the script is not found.
+func checkInterpreter(program string) error {
+	line, isScript := strings.CutPrefix(firstLine(program), "#!")
+	fields := strings.Fields(line)
+	switch {
+	case !isScript || len(fields) == 0:
+		return nil
+	case strings.HasSuffix(line, "\r\n"):
+		return fmt.Errorf("the gate script %s has Windows line ends and cannot be run, so nothing was written: save it with LF", program)
+	}
+	if err := runnable(fields[0]); err != nil {
+		return fmt.Errorf("%s:1: %w", program, err)
+	}
+	return nil
+}
+
+// firstLine returns the start of a program's file, or nothing if it has none that can be read.
+func firstLine(program string) string {
+	name, _ := exec.LookPath(program)
+	file, err := os.Open(name)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	line, _ := bufio.NewReader(file).ReadSlice('\n')
+	return string(line)
 }
