@@ -161,6 +161,19 @@ func TestANodeThatIsDeletedWhileItRebootsStopsEveryRunUntilThatIsAllowed(t *test
 	w.tidy()
 }
 
+func TestANodeThatVanishesFromAPoolThatADeadRunLeftOpenIsLostUnlessThePolicyHeldIt(t *testing.T) {
+	for _, bestEffort := range []bool{false, true} {
+		w, options := plain(t), Options{NoAdmissionPolicy: bestEffort}
+		w.killWhileOpen(1, options, oneFile)
+		w.settled()
+		w.delete(kube.Nodes.Ref("", "worker-3"))
+		w.expireLock()
+		result, err := w.executor(options).Apply(t.Context(), Request{Desired: w.config(oneFile), Confirm: decline})
+		w.equal("stopped by a finding", errors.Is(err, ErrFindings), bestEffort)
+		w.equal("node-lost", hasFinding(result.Plan, codeNodeLost), bestEffort)
+	}
+}
+
 func TestANodeThatIsRegisteredAgainOrFailsAfterItsGateIsLostToo(t *testing.T) {
 	for name, test := range map[string]struct {
 		at  string

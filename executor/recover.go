@@ -104,7 +104,7 @@ func (r *run) takeAndRecover(ctx context.Context, desired *plan.Desired, found l
 		r.report.notice("", "Found pools that an unfinished run has left paused")
 	}
 	job := job{Run: driver.NewRun(r.options.forDriver(false))}
-	job.WindDown()
+	job.WindDown(r.policy.state)
 	if err = r.drive(ctx, job); err == nil {
 		err = r.verifier.sweepMarkers(ctx)
 	}

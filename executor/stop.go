@@ -51,7 +51,7 @@ func (r *run) stop(ctx context.Context, job job, cause error) error {
 	stage := r.report.currentStage()
 	last, done := r.lastActs(ctx)
 	defer done()
-	job.WindDown()
+	job.WindDown(r.policy.state)
 	failure := r.drive(last, job)
 	_ = r.verifier.sweepMarkers(last) // they are harmless, and the next run sweeps too
 
@@ -77,7 +77,7 @@ func (r *run) undone(ctx context.Context, stage Stage, cause error) error {
 // describe says how the journal's pools stand. Unpaused has the reasons why some could not be paused.
 func (r *run) describe(ctx context.Context, stage Stage, cause error, unpaused map[string]error) *StoppedError {
 	c := r.observer.observe(r.watch.state())
-	stopped := &StoppedError{Stage: stage, Cause: r.worded(ctx, cause), PolicyLeft: c.Policy == driver.PolicyInForce || c.Policy == driver.PolicyPresent}
+	stopped := &StoppedError{Stage: stage, Cause: r.worded(ctx, cause), PolicyLeft: c.Policy.Stands()}
 	for _, name := range r.journal.PoolNames() {
 		pool, failure := c.Pools[name], unpaused[name]
 		// A pause that the server neither made nor refused may have landed, and so may an unpause before it.

@@ -82,6 +82,7 @@ func (r rollout) accountForTaken(record *Record, notes map[NoteKind][]string) {
 // accountForLeavers records the nodes that are no longer in the pool.
 func (r rollout) accountForLeavers(record *Record, notes map[NoteKind][]string) {
 	inWave := setOf(r.entry.Wave)
+	unheld := len(r.entry.Wave) > 0 && !r.cluster.Policy.Stands() && !r.run.hadPolicy
 	for name, was := range r.journal.Nodes {
 		if was.Pool != r.name || was.Sent == "" || was.Left {
 			continue
@@ -89,8 +90,8 @@ func (r rollout) accountForLeavers(record *Record, notes map[NoteKind][]string) 
 		now, planned := was, was.Sent != r.target || was.Gate != journal.NotMoved
 		switch node := r.cluster.recorded(name, was); {
 		case node != nil && node.Pool == r.name:
-		case inWave[name] && (node == nil || node.Desired == r.target):
-			// It may have been taken before it went, so it counts as taken.
+		case inWave[name] && (node == nil || node.Desired == r.target), unheld && node == nil && was.Sent != r.target:
+			// It may have been taken before it went, so it counts as taken. With no policy, that goes for any node of an open pool.
 			now.Sent, now.Gate = r.target, journal.Pending
 			record.Nodes[name] = now
 		case node == nil && r.missed(was):

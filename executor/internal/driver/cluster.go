@@ -145,3 +145,6 @@ func Names(nodes []*Node) []string {
 	}
 	return names
 }
+
+// Stands reports whether the policy is in the cluster, as far as the run knows.
+func (s PolicyState) Stands() bool { return s == PolicyPresent || s == PolicyInForce }

@@ -62,6 +62,14 @@ func copyOf(j *journal.Journal) *journal.Journal {
 }
 
 func (w *world) start(c command) {
+	// A sync of the node controller takes moments, so none outlasts the start of a process.
+	for _, pool := range w.cluster.pools {
+		for len(pool.syncing) > 0 {
+			if n := w.cluster.sync(pool); n != nil {
+				w.sent(pool, n)
+			}
+		}
+	}
 	p := &process{
 		world: w, command: c, journal: clone(w.stored), recovering: true,
 		opened: map[string]bool{}, guarded: map[string]int{}, gates: map[string][]string{},
@@ -75,7 +83,7 @@ func (w *world) start(c command) {
 	p.journal.Policy = w.cluster.policy != nil
 	driver.Reconcile(p.journal, p.observe(), w.cluster.policy)
 	p.run = driver.NewRun(p.options())
-	p.run.WindDown()
+	p.run.WindDown(p.policy)
 	w.process = p
 }
 
@@ -110,7 +118,7 @@ func (p *process) stop(cause error) {
 	p.logf("stop: %v", cause)
 	p.failure, p.parts = cause, nil
 	clear(p.gates)
-	p.run.WindDown()
+	p.run.WindDown(p.policy)
 }
 
 // begin is what the executor does between recovering and driving: it refuses, or puts its work into the journal.
@@ -148,7 +156,7 @@ func (p *process) begin() {
 		}
 	}
 	p.logf("begin %+v", p.command)
-	p.began(p.command, resumes)
+	p.began(p.command, j, resumes)
 	switch p.kind {
 	case release:
 		p.run, p.verifying = driver.BeginRelease(j, facts, p.options(), resumes), resumes
@@ -163,6 +171,9 @@ func (p *process) begin() {
 		for _, name := range p.toWrite() {
 			work.Pools[name], work.Entry.Writes = driver.Reach{Moves: true}, []journal.Write{{}}
 		}
+		if p.kind == unrelated && p.chance(2) { // its writes could reach a pool, and turn out not to
+			work.Pools[pick(p.world, p.cluster.pools...).name] = driver.Reach{}
+		}
 		p.run = driver.BeginApply(j, facts, p.options(), work)
 		p.verifying = slices.Sorted(maps.Keys(j.Applies[len(j.Applies)-1].Before))
 	}
@@ -172,7 +183,7 @@ func (p *process) begin() {
 		}
 	}
 	p.recovering = false
-	p.then(p.save)
+	p.save() // a run that ends before this has done nothing
 }
 
 // target is the content that the command gives to its pools, if any.
@@ -288,6 +299,7 @@ func (p *process) write(pool *pool, content string) {
 			return
 		}
 	}
+	delete(p.handedBack, pool.name)
 	pool.content = content
 	pool.revision++
 	for _, n := range p.cluster.members(pool) {
@@ -315,6 +327,7 @@ func (p *process) unpause(pool *pool) {
 	}
 	delete(p.opened, pool.name)
 	delete(p.guarded, pool.name)
+	p.handedBack[pool.name] = true
 	driver.Unpaused(p.journal, pool.name)
 }
 
@@ -326,6 +339,7 @@ func (p *process) verify() {
 			p.stop(errors.New("a surprise"))
 			return
 		}
+		delete(p.handedBack, name)
 		approvals[name] = &journal.Approval{Rendered: pool.rendered, Revision: p.observe().Pools[name].Revision}
 	}
 	driver.Verified(p.journal, p.observe(), p.run, approvals)

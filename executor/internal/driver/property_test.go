@@ -41,6 +41,8 @@ type world struct {
 	gatedPools, lost map[string]bool
 	// excused has the pools in which nothing can hold nodes back any more: an admin has overridden poolform, or a best-effort gate has failed open.
 	excused map[string]bool
+	// handedBack has the pools that were unpaused for good, until a later run has them paused again.
+	handedBack map[string]bool
 	// unreported has the nodes that slipped through a best-effort gate, until a run says so.
 	unreported map[string]int
 }
@@ -50,7 +52,7 @@ func newWorld(t *testing.T, seed uint64, policyWorks bool, counts map[string]int
 	return &world{
 		t: t, seed: seed, random: random, cluster: newCluster(random), stored: journal.New(), counts: counts, policyWorks: policyWorks,
 		unchecked: map[*node]bool{}, failed: map[*node]bool{}, moves: map[*node]int{}, moved: map[*node]bool{},
-		gatedPools: map[string]bool{}, lost: map[string]bool{}, excused: map[string]bool{}, unreported: map[string]int{},
+		gatedPools: map[string]bool{}, lost: map[string]bool{}, excused: map[string]bool{}, handedBack: map[string]bool{}, unreported: map[string]int{},
 	}
 }
 
@@ -81,9 +83,9 @@ func (w *world) next(j *journal.Journal, c *driver.Cluster, run *driver.Run) dri
 }
 
 // began notes what a command that goes ahead means for the properties.
-func (w *world) began(c command, resumes []string) {
+func (w *world) began(c command, found *journal.Journal, resumes []string) {
 	for _, pool := range w.cluster.pools {
-		entry, paused := w.stored.Pools[pool.name]
+		entry, paused := found.Pools[pool.name]
 		switch resumed := slices.Contains(resumes, pool.name); {
 		case !paused: // a new rollout
 			w.gatedPools[pool.name], w.lost[pool.name] = c.gated && c.kind != hold, false
@@ -104,6 +106,7 @@ func (w *world) forgetGates(n *node) {
 	delete(w.unchecked, n)
 	delete(w.failed, n)
 	delete(w.moved, n)
+	delete(w.moves, n)
 }
 
 // sent checks the properties whenever the operator sends a node to a config.
@@ -112,8 +115,11 @@ func (w *world) sent(pool *pool, n *node) {
 	w.counts["nodes moved"]++
 	fresh := !w.moved[n]
 	w.unchecked[n], w.moved[n] = true, true
+	if strings.HasSuffix(n.desired, stranger) {
+		delete(w.moves, n) // the way back from a stranger's config is another update
+	}
 	entry, working := w.stored.Pools[pool.name]
-	if beforeAnyWrite := entry.Approved == nil && strings.Contains(n.desired, old); !working || beforeAnyWrite || entry.State == journal.Done || w.excused[pool.name] {
+	if beforeAnyWrite := entry.Approved == nil && strings.Contains(n.desired, old); !working || beforeAnyWrite || entry.State == journal.Done || w.handedBack[pool.name] || w.excused[pool.name] {
 		return
 	}
 	w.moves[n]++
@@ -134,6 +140,7 @@ func (w *world) sent(pool *pool, n *node) {
 		w.fail("%s moves past a failed gate", n.name)
 	case w.gatedPools[pool.name] && len(unchecked) > pool.maxUnavailable && (w.policyWorks || w.process != nil && w.process.opened[pool.name]):
 		w.fail("%s moves before the last wave has passed its gate", n.name)
+	case w.stored.Nodes[n.name].Sent == "": // one that joins and moves unwatched looks like one that joined with the new config
 	case w.gatedPools[pool.name] && len(unchecked) > pool.maxUnavailable:
 		w.unreported[pool.name]++
 	}
@@ -147,6 +154,12 @@ func (w *world) noted(record driver.Record) {
 		w.counts["ungated nodes reported"]++
 		if delete(w.unreported, record.Pool); w.policyWorks && !w.excused[record.Pool] {
 			w.fail("%v are reported as ungated, though the policy held", note.Nodes)
+		}
+	}
+	for name, entry := range record.Nodes {
+		// Nobody can tell whether a node that is gone had moved, so counting it as lost stands for the report.
+		if entry.Gate == journal.Pending && !slices.ContainsFunc(w.cluster.nodes, func(n *node) bool { return n.name == name }) {
+			delete(w.unreported, record.Pool)
 		}
 	}
 	if errors.Is(record.Failure, driver.ErrNodeLost) {

@@ -27,6 +27,8 @@ type Run struct {
 	// takeOver has the pools whose pause, though someone else's, the input asks to lift.
 	takeOver    map[string]bool
 	windingDown bool
+	// hadPolicy is set if the admission policy stood when the winding down began.
+	hadPolicy bool
 
 	waited map[timer]time.Duration
 	// misses counts, by pool, the waves in a row of which the operator took no node.
@@ -78,8 +80,8 @@ func (r *Run) Pools() []string { return slices.Clone(r.pools) }
 func (r *Run) TakesOver(pool string) bool { return r.takeOver[pool] && !r.windingDown }
 
 // WindDown makes the next steps pause what is open and remove the admission policy. They move no node.
-func (r *Run) WindDown() {
-	r.windingDown = true
+func (r *Run) WindDown(policy PolicyState) {
+	r.windingDown, r.hadPolicy = true, policy.Stands()
 	clear(r.waited)
 }
 
