@@ -134,6 +134,9 @@ func (r rollout) choose() []string {
 	last := candidates[capacity-1].Turn
 	first := slices.IndexFunc(candidates, func(node *Node) bool { return node.Turn == last })
 	equals := slices.DeleteFunc(slices.Clone(candidates), func(node *Node) bool { return node.Turn != last })
+	// A node that has failed on an earlier config must get its cure before its equals move.
+	moved := func(node *Node) bool { return r.journal.Nodes[node.Name].Gate != journal.NotMoved }
+	equals = slices.Concat(slices.DeleteFunc(slices.Clone(equals), func(node *Node) bool { return !moved(node) }), slices.DeleteFunc(equals, moved))
 	wave, places := Names(candidates[:first]), capacity-first
 	for i := range places {
 		wave = append(wave, equals[(r.run.misses[r.name]*places+i)%len(equals)].Name)
