@@ -134,7 +134,7 @@ func firstLine(program string) string {
 	if err != nil {
 		return ""
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }() // it was only read
 	line, _ := bufio.NewReader(file).ReadSlice('\n')
 	return string(line)
 }
