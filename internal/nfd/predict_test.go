@@ -104,16 +104,20 @@ func TestSettledSaysWhatIsAwaited(t *testing.T) {
 		return fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {namespace: openshift-nfd, name: nfd-worker-a, labels: {app: nfd-worker}}, spec: {nodeName: worker-0},
   status: {containerStatuses: [{restartCount: %d, state: {waiting: {reason: CrashLoopBackOff}}}]}}`, restarts)
 	}
-	const crashes = "its pods crash, so labels do not come: nfd-worker-a on worker-0 (CrashLoopBackOff)"
+	const (
+		crashing = "nfd-worker-a on worker-0 (CrashLoopBackOff)"
+		crashes  = "its pods crash, so labels do not come: " + crashing
+		fast     = prefix + "fast"
+	)
 	settled := running(t, "4.20.0")
 	for progress, state := range map[kube.Progress]*kube.State{
 		{Done: true}:              bare("4.20.0"),
 		{Done: true, Guess: true}: with(t, settled, rules("r", `labelsTemplate: "{{ lower 1 }}", `+hasMellanox)),
-		{Message: "no worker has reported from worker-0, worker-1"}:                    with(t, bare("4.20.0"), instance("")),
-		{Message: "worker-1 does not have the label " + prefix + "fast=true yet"}:      with(t, settled, fastRule),
-		{Message: "the operator has not yet copied the rule nic into nfd.k8s-sigs.io"}: with(t, settled, inFork(fastRule)),
-		{Message: crashes}:               with(t, settled, pod(1)),
-		{Message: crashes, Failed: true}: with(t, settled, pod(9)),
+		{Message: "no worker has reported from worker-0, worker-1", Key: "report:worker-0, worker-1"}:                        with(t, bare("4.20.0"), instance("")),
+		{Message: "worker-1 does not have the label " + fast + "=true yet", Key: "add-label:worker-1," + fast + ",true"}:     with(t, settled, fastRule),
+		{Message: "the operator has not yet copied the rule nic into nfd.k8s-sigs.io", Key: "copy-rule:nic,nfd.k8s-sigs.io"}: with(t, settled, inFork(fastRule)),
+		{Message: crashes, Key: "start-pods:" + crashing}:                                                                    with(t, settled, pod(1)),
+		{Message: crashes, Key: "start-pods:" + crashing, Failed: true}:                                                      with(t, settled, pod(9)),
 	} {
 		want(t, "progress", nfd.Settled(state), progress)
 	}
