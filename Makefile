@@ -33,7 +33,7 @@ sandbox: build tools ## Serve a made-up cluster to apply to, until Ctrl-C
 
 bench: build ## Measure against jq, oc and tofu
 	scripts/tools.sh servers bench
-	go run ./bench
+	go run ./internal/bench
 
 dist: ## Build release archives and checksums in dist/
 	scripts/dist.sh

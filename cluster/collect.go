@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/poolform/poolform/internal/document"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/manifest/decode"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -26,11 +26,11 @@ func newCollector() *collector {
 	return &collector{state: kube.NewState(), listed: map[*kube.KindInfo]bool{}}
 }
 
-func (c *collector) noteLists(file string, dump document.Dump) {
+func (c *collector) noteLists(file string, dump decode.Dump) {
 	at := locate(file)
 	c.gathered = c.gathered || at.kind == kube.Pods.KindInfo
 	for _, list := range dump.Lists {
-		kind := kube.Lookup(document.Group(list.APIVersion), list.Kind)
+		kind := kube.Lookup(decode.Group(list.APIVersion), list.Kind)
 		if list.Kind == "" && len(dump.Items) == 0 {
 			kind = cmp.Or(at.kind, kindNamed(file))
 		}

@@ -21,8 +21,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/poolform/poolform/internal/client"
-	"github.com/poolform/poolform/internal/suggest"
+	"github.com/poolform/poolform/internal/kubeclient"
+	"github.com/poolform/poolform/internal/words"
 )
 
 // Options choose a cluster as kubectl's flags of the same names do. Where they
@@ -34,7 +34,7 @@ type Options struct {
 
 // Live is a running cluster. Any number of goroutines may use it.
 type Live struct {
-	client     *client.Client
+	client     *kubeclient.Client
 	kubeconfig Kubeconfig
 	reached    atomic.Bool
 }
@@ -61,7 +61,7 @@ func Connect(options Options) (*Live, error) {
 }
 
 func load(options Options) (*rest.Config, Kubeconfig, error) {
-	client.Quiet()
+	kubeclient.Quiet()
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules = options.Kubeconfig, nil
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: options.Context})
@@ -75,7 +75,7 @@ func load(options Options) (*rest.Config, Kubeconfig, error) {
 	}
 	contexts := slices.Sorted(maps.Keys(file.Contexts))
 	if options.Context != "" && len(contexts) > 0 && !slices.Contains(contexts, options.Context) {
-		return nil, source, fmt.Errorf("%s has no context %q.%s `oc config get-contexts` lists them", files, options.Context, suggest.Question(options.Context, contexts))
+		return nil, source, fmt.Errorf("%s has no context %q.%s `oc config get-contexts` lists them", files, options.Context, words.Question(options.Context, contexts))
 	}
 	config, err := loader.ClientConfig()
 	switch {
@@ -102,7 +102,7 @@ func load(options Options) (*rest.Config, Kubeconfig, error) {
 func FromConfig(config *rest.Config) (*Live, error) { return connect(config, Kubeconfig{}, nil) }
 
 func connect(config *rest.Config, source Kubeconfig, reload func() (*rest.Config, error)) (*Live, error) {
-	c, err := client.NewReloading(config, reload)
+	c, err := kubeclient.NewReloading(config, reload)
 	if err != nil {
 		return nil, fmt.Errorf("the cluster's address or credentials cannot be used: %w. Run `oc login` again", err)
 	}
@@ -110,7 +110,7 @@ func connect(config *rest.Config, source Kubeconfig, reload func() (*rest.Config
 }
 
 // Client returns the connection, for the executor to write through.
-func (l *Live) Client() *client.Client { return l.client }
+func (l *Live) Client() *kubeclient.Client { return l.client }
 
 // Kubeconfig says which files and which context lead to the cluster.
 func (l *Live) Kubeconfig() Kubeconfig { return l.kubeconfig }
@@ -128,7 +128,7 @@ func (l *Live) reach(ctx context.Context) error {
 	}
 	limited, cancel := context.WithTimeout(ctx, firstTimeout)
 	defer cancel()
-	_, err := l.client.WithPatience(firstPatience).Do(limited, client.Request{Path: "/version"})
+	_, err := l.client.WithPatience(firstPatience).Do(limited, kubeclient.Request{Path: "/version"})
 	var connection *net.OpError
 	if errors.As(err, &connection) && connection.Op == "dial" || limited.Err() != nil {
 		return l.explain(ctx, err)
@@ -147,11 +147,11 @@ func (l *Live) explain(ctx context.Context, err error) error {
 	switch {
 	case err == nil || ctx.Err() != nil:
 		return ctx.Err()
-	case apierrors.IsUnauthorized(err) || errors.Is(err, client.ErrLoginExpired):
+	case apierrors.IsUnauthorized(err) || errors.Is(err, kubeclient.ErrLoginExpired):
 		return explained{err, fmt.Sprintf("%s does not accept the credentials, which may have expired. Run `oc login` again", server)}
 	case errors.As(err, &certificate):
 		return explained{err, fmt.Sprintf("the certificate of %s is not trusted: %v. Run `oc login` again, or put the cluster's certificate authority in the kubeconfig", server, certificate.Err)}
-	case errors.Is(err, client.ErrNotKubernetes):
+	case errors.Is(err, kubeclient.ErrNotKubernetes):
 		return explained{err, server + notKubernetes}
 	case errors.Is(err, context.DeadlineExceeded):
 		return explained{err, fmt.Sprintf("cannot reach %s: it does not answer. %s", server, unreachableFix)}

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/poolform/poolform/cluster"
-	"github.com/poolform/poolform/internal/client"
+	"github.com/poolform/poolform/internal/kubeclient"
 )
 
 func TestAnOIDCLoginIsUsedAndReadAgainFromItsOwnContext(t *testing.T) {
@@ -52,11 +52,11 @@ users:
 		t.Errorf("the source is %+v", source)
 	}
 	once := live.Client().WithPatience(0)
-	if _, err := once.Do(t.Context(), client.Request{}); err != nil {
+	if _, err := once.Do(t.Context(), kubeclient.Request{}); err != nil {
 		t.Fatal(err)
 	}
 	logIn("other", token("second"))
-	if _, err := once.Do(t.Context(), client.Request{}); err != nil {
+	if _, err := once.Do(t.Context(), kubeclient.Request{}); err != nil {
 		t.Errorf("after a new login and a switch of the current context: %v", err)
 	}
 }

@@ -6,8 +6,8 @@ import (
 	"path"
 	"slices"
 
-	"github.com/poolform/poolform/internal/bundle"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/manifest/archive"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -74,7 +74,7 @@ func (x *index) restore(state *kube.State) {
 	}
 }
 
-func readIndex(file bundle.File) (*index, error) {
+func readIndex(file archive.File) (*index, error) {
 	text, err := readText(file)
 	if err != nil {
 		return nil, at(file.Where, 0, err)
@@ -92,10 +92,10 @@ func readIndex(file bundle.File) (*index, error) {
 }
 
 // takeIndex reads the index, if there is one, checks that its files are there and returns the others.
-func takeIndex(files []bundle.File) (*index, []bundle.File, error) {
+func takeIndex(files []archive.File) (*index, []archive.File, error) {
 	var (
 		found  *index
-		others []bundle.File
+		others []archive.File
 	)
 	for _, file := range files {
 		if path.Base(file.Name) != indexName {
@@ -110,7 +110,7 @@ func takeIndex(files []bundle.File) (*index, []bundle.File, error) {
 			return nil, nil, err
 		}
 		for _, name := range found.Files {
-			if !slices.ContainsFunc(files, func(other bundle.File) bool { return other.Name == path.Join(path.Dir(file.Name), name) }) {
+			if !slices.ContainsFunc(files, func(other archive.File) bool { return other.Name == path.Join(path.Dir(file.Name), name) }) {
 				return nil, nil, fmt.Errorf("%s: the snapshot is incomplete: %s is missing. Give the whole folder, or take it again", file.Where, name)
 			}
 		}

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/poolform/poolform/internal/bundle"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/manifest/archive"
 )
 
 // place is what a file's path says about it, in the layout of `oc adm inspect`,
@@ -89,7 +89,7 @@ func mayMatter(file string) bool {
 
 // chooseFiles sorts out the files that mayMatter let through, now that all are
 // known. It sets aside those that hold one rendered config, by its name.
-func chooseFiles(files []bundle.File) (now []bundle.File, rendered map[string][]bundle.File) {
+func chooseFiles(files []archive.File) (now []archive.File, rendered map[string][]archive.File) {
 	roots, podLists := map[string]bool{}, map[place]bool{}
 	for _, file := range files {
 		if at := locate(file.Name); at.gathered {
@@ -97,7 +97,7 @@ func chooseFiles(files []bundle.File) (now []bundle.File, rendered map[string][]
 			podLists[at] = at.kind == kube.Pods.KindInfo && at.name == ""
 		}
 	}
-	rendered = map[string][]bundle.File{}
+	rendered = map[string][]archive.File{}
 	for _, file := range files {
 		at, name := locate(file.Name), stem(path.Base(file.Name))
 		list := at

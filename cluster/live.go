@@ -14,8 +14,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/kubeclient"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -37,24 +37,24 @@ func (l *Live) Read(ctx context.Context, also ...plan.Ref) (*State, error) {
 		return nil, err
 	}
 	r := &reading{client: l.client, state: kube.NewState()}
-	var unlabelled client.List
+	var unlabelled kubeclient.List
 	first := []job{
-		r.list(client.Selection{Kind: kube.Nodes.KindInfo}), // the longest, so it starts first
+		r.list(kubeclient.Selection{Kind: kube.Nodes.KindInfo}), // the longest, so it starts first
 		// Rendered configs have no role, and no selector can name the few that matter.
-		r.list(client.Selection{Kind: kube.MachineConfigs.KindInfo, Labels: kube.RoleLabel}),
+		r.list(kubeclient.Selection{Kind: kube.MachineConfigs.KindInfo, Labels: kube.RoleLabel}),
 		func(ctx context.Context) (err error) {
-			selection := client.Selection{Kind: kube.MachineConfigs.KindInfo, Labels: "!" + kube.RoleLabel, MetadataOnly: true}
+			selection := kubeclient.Selection{Kind: kube.MachineConfigs.KindInfo, Labels: "!" + kube.RoleLabel, MetadataOnly: true}
 			unlabelled, err = l.client.List(ctx, selection)
 			return r.denied(ctx, selection.Kind, "list", "", err)
 		},
-		r.list(client.Selection{Kind: kube.Pods.KindInfo, Namespace: kube.EtcdNamespace}),
-		r.list(client.Selection{Kind: kube.Pods.KindInfo, Namespace: kube.MCONamespace, Labels: "k8s-app in (machine-config-operator,machine-config-controller)"}),
+		r.list(kubeclient.Selection{Kind: kube.Pods.KindInfo, Namespace: kube.EtcdNamespace}),
+		r.list(kubeclient.Selection{Kind: kube.Pods.KindInfo, Namespace: kube.MCONamespace, Labels: "k8s-app in (machine-config-operator,machine-config-controller)"}),
 		r.get(drainOverride),
 	}
 	for _, kind := range kube.Kinds() {
 		// Kubernetes' own groups have no dot, or end in k8s.io. Of those, a plan needs only what is asked for here.
 		if strings.Contains(kind.Group, ".") && kind != kube.Leases.KindInfo && kind != kube.MachineConfigs.KindInfo {
-			first = append(first, r.list(client.Selection{Kind: kind}))
+			first = append(first, r.list(kubeclient.Selection{Kind: kind}))
 		}
 	}
 	if err := run(ctx, first); err != nil {
@@ -95,8 +95,8 @@ func (r *reading) followUps(unlabelled []*kube.Object, also []plan.Ref) []job {
 	}
 	for _, namespace := range discoveryNamespaces(r.state) {
 		jobs = append(jobs,
-			r.list(client.Selection{Kind: kube.Pods.KindInfo, Namespace: namespace}),
-			r.list(client.Selection{Kind: kube.DaemonSets.KindInfo, Namespace: namespace}))
+			r.list(kubeclient.Selection{Kind: kube.Pods.KindInfo, Namespace: namespace}),
+			r.list(kubeclient.Selection{Kind: kube.DaemonSets.KindInfo, Namespace: namespace}))
 	}
 	for _, kind := range []*kube.KindInfo{kube.FeatureRules.KindInfo, kube.ForkFeatureRules.KindInfo} {
 		if r.state.Access(kind) == kube.Listed {
@@ -130,7 +130,7 @@ func discoveryNamespaces(state *kube.State) []string {
 // the copy says so and that is no error.
 func (l *Live) ReadWorkloads(ctx context.Context, state *State) (*State, error) {
 	r := &reading{client: l.client, state: (*kube.State)(state).Clone()}
-	err := run(ctx, []job{r.list(client.Selection{Kind: kube.Pods.KindInfo}), r.list(client.Selection{Kind: kube.DisruptionBudgets.KindInfo})})
+	err := run(ctx, []job{r.list(kubeclient.Selection{Kind: kube.Pods.KindInfo}), r.list(kubeclient.Selection{Kind: kube.DisruptionBudgets.KindInfo})})
 	if err != nil {
 		return nil, l.explain(ctx, err)
 	}
@@ -151,7 +151,7 @@ func run(ctx context.Context, jobs []job) error {
 
 // reading is a state that requests are filling in.
 type reading struct {
-	client   *client.Client
+	client   *kubeclient.Client
 	mutex    sync.Mutex
 	state    *kube.State
 	refusals []refusal
@@ -170,14 +170,14 @@ func (r refusal) String() string {
 	return r.verb + " " + qualified(r.kind)
 }
 
-func (r *reading) list(selection client.Selection) job {
+func (r *reading) list(selection kubeclient.Selection) job {
 	kind := selection.Kind
 	return func(ctx context.Context) error {
 		list, err := r.client.List(ctx, selection)
 		if apierrors.IsNotFound(err) && slices.Contains(previewKinds, kind) {
 			preview := *kind
 			preview.Version = "v1alpha1"
-			list, err = r.client.List(ctx, client.Selection{Kind: &preview})
+			list, err = r.client.List(ctx, kubeclient.Selection{Kind: &preview})
 		}
 		if err != nil {
 			return r.denied(ctx, kind, "list", selection.Namespace, err)
@@ -229,7 +229,7 @@ func (r *reading) keep(kind *kube.KindInfo, access kube.Access, objects ...*kube
 
 // denied records that a kind is forbidden or not served, and returns any other error.
 func (r *reading) denied(ctx context.Context, kind *kube.KindInfo, verb, namespace string, err error) error {
-	access, denied := client.Denied(err)
+	access, denied := kubeclient.Denied(err)
 	if !denied {
 		return err
 	}
@@ -257,15 +257,15 @@ func (r *reading) denied(ctx context.Context, kind *kube.KindInfo, verb, namespa
 
 // served asks discovery whether the cluster has a kind, and records its scope. In doubt it has.
 func (r *reading) served(ctx context.Context, kind *kube.KindInfo) (bool, error) {
-	body, err := r.client.Do(ctx, client.Request{Path: client.GroupPath(kind)})
-	if access, denied := client.Denied(err); denied {
+	body, err := r.client.Do(ctx, kubeclient.Request{Path: kubeclient.GroupPath(kind)})
+	if access, denied := kubeclient.Denied(err); denied {
 		return access != kube.NotServed, nil
 	} else if err != nil {
 		return false, err
 	}
 	var group metav1.APIResourceList
 	if err := json.Unmarshal(body, &group); err != nil {
-		return false, errors.Join(client.ErrNotKubernetes, err)
+		return false, errors.Join(kubeclient.ErrNotKubernetes, err)
 	}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()

@@ -20,12 +20,12 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/poolform/poolform/cluster"
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/madeup"
+	"github.com/poolform/poolform/internal/kubeclient"
 	"github.com/poolform/poolform/internal/sandbox"
 	"github.com/poolform/poolform/internal/sandbox/proxy"
 	"github.com/poolform/poolform/internal/sandbox/sandboxtest"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 )
 
 func TestMain(m *testing.M) { sandboxtest.Main(m) }
@@ -71,8 +71,8 @@ func spyOn(config *rest.Config, word string) (*rest.Config, *spy) {
 func TestALiveReadCostsTheSameForMoreNodesAndLeavesOldConfigsOnTheServer(t *testing.T) {
 	var requests []int32
 	for _, workers := range []int{2, 20} {
-		loaded := madeup.Cluster(madeup.Options{Workers: workers})
-		old, roleless := madeup.Config(oldConfig, "", madeup.File("/etc/long-gone", "")), madeup.Config("50-roleless", "")
+		loaded := fixture.Cluster(fixture.Options{Workers: workers})
+		old, roleless := fixture.Config(oldConfig, "", fixture.File("/etc/long-gone", "")), fixture.Config("50-roleless", "")
 		old.Labels, roleless.Labels = nil, nil
 		kube.MachineConfigs.Put(loaded, roleless)
 		want := len(loaded.List(kube.MachineConfigs.KindInfo))
@@ -101,7 +101,7 @@ func TestALiveReadCostsTheSameForMoreNodesAndLeavesOldConfigsOnTheServer(t *test
 }
 
 func TestPodsAreReadInFullOnlyOnRequest(t *testing.T) {
-	loaded := madeup.Cluster(madeup.Options{})
+	loaded := fixture.Cluster(fixture.Options{})
 	web := must(kube.Parse([]byte(`{"apiVersion":"v1","kind":"Pod","metadata":{"namespace":"shop","name":"web"},"spec":{"nodeName":"worker-0","containers":[{"name":"a","image":"a"}]}}`)))
 	loaded.Put(web)
 	live := must(cluster.FromConfig(sandboxtest.Load(t, loaded, still).Config()))
@@ -116,7 +116,7 @@ func TestPodsAreReadInFullOnlyOnRequest(t *testing.T) {
 }
 
 func TestAReadThroughABadNetworkOverIPv6GivesTheSameCluster(t *testing.T) {
-	sb := sandboxtest.Load(t, madeup.Cluster(madeup.Options{}), still)
+	sb := sandboxtest.Load(t, fixture.Cluster(fixture.Options{}), still)
 	faulty, err := proxy.Start(sb.Config(), proxy.Options{IPv6: true, Throttle: 0.1, Drop: 0.1, Fail: 0.1, Seed: 1})
 	if err != nil {
 		t.Skip("no IPv6 loopback here: ", err)
@@ -128,7 +128,7 @@ func TestAReadThroughABadNetworkOverIPv6GivesTheSameCluster(t *testing.T) {
 }
 
 func TestAMissingPermissionIsNamed(t *testing.T) {
-	sb := sandboxtest.Load(t, madeup.Cluster(madeup.Options{}), still)
+	sb := sandboxtest.Load(t, fixture.Cluster(fixture.Options{}), still)
 	user := must(sb.User("reader")).Config
 	_, err := readLive(t, user)
 	if err == nil || !strings.Contains(err.Error(), "to list machineconfigpools.machineconfiguration.openshift.io, list machineconfigs.machineconfiguration.openshift.io, list nodes.") {
@@ -158,7 +158,7 @@ func TestAClusterWithNoPoolsIsToldApartFromAHostedOne(t *testing.T) {
 		configv1.HighlyAvailableTopologyMode: "has no MachineConfigPools. If it is still installing",
 		configv1.ExternalTopologyMode:        "has a hosted control plane",
 	} {
-		state := madeup.Cluster(madeup.Options{})
+		state := fixture.Cluster(fixture.Options{})
 		state.Delete(kube.Pools.Ref("", kube.MasterPool))
 		state.Delete(kube.Pools.Ref("", kube.WorkerPool))
 		infrastructure := kube.Infrastructures.Get(state, "cluster").DeepCopy()
@@ -183,7 +183,7 @@ func (w withoutGroup) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 func TestAKindThatIsNotServedIsRecordedOrIsAnError(t *testing.T) {
-	sb := sandboxtest.Load(t, madeup.Cluster(madeup.Options{}), still)
+	sb := sandboxtest.Load(t, fixture.Cluster(fixture.Options{}), still)
 	without := func(group string) *rest.Config {
 		config := rest.CopyConfig(sb.Config())
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return withoutGroup{next, group} })
@@ -212,7 +212,7 @@ func TestAServerThatCannotBeUsedGetsOneClearError(t *testing.T) {
 		"does not accept the credentials":              expired,
 	} {
 		_, err := readLive(t, config)
-		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), canary) || errors.Is(err, client.ErrUnavailable) != (config.Host == gone.URL) {
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), canary) || errors.Is(err, kubeclient.ErrUnavailable) != (config.Host == gone.URL) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
-	"github.com/poolform/poolform/internal/recorded"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/testutil/recorded"
 )
 
 func TestTheRealMustGatherIsReadInFull(t *testing.T) {

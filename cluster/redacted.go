@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"encoding/base64"
 
-	"github.com/poolform/poolform/internal/ignition"
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/secret"
-	"github.com/poolform/poolform/internal/tree"
+	"github.com/poolform/poolform/internal/model/ignition"
+	"github.com/poolform/poolform/internal/redact"
 )
 
 // redactedKey marks what MCO's mco-sanitize leaves of a value: {_REDACTED: "...", length: 42}.
@@ -19,25 +19,25 @@ func mendRedacted(kind *kube.KindInfo, raw []byte) ([]byte, bool, error) {
 	if !bytes.Contains(raw, []byte(`"`+redactedKey+`"`)) {
 		return raw, false, nil
 	}
-	root, err := tree.Decode(raw)
+	root, err := jsonobj.Decode(raw)
 	if err != nil {
 		return nil, false, err
 	}
 	found := false
 	standIn := func(value any) ([]byte, bool) {
-		marker, _ := value.(tree.Map)
+		marker, _ := value.(jsonobj.Map)
 		if _, redacted := marker[redactedKey]; !redacted {
 			return nil, false
 		}
 		length, _ := marker["length"].(int64) // an unknown length is 0
 		found = true
-		return secret.Redacted(int(length)), true
+		return redact.Redacted(int(length)), true
 	}
-	for _, file := range children(tree.MapAt(root, "spec", "config", "storage"), "files") {
+	for _, file := range children(jsonobj.MapAt(root, "spec", "config", "storage"), "files") {
 		if contents, redacted := standIn(file["contents"]); redacted {
-			file["contents"] = tree.Map{"source": ignition.DataURL(contents)}
-		} else if contents, redacted := standIn(tree.MapAt(file, "contents")["source"]); redacted {
-			file["contents"] = tree.Map{"source": ignition.DataURL(contents)}
+			file["contents"] = jsonobj.Map{"source": ignition.DataURL(contents)}
+		} else if contents, redacted := standIn(jsonobj.MapAt(file, "contents")["source"]); redacted {
+			file["contents"] = jsonobj.Map{"source": ignition.DataURL(contents)}
 		}
 	}
 	rewrite("", root, func(_ string, value any) any {
@@ -50,5 +50,5 @@ func mendRedacted(kind *kube.KindInfo, raw []byte) ([]byte, bool, error) {
 		}
 		return string(contents)
 	})
-	return tree.Encode(root), found, nil
+	return jsonobj.Encode(root), found, nil
 }

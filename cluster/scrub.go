@@ -7,11 +7,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/poolform/poolform/internal/ignition"
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/secret"
-	"github.com/poolform/poolform/internal/sensitive"
-	"github.com/poolform/poolform/internal/tree"
+	"github.com/poolform/poolform/internal/model/ignition"
+	"github.com/poolform/poolform/internal/redact"
+	"github.com/poolform/poolform/internal/redact/sensitive"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -46,7 +46,7 @@ func newScrubber(objects []*kube.Object) (*scrubber, error) {
 		if len(parts) == 0 {
 			continue
 		}
-		root, err := tree.Decode(o.JSON)
+		root, err := jsonobj.Decode(o.JSON)
 		if err != nil {
 			return nil, err
 		}
@@ -55,9 +55,9 @@ func newScrubber(objects []*kube.Object) (*scrubber, error) {
 				s.values = append(s.values, argument)
 			}
 			if part.Kind == plan.PartFile && kube.IsRenderedName(o.Meta.GetName()) {
-				for _, file := range children(tree.MapAt(root, "spec", "config", "storage"), "files") {
-					if tree.StringAt(file, "path") == part.Name {
-						s.versions[[2]string{part.Name, tree.StringAt(file, "contents", "source")}] = true
+				for _, file := range children(jsonobj.MapAt(root, "spec", "config", "storage"), "files") {
+					if jsonobj.StringAt(file, "path") == part.Name {
+						s.versions[[2]string{part.Name, jsonobj.StringAt(file, "contents", "source")}] = true
 					}
 				}
 				continue
@@ -79,24 +79,24 @@ func newScrubber(objects []*kube.Object) (*scrubber, error) {
 }
 
 // scrub changes one object in place.
-func (s *scrubber) scrub(kind *kube.KindInfo, root tree.Map) {
-	s.scrubConfig(tree.MapAt(root, "spec", "config"))
-	for _, part := range sensitive.Marked(tree.StringAt(root, "metadata", "annotations", kube.SensitiveAnnotation)) {
+func (s *scrubber) scrub(kind *kube.KindInfo, root jsonobj.Map) {
+	s.scrubConfig(jsonobj.MapAt(root, "spec", "config"))
+	for _, part := range sensitive.Marked(jsonobj.StringAt(root, "metadata", "annotations", kube.SensitiveAnnotation)) {
 		if part.Kind == plan.PartField {
-			s.scrubEqual(tree.MapAt(root, "spec"))
+			s.scrubEqual(jsonobj.MapAt(root, "spec"))
 		}
 	}
-	if spec := tree.MapAt(root, "spec"); kind == kube.ControllerConfigs.KindInfo {
-		if decoded, _ := base64.StdEncoding.DecodeString(tree.StringAt(spec, "internalRegistryPullSecret")); len(decoded) > 0 { // it was decoded once before
-			spec["internalRegistryPullSecret"] = base64.StdEncoding.EncodeToString(secret.Scrub(decoded))
+	if spec := jsonobj.MapAt(root, "spec"); kind == kube.ControllerConfigs.KindInfo {
+		if decoded, _ := base64.StdEncoding.DecodeString(jsonobj.StringAt(spec, "internalRegistryPullSecret")); len(decoded) > 0 { // it was decoded once before
+			spec["internalRegistryPullSecret"] = base64.StdEncoding.EncodeToString(redact.Scrub(decoded))
 		}
 		scrubText(spec, "cloudProviderConfig")
 	}
 	rewrite("", root, func(key string, value any) any {
 		switch value := value.(type) {
-		case tree.Map:
+		case jsonobj.Map:
 			s.scrubSource(value, "")
-			if strings.EqualFold(tree.StringAt(value, "name"), "authorization") { // an HTTP header for a remote source
+			if strings.EqualFold(jsonobj.StringAt(value, "name"), "authorization") { // an HTTP header for a remote source
 				scrubText(value, "value")
 			}
 		case string:
@@ -110,25 +110,25 @@ func (s *scrubber) scrubString(kind *kube.KindInfo, key, value string) string {
 	switch {
 	case key == corev1.LastAppliedConfigAnnotation:
 		// `oc apply` needs it to tell which fields to remove, so it stays an object.
-		applied, err := tree.Decode([]byte(value))
+		applied, err := jsonobj.Decode([]byte(value))
 		if err != nil {
-			return string(secret.Scrub([]byte(value)))
+			return string(redact.Scrub([]byte(value)))
 		}
 		s.scrub(kind, applied)
-		return string(tree.Encode(applied)) + "\n"
+		return string(jsonobj.Encode(applied)) + "\n"
 	case key == "source" && strings.HasPrefix(value, "data:"), key == "path", key == "name", key == kube.SensitiveAnnotation:
 		return value
-	case key == "passwordHash" && value != "", slices.Contains(carriers, key) && s.holdsValue(value), secret.InText(value):
-		return string(secret.Scrub([]byte(value)))
+	case key == "passwordHash" && value != "", slices.Contains(carriers, key) && s.holdsValue(value), redact.InText(value):
+		return string(redact.Scrub([]byte(value)))
 	}
 	return value
 }
 
 // scrubEqual scrubs the sensitive values in the spec that declares them.
-func (s *scrubber) scrubEqual(spec tree.Map) {
+func (s *scrubber) scrubEqual(spec jsonobj.Map) {
 	rewrite("", spec, func(key string, value any) any {
 		if word, ok := value.(string); ok && key != "name" && slices.Contains(s.values, word) {
-			return string(secret.Scrub([]byte(word)))
+			return string(redact.Scrub([]byte(word)))
 		}
 		return value
 	})
@@ -146,17 +146,17 @@ func isArgumentIn(text, value string) bool {
 }
 
 // scrubConfig handles what only a path or a name gives away. Ignition 2 and 3 agree on these keys.
-func (s *scrubber) scrubConfig(config tree.Map) {
-	for _, file := range children(tree.MapAt(config, "storage"), "files") {
-		for _, contents := range append(children(file, "append"), tree.MapAt(file, "contents")) {
-			s.scrubSource(contents, tree.StringAt(file, "path"))
+func (s *scrubber) scrubConfig(config jsonobj.Map) {
+	for _, file := range children(jsonobj.MapAt(config, "storage"), "files") {
+		for _, contents := range append(children(file, "append"), jsonobj.MapAt(file, "contents")) {
+			s.scrubSource(contents, jsonobj.StringAt(file, "path"))
 		}
 	}
-	for _, volume := range children(tree.MapAt(config, "storage"), "luks") {
-		s.scrubSource(tree.MapAt(volume, "keyFile"), "/etc/luks/key")
+	for _, volume := range children(jsonobj.MapAt(config, "storage"), "luks") {
+		s.scrubSource(jsonobj.MapAt(volume, "keyFile"), "/etc/luks/key")
 	}
-	for _, unit := range children(tree.MapAt(config, "systemd"), "units") {
-		if s.parts[plan.Part{Kind: plan.PartUnit, Name: tree.StringAt(unit, "name")}] {
+	for _, unit := range children(jsonobj.MapAt(config, "systemd"), "units") {
+		if s.parts[plan.Part{Kind: plan.PartUnit, Name: jsonobj.StringAt(unit, "name")}] {
 			for _, holder := range append(children(unit, "dropins"), unit) {
 				scrubText(holder, "contents")
 			}
@@ -165,8 +165,8 @@ func (s *scrubber) scrubConfig(config tree.Map) {
 }
 
 // scrubSource scrubs the data URL of an Ignition resource, if it holds a secret or cannot be seen not to.
-func (s *scrubber) scrubSource(resource tree.Map, path string) {
-	key := scrubbedFile{path, tree.StringAt(resource, "source"), tree.StringAt(resource, "compression") != ""}
+func (s *scrubber) scrubSource(resource jsonobj.Map, path string) {
+	key := scrubbedFile{path, jsonobj.StringAt(resource, "source"), jsonobj.StringAt(resource, "compression") != ""}
 	if !strings.HasPrefix(key.source, "data:") {
 		return
 	}
@@ -183,18 +183,18 @@ func (s *scrubber) standIn(f scrubbedFile) string {
 	}
 	contents, err := ignition.Contents(file)
 	if err != nil {
-		return secret.ScrubSource(f.source, []byte(f.source), f.gzipped)
+		return redact.ScrubSource(f.source, []byte(f.source), f.gzipped)
 	}
 	// Not by its path alone: a plan needs the template's version of a generated file.
 	copied := s.copies[f.path] && slices.ContainsFunc(s.values, func(value string) bool { return strings.Contains(string(contents), value) })
-	if copied || s.versions[[2]string{f.path, f.source}] || s.parts[plan.Part{Kind: plan.PartFile, Name: f.path}] || secret.InFile(f.path, contents) || s.holdsValue(string(contents)) {
-		return secret.ScrubSource(f.source, contents, f.gzipped)
+	if copied || s.versions[[2]string{f.path, f.source}] || s.parts[plan.Part{Kind: plan.PartFile, Name: f.path}] || redact.InFile(f.path, contents) || s.holdsValue(string(contents)) {
+		return redact.ScrubSource(f.source, contents, f.gzipped)
 	}
 	return f.source
 }
 
-func scrubText(holder tree.Map, key string) {
-	if value := tree.StringAt(holder, key); value != "" {
-		holder[key] = string(secret.Scrub([]byte(value)))
+func scrubText(holder jsonobj.Map, key string) {
+	if value := jsonobj.StringAt(holder, key); value != "" {
+		holder[key] = string(redact.Scrub([]byte(value)))
 	}
 }

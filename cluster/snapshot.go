@@ -12,13 +12,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/poolform/poolform/internal/bundle"
-	"github.com/poolform/poolform/internal/document"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/manifest/archive"
+	"github.com/poolform/poolform/internal/manifest/decode"
 	"github.com/poolform/poolform/plan"
 )
 
-var snapshotLimits = bundle.Limits{File: 1 << 30, Total: 4 << 30, Entries: 1_000_000}
+var snapshotLimits = archive.Limits{File: 1 << 30, Total: 4 << 30, Entries: 1_000_000}
 
 const howToDump = "`poolform snapshot --into DIR`, `oc adm must-gather`, or `oc get nodes,machineconfigpools,machineconfigs,kubeletconfigs,clusterversions -o yaml`"
 
@@ -28,7 +28,7 @@ const howToDump = "`poolform snapshot --into DIR`, `oc adm must-gather`, or `oc 
 //
 // Rendered configs that no node or pool names are skipped, unless they are in also.
 func ReadSnapshot(path string, also ...plan.Ref) (*State, error) {
-	files, err := bundle.Open(path, mayMatter, snapshotLimits)
+	files, err := archive.Open(path, mayMatter, snapshotLimits)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("the snapshot %s does not exist. Give a folder, file or archive from %s", path, howToDump)
 	} else if err != nil {
@@ -40,7 +40,7 @@ func ReadSnapshot(path string, also ...plan.Ref) (*State, error) {
 }
 
 // readFiles reads in two rounds, because nodes and pools say which rendered configs matter.
-func readFiles(source string, files []bundle.File, also []plan.Ref) (*kube.State, error) {
+func readFiles(source string, files []archive.File, also []plan.Ref) (*kube.State, error) {
 	index, files, err := takeIndex(files)
 	if err != nil {
 		return nil, err
@@ -63,7 +63,7 @@ func readFiles(source string, files []bundle.File, also []plan.Ref) (*kube.State
 		return nil, err
 	}
 	wanted := neededConfigs(c.state, also)
-	var named []bundle.File
+	var named []archive.File
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		named = append(named, rendered[name]...)
 	}
@@ -109,14 +109,14 @@ func complete(source string, state *kube.State) error {
 
 // entry is an object that a file holds and a plan may need.
 type entry struct {
-	document.Item
+	decode.Item
 	kind  *kube.KindInfo
 	where string
 }
 
 // scan finds the objects in files, and notes which kinds they list.
-func (c *collector) scan(files []bundle.File) ([]entry, error) {
-	dumps, err := inParallel(files, func(file bundle.File) (document.Dump, error) {
+func (c *collector) scan(files []archive.File) ([]entry, error) {
+	dumps, err := inParallel(files, func(file archive.File) (decode.Dump, error) {
 		dump, err := scanFile(file)
 		return dump, at(file.Where, 0, err)
 	})
@@ -140,41 +140,41 @@ func (c *collector) scan(files []bundle.File) ([]entry, error) {
 }
 
 // garbled reports whether an object of no known kind is one of ours, damaged.
-func garbled(item document.Item) bool {
+func garbled(item decode.Item) bool {
 	return slices.ContainsFunc(kube.Kinds(), func(kind *kube.KindInfo) bool {
 		return strings.EqualFold(strings.TrimSpace(item.Kind), kind.Name) &&
-			(item.Group() == kind.Group || !document.WellFormed(item.APIVersion, item.Kind))
+			(item.Group() == kind.Group || !decode.WellFormed(item.APIVersion, item.Kind))
 	})
 }
 
-func scanFile(file bundle.File) (document.Dump, error) {
+func scanFile(file archive.File) (decode.Dump, error) {
 	text, err := readText(file)
 	if err != nil {
-		return document.Dump{}, err
+		return decode.Dump{}, err
 	}
-	dump, err := document.Scan(text)
+	dump, err := decode.Scan(text)
 	if err != nil || len(dump.Items)+len(dump.Lists) > 0 {
 		return dump, err
 	}
 	// Passing over a file that should hold objects would plan for a cluster that lacks them.
 	if locate(file.Name).gathered || kindNamed(file.Name) != nil && len(text) > 0 || kube.IsRenderedName(stem(path.Base(file.Name))) {
-		return dump, &document.Error{Problem: "the file holds no Kubernetes object, though its name says that it should", Fix: "It is cut off, blanked or not from `-o yaml` or `-o json`: gather it again."}
+		return dump, &decode.Error{Problem: "the file holds no Kubernetes object, though its name says that it should", Fix: "It is cut off, blanked or not from `-o yaml` or `-o json`: gather it again."}
 	}
 	return dump, nil
 }
 
-func readText(file bundle.File) ([]byte, error) {
+func readText(file archive.File) ([]byte, error) {
 	data, err := file.Read()
 	if err != nil {
 		return nil, err
 	}
-	return document.Text(data)
+	return decode.Text(data)
 }
 
 // at puts the file and the line before an error. The error's own line is the better one.
 func at(where string, line int, err error) error {
 	var (
-		fault  *document.Error
+		fault  *decode.Error
 		denied *fs.PathError
 	)
 	switch {

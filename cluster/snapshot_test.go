@@ -18,10 +18,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/poolform/poolform/cluster"
-	"github.com/poolform/poolform/internal/ignition"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/madeup"
-	"github.com/poolform/poolform/internal/secret"
+	"github.com/poolform/poolform/internal/model/ignition"
+	"github.com/poolform/poolform/internal/redact"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 )
 
 const oldConfig = "rendered-worker-0123456789abcdef0123456789abcdef"
@@ -95,9 +95,9 @@ func codes(state *kube.State) []string {
 }
 
 func TestEveryFormOfSnapshotGivesTheSameObjects(t *testing.T) {
-	state := madeup.Cluster(madeup.Options{})
+	state := fixture.Cluster(fixture.Options{})
 	want := asYAML(jsonList(state.All()...))
-	kube.MachineConfigs.Put(state, madeup.Config(oldConfig, ""))
+	kube.MachineConfigs.Put(state, fixture.Config(oldConfig, ""))
 	list := jsonList(state.All()...)
 
 	var archive bytes.Buffer
@@ -128,7 +128,7 @@ func TestEveryFormOfSnapshotGivesTheSameObjects(t *testing.T) {
 }
 
 func TestOnlyTheFilesThatMatterAreOpened(t *testing.T) {
-	all := gathered(madeup.Cluster(madeup.Options{}))
+	all := gathered(fixture.Cluster(fixture.Options{}))
 	all["image/namespaces/openshift-dns/core/pods.yaml"] = jsonList(pod("openshift-dns", "a"))
 	for _, name := range []string{
 		"cluster-scoped-resources/machineconfiguration.openshift.io/machineconfigs/" + oldConfig + ".yaml",
@@ -146,7 +146,7 @@ func TestOnlyTheFilesThatMatterAreOpened(t *testing.T) {
 }
 
 func TestTheNewestOfTwoCopiesWinsWhereverItLies(t *testing.T) {
-	state := madeup.Cluster(madeup.Options{})
+	state := fixture.Cluster(fixture.Options{})
 	copyAt := func(version string) string {
 		node := kube.Nodes.Get(state, "worker-0").DeepCopy()
 		node.ResourceVersion = version
@@ -160,7 +160,7 @@ func TestTheNewestOfTwoCopiesWinsWhereverItLies(t *testing.T) {
 
 func TestASnapshotVouchesOnlyForWhatItHas(t *testing.T) {
 	all := files{
-		"all.json":            jsonList(append(madeup.Cluster(madeup.Options{}).All(), pod(kube.EtcdNamespace, "etcd-0"), pod("openshift-nfd", "w"))...),
+		"all.json":            jsonList(append(fixture.Cluster(fixture.Options{}).All(), pod(kube.EtcdNamespace, "etcd-0"), pod("openshift-nfd", "w"))...),
 		"kubeletconfigs.json": jsonList(), "x.yaml": "apiVersion: tuned.openshift.io/v1\nkind: TunedList\nitems: []\n",
 	}
 	state := readSnapshot(t, folder(t, all))
@@ -194,11 +194,11 @@ spec: {rootCAData: {_REDACTED: This field has been redacted, length: 7}}
 `
 
 func TestRedactedContentsBecomeStandInsAndAWarning(t *testing.T) {
-	state := readSnapshot(t, folder(t, files{"all.json": jsonList(madeup.Cluster(madeup.Options{}).All()...), "hidden.yaml": redacted}))
+	state := readSnapshot(t, folder(t, files{"all.json": jsonList(fixture.Cluster(fixture.Options{}).All()...), "hidden.yaml": redacted}))
 	config := must(ignition.Parse(kube.MachineConfigs.Get(state, "hidden").Spec.Config.Raw, ignition.Newest))
 	unit := config.Systemd.Units[0]
 	for _, got := range []string{string(must(ignition.Contents(config.Storage.Files[0]))), *unit.Contents, *unit.Dropins[0].Contents} {
-		if got != string(secret.Redacted(42)) {
+		if got != string(redact.Redacted(42)) {
 			t.Errorf("got %q", got)
 		}
 	}
@@ -208,7 +208,7 @@ func TestRedactedContentsBecomeStandInsAndAWarning(t *testing.T) {
 }
 
 func TestASnapshotThatCannotBePlannedAgainstGetsOneClearError(t *testing.T) {
-	state := madeup.Cluster(madeup.Options{})
+	state := fixture.Cluster(fixture.Options{})
 	list, nodes := jsonList(state.All()...), jsonList(state.List(kube.Nodes.KindInfo)...)
 	blanked := gathered(state)
 	blanked[slices.Sorted(maps.Keys(blanked))[0]] = ""

@@ -1,12 +1,12 @@
 package cluster
 
-import "github.com/poolform/poolform/internal/tree"
+import "github.com/poolform/poolform/internal/jsonobj"
 
 // children returns the objects in the array at key.
-func children(t tree.Map, key string) []tree.Map {
-	var objects []tree.Map
-	for _, item := range tree.ListAt(t, key) {
-		if object, ok := item.(tree.Map); ok {
+func children(t jsonobj.Map, key string) []jsonobj.Map {
+	var objects []jsonobj.Map
+	for _, item := range jsonobj.ListAt(t, key) {
+		if object, ok := item.(jsonobj.Map); ok {
 			objects = append(objects, object)
 		}
 	}
@@ -17,7 +17,7 @@ func children(t tree.Map, key string) []tree.Map {
 // puts its result in the value's place. Items of an array have the array's key.
 func rewrite(key string, value any, edit func(key string, value any) any) any {
 	switch value := edit(key, value).(type) {
-	case tree.Map:
+	case jsonobj.Map:
 		for name, member := range value {
 			value[name] = rewrite(name, member, edit)
 		}

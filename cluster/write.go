@@ -15,9 +15,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/poolform/poolform/internal/bundle"
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/tree"
+	"github.com/poolform/poolform/internal/manifest/archive"
 )
 
 // WriteSnapshot writes what a plan needs of state into a folder, with secrets
@@ -51,9 +51,9 @@ func encodeSnapshot(state *kube.State) (map[string][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	lists := map[string][]tree.Map{}
+	lists := map[string][]jsonobj.Map{}
 	for _, o := range objects {
-		root, err := tree.Decode(o.JSON)
+		root, err := jsonobj.Decode(o.JSON)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", o.Ref(), err)
 		}
@@ -64,7 +64,7 @@ func encodeSnapshot(state *kube.State) (map[string][]byte, error) {
 	}
 	files := map[string][]byte{}
 	for name, items := range lists {
-		if files[name], err = encodeJSON(tree.Map{"apiVersion": "v1", "kind": "List", "items": items}); err != nil {
+		if files[name], err = encodeJSON(jsonobj.Map{"apiVersion": "v1", "kind": "List", "items": items}); err != nil {
 			return nil, err
 		}
 	}
@@ -85,30 +85,30 @@ func encodeJSON(value any) ([]byte, error) {
 }
 
 // trim drops what no plan looks at, and with it the places where a workload may keep any secret at all.
-func trim(kind *kube.KindInfo, root tree.Map) {
-	root["apiVersion"], root["kind"] = cmp.Or(tree.StringAt(root, "apiVersion"), kind.APIVersion()), kind.Name
-	delete(tree.MapAt(root, "metadata"), "managedFields")
+func trim(kind *kube.KindInfo, root jsonobj.Map) {
+	root["apiVersion"], root["kind"] = cmp.Or(jsonobj.StringAt(root, "apiVersion"), kind.APIVersion()), kind.Name
+	delete(jsonobj.MapAt(root, "metadata"), "managedFields")
 	switch kind {
 	case kube.Nodes.KindInfo:
 		for _, key := range []string{"images", "volumesInUse", "volumesAttached"} {
-			delete(tree.MapAt(root, "status"), key)
+			delete(jsonobj.MapAt(root, "status"), key)
 		}
 	case kube.Pods.KindInfo:
 		trimPod(root)
 	case kube.DaemonSets.KindInfo:
 		trimPod(root)
-		trimPod(tree.MapAt(root, "spec", "template"))
+		trimPod(jsonobj.MapAt(root, "spec", "template"))
 	case kube.ConfigMaps.KindInfo:
-		delete(tree.MapAt(root, "metadata", "annotations"), corev1.LastAppliedConfigAnnotation)
+		delete(jsonobj.MapAt(root, "metadata", "annotations"), corev1.LastAppliedConfigAnnotation)
 		delete(root, "binaryData")
 	}
 }
 
-func trimPod(pod tree.Map) {
-	maps.DeleteFunc(tree.MapAt(pod, "metadata", "annotations"), func(key string, _ any) bool {
+func trimPod(pod jsonobj.Map) {
+	maps.DeleteFunc(jsonobj.MapAt(pod, "metadata", "annotations"), func(key string, _ any) bool {
 		return !strings.HasPrefix(key, "kubernetes.io/config.") && !strings.Contains(key, "evict")
 	})
-	spec := tree.MapAt(pod, "spec")
+	spec := jsonobj.MapAt(pod, "spec")
 	delete(spec, "ephemeralContainers")
 	for _, container := range append(children(spec, "containers"), children(spec, "initContainers")...) {
 		maps.DeleteFunc(container, func(key string, _ any) bool {
@@ -117,18 +117,18 @@ func trimPod(pod tree.Map) {
 	}
 	for _, volume := range children(spec, "volumes") {
 		for sort, source := range volume {
-			if _, isSource := source.(tree.Map); isSource && !slices.Contains([]string{"emptyDir", "hostPath", "persistentVolumeClaim"}, sort) {
-				volume[sort] = tree.Map{}
+			if _, isSource := source.(jsonobj.Map); isSource && !slices.Contains([]string{"emptyDir", "hostPath", "persistentVolumeClaim"}, sort) {
+				volume[sort] = jsonobj.Map{}
 			}
 		}
 	}
-	if namespace := tree.StringAt(pod, "metadata", "namespace"); strings.HasPrefix(namespace, "openshift-") || ofDiscovery(namespace) {
+	if namespace := jsonobj.StringAt(pod, "metadata", "namespace"); strings.HasPrefix(namespace, "openshift-") || ofDiscovery(namespace) {
 		return
 	}
 	// A container's last words are its log, and an application may log anything.
-	rewrite("", tree.MapAt(pod, "status"), func(key string, value any) any {
+	rewrite("", jsonobj.MapAt(pod, "status"), func(key string, value any) any {
 		if key == "terminated" {
-			terminated, _ := value.(tree.Map)
+			terminated, _ := value.(jsonobj.Map)
 			delete(terminated, "message")
 		}
 		return value
@@ -144,7 +144,7 @@ func earlierFiles(dir string) ([]string, error) {
 	} else if err == nil && !info.IsDir() {
 		return nil, fmt.Errorf("%s is a file. Give --into a new or empty folder", dir)
 	}
-	folder, err := bundle.Open(dir, mayMatter, snapshotLimits)
+	folder, err := archive.Open(dir, mayMatter, snapshotLimits)
 	if err != nil {
 		return nil, at(dir, 0, err)
 	}

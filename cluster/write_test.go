@@ -16,8 +16,8 @@ import (
 
 	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/madeup"
-	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -51,7 +51,7 @@ func withSecrets(t *testing.T) *kube.State {
 		kube.SensitiveAnnotation:                           `["file:/etc/declared","unit:declared.service","kernel_arguments:"]`,
 		"kubectl.kubernetes.io/last-applied-configuration": fmt.Sprintf(head, "50-modern", "{}", modern),
 	}))
-	state := madeup.Cluster(madeup.Options{})
+	state := fixture.Cluster(fixture.Options{})
 	for _, raw := range []string{
 		fmt.Sprintf(head, "50-modern", annotations, modern),
 		fmt.Sprintf(head, "50-legacy", "{}", `{"config":{"ignition":{"version":"2.2.0"},"storage":{"files":[{"filesystem":"root","path":"/etc/chrony.keys","contents":{"source":"data:,1%20`+canary+`"}}]}}}`),
@@ -65,7 +65,7 @@ func withSecrets(t *testing.T) *kube.State {
 		state.Put(object)
 		state.SetAccess(object.Kind, kube.Listed)
 	}
-	if err := madeup.Settle(state); err != nil {
+	if err := fixture.Settle(state); err != nil {
 		t.Fatal(err)
 	}
 	return state
@@ -132,7 +132,7 @@ func TestASnapshotHoldsNoSecretAndStillRendersTheSame(t *testing.T) {
 }
 
 func TestASnapshotKeepsWhatItsReaderKnew(t *testing.T) {
-	state, dir := madeup.Cluster(madeup.Options{}), t.TempDir()
+	state, dir := fixture.Cluster(fixture.Options{}), t.TempDir()
 	state.Put(pod(kube.EtcdNamespace, "etcd-0"))
 	state.SetAccess(kube.Pods.KindInfo, kube.Listed)
 	state.SetAccess(kube.Tuneds.KindInfo, kube.Forbidden)
@@ -153,7 +153,7 @@ func TestASnapshotKeepsWhatItsReaderKnew(t *testing.T) {
 }
 
 func TestASnapshotReplacesAnEarlierOneAndNothingElse(t *testing.T) {
-	state, dir := madeup.Cluster(madeup.Options{}), folder(t, files{"README.md": "ours"})
+	state, dir := fixture.Cluster(fixture.Options{}), folder(t, files{"README.md": "ours"})
 	withPod := state.Clone()
 	withPod.Put(pod("shop", "web"))
 	if write(t, withPod, dir)["pods.json"] == "" {
@@ -178,7 +178,7 @@ func TestASnapshotReplacesAnEarlierOneAndNothingElse(t *testing.T) {
 func TestASnapshotHidesWhatOperatorsMadeOfAShortSensitiveValue(t *testing.T) {
 	const head = `{"apiVersion":%q,"kind":%q,"metadata":{"name":%q,"annotations":{"poolform.io/sensitive":%q}},"spec":%s}`
 	const group = "machineconfiguration.openshift.io/v1"
-	state := madeup.Cluster(madeup.Options{})
+	state := fixture.Cluster(fixture.Options{})
 	for _, raw := range []string{
 		fmt.Sprintf(head, "tuned.openshift.io/v1", "Tuned", "a", `["field:spec.profile"]`, `{"profile":[{"name":"a","data":"[bootloader]\ncmdline=+a=q~"}]}`),
 		fmt.Sprintf(head, group, "MachineConfig", "50-nto-worker", "", `{"kernelArguments":["a=q~"]}`),

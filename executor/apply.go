@@ -10,12 +10,12 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
 	"github.com/poolform/poolform/executor/internal/driver"
-	"github.com/poolform/poolform/internal/client"
+	"github.com/poolform/poolform/internal/changeset"
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/kubeclient"
 	"github.com/poolform/poolform/internal/lock"
-	"github.com/poolform/poolform/internal/outcome"
-	"github.com/poolform/poolform/internal/resolve"
+	"github.com/poolform/poolform/internal/planfile"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
@@ -49,7 +49,7 @@ type applying struct {
 
 // resumed lists the unfinished pools that this apply goes on with.
 func (a *applying) resumed() []string {
-	return driver.Resumable(a.journal, func(reservedFor []string) bool { return resolve.Continues(a.request.Desired, reservedFor) })
+	return driver.Resumable(a.journal, func(reservedFor []string) bool { return changeset.Continues(a.request.Desired, reservedFor) })
 }
 
 func (a *applying) apply(ctx context.Context) (Outcome, error) {
@@ -127,7 +127,7 @@ func (a *applying) begin(writes, later []journal.Write, reached map[string]drive
 	}
 	entry := journal.Apply{Configuration: desired.Name, By: a.options.Identity, Started: time.Now().UTC(), Writes: writes}
 	if a.request.Approved != nil {
-		entry.Saved = outcome.Of(a.request.Approved).Fingerprint()
+		entry.Saved = planfile.Of(a.request.Approved).Fingerprint()
 	}
 	// What earlier applies left for later still stands, unless this input speaks of it.
 	spoken := map[plan.Ref]bool{}
@@ -147,7 +147,7 @@ func (a *applying) begin(writes, later []journal.Write, reached map[string]drive
 
 	driver.Forgive(j, a.review.lost)
 	return driver.BeginApply(j, a.observer.observe(a.planned), a.options.forDriver(a.review.usePolicy), driver.Apply{
-		Entry: entry, Pools: reached, Resumed: a.resumed(), Hold: a.request.Hold, Input: resolve.InputNames(desired, a.plan.Changes),
+		Entry: entry, Pools: reached, Resumed: a.resumed(), Hold: a.request.Hold, Input: changeset.InputNames(desired, a.plan.Changes),
 	})
 }
 
@@ -172,7 +172,7 @@ func (a *applying) write(ctx context.Context, writes []journal.Write) error {
 
 // interruption reports whether a run can no longer act, or no longer alone, so that it must not try to undo.
 func interruption(ctx context.Context, err error) bool {
-	return ctx.Err() != nil || slices.ContainsFunc([]error{client.ErrUnavailable, client.ErrLoginExpired, lock.ErrLost, driver.ErrPauseVanished},
+	return ctx.Err() != nil || slices.ContainsFunc([]error{kubeclient.ErrUnavailable, kubeclient.ErrLoginExpired, lock.ErrLost, driver.ErrPauseVanished},
 		func(cause error) bool { return errors.Is(err, cause) })
 }
 

@@ -13,16 +13,16 @@ import (
 	configv1 "github.com/openshift/api/config/v1"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/madeup"
 	"github.com/poolform/poolform/internal/sandbox"
 	"github.com/poolform/poolform/internal/sandbox/proxy"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/plan"
 )
 
 func TestSeveralChangesCostOneRebootANodeAndASecondApplyWritesNothing(t *testing.T) {
 	for _, release := range []string{"4.16.0", "4.20.0"} {
 		t.Run(release, func(t *testing.T) {
-			w := load(t, madeup.Cluster(madeup.Options{Release: release}), sandbox.Behaviour{
+			w := load(t, fixture.Cluster(fixture.Options{Release: release}), sandbox.Behaviour{
 				Lags: map[sandbox.StandIn]time.Duration{sandbox.KubeletController: 300 * time.Millisecond},
 			})
 			blocks := []string{file("worker", "a", "1"), maxPods("worker", 500), pool("rt", "worker-3"), maxPods("rt", 400)}
@@ -187,7 +187,7 @@ func TestNothingIsWrittenForAPlanThatIsStoppedDeclinedOrMistaken(t *testing.T) {
 }
 
 func TestApplyRefusesToStartDuringAnUpgrade(t *testing.T) {
-	state := madeup.Cluster(madeup.Options{})
+	state := fixture.Cluster(fixture.Options{})
 	version := kube.ClusterVersions.Get(state, "version").DeepCopy()
 	version.Status.Desired.Version = "4.21.1"
 	version.Status.Conditions = []configv1.ClusterOperatorStatusCondition{{Type: configv1.OperatorProgressing, Status: configv1.ConditionTrue, LastTransitionTime: version.CreationTimestamp}}

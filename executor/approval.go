@@ -10,8 +10,8 @@ import (
 
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
-	"github.com/poolform/poolform/internal/outcome"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/planfile"
 )
 
 // proved is the cluster when a pool's render was last proved final, and the pool's sources then.
@@ -41,7 +41,7 @@ func (s *session) surviving(state *kube.State, pools []string) []string {
 	})
 }
 
-func approvalOf(state *kube.State, pool *mcfgv1.MachineConfigPool, steps []outcome.Node) *journal.Approval {
+func approvalOf(state *kube.State, pool *mcfgv1.MachineConfigPool, steps []planfile.Node) *journal.Approval {
 	selected := sourcesOf(state, pool)
 	approval := &journal.Approval{Rendered: pool.Spec.Configuration.Name, Revision: selected.revision(), Sources: map[string]string{}}
 	for name := range selected {

@@ -10,7 +10,7 @@ import (
 	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/outcome"
+	"github.com/poolform/poolform/internal/planfile"
 	"github.com/poolform/poolform/plan"
 	"github.com/poolform/poolform/planner"
 )
@@ -99,7 +99,7 @@ func (a *applying) checkCluster() error {
 	if err != nil {
 		return err
 	}
-	if other := outcome.OtherCluster(outcome.Cluster(a.request.Approved.Cluster), outcome.Cluster(here.Cluster)); other != "" {
+	if other := planfile.OtherCluster(planfile.Cluster(a.request.Approved.Cluster), planfile.Cluster(here.Cluster)); other != "" {
 		return &StaleError{Differences: []string{other}}
 	}
 	return nil
@@ -139,7 +139,7 @@ func (a *applying) makePlan(ctx context.Context, confirmed *plan.Plan) (err erro
 
 // stands reports whether a fresh plan has the outcome that was confirmed.
 func stands(confirmed, fresh *plan.Plan) bool {
-	return confirmed != nil && !fresh.Stopped() && len(outcome.Differences(outcome.Of(confirmed), outcome.Of(fresh))) == 0
+	return confirmed != nil && !fresh.Stopped() && len(planfile.Differences(planfile.Of(confirmed), planfile.Of(fresh))) == 0
 }
 
 // judge returns the plan to show, and says whether it goes ahead. If so it returns neither an outcome nor an error.
@@ -183,12 +183,12 @@ func ask(confirm Confirm, p *plan.Plan) (Outcome, error) {
 }
 
 func (a *applying) staleness() []string {
-	approved := outcome.Of(a.request.Approved)
+	approved := planfile.Of(a.request.Approved)
 	fingerprint := approved.Fingerprint()
 	if slices.ContainsFunc(a.journal.Applies, func(apply journal.Apply) bool { return apply.Saved == fingerprint }) {
-		return outcome.Excess(approved, outcome.Of(a.plan))
+		return planfile.Excess(approved, planfile.Of(a.plan))
 	}
-	return outcome.Differences(approved, outcome.Of(a.plan))
+	return planfile.Differences(approved, planfile.Of(a.plan))
 }
 
 // finishes reports whether the apply has something of an earlier run's to finish.

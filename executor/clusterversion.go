@@ -3,7 +3,7 @@ package executor
 import (
 	"slices"
 
-	"github.com/poolform/poolform/internal/edit"
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/plan"
 	"github.com/poolform/poolform/planner"
@@ -40,11 +40,11 @@ func clusterVersionFinding(change plan.Change) plan.Finding {
 	if change.Action == plan.Delete {
 		return notApplied("deleted", change.Origin.Source)
 	}
-	update := func(raw []byte) edit.Object {
-		version, _ := edit.Decode(raw) // the planner has read it
-		return edit.Object{"": version.Get("spec", "desiredUpdate")}
+	update := func(raw []byte) jsonobj.Object {
+		version, _ := jsonobj.DecodeObject(raw) // the planner has read it
+		return jsonobj.Object{"": version.Get("spec", "desiredUpdate")}
 	}
-	if edit.Same(update(change.Write.Before), update(change.Write.After)) {
+	if jsonobj.Same(update(change.Write.Before), update(change.Write.After)) {
 		return notApplied("written", change.Origin.Source)
 	}
 	return plan.Finding{

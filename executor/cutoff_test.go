@@ -13,13 +13,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/kubeclient"
 	"github.com/poolform/poolform/internal/lock"
-	"github.com/poolform/poolform/internal/madeup"
 	"github.com/poolform/poolform/internal/sandbox"
 	"github.com/poolform/poolform/internal/sandbox/proxy"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -52,7 +52,7 @@ func (w *world) cutOff(writes int, operate func(context.Context, *Executor) (Res
 // expireLock spares the next run the wait for a dead run's lock, if there is one.
 func (w *world) expireLock() {
 	_, _ = w.client.Patch(w.Context(), kube.Leases.Ref(namespace, lock.Name), types.MergePatchType,
-		[]byte(`{"spec":{"renewTime":"2020-01-01T00:00:00.000000Z"}}`), client.WriteOptions{})
+		[]byte(`{"spec":{"renewTime":"2020-01-01T00:00:00.000000Z"}}`), kubeclient.WriteOptions{})
 }
 
 // afterOpening passes requests on until a pool has been unpaused a number of times. Then it calls opened, and lets fate answer in the server's place.
@@ -143,7 +143,7 @@ var (
 )
 
 func beforeTheChange(t *testing.T) *kube.State {
-	w := load(t, madeup.Cluster(madeup.Options{Masters: 3, Workers: 3}), sandbox.Behaviour{})
+	w := load(t, fixture.Cluster(fixture.Options{Masters: 3, Workers: 3}), sandbox.Behaviour{})
 	w.apply(blocksBefore...)
 	return w.snapshot()
 }
@@ -219,7 +219,7 @@ func (w *world) forgetting(blocks []string, addresses ...string) Request {
 
 func TestARerunFinishesAForgetThatWasCutOffAfterAnyWrite(t *testing.T) {
 	blocks := []string{file("worker", "a", "1"), file("worker", "b", "1"), file("worker", "c", "1")}
-	w := load(t, madeup.Cluster(madeup.Options{Masters: 3, Workers: 1}), sandbox.Behaviour{})
+	w := load(t, fixture.Cluster(fixture.Options{Masters: 3, Workers: 1}), sandbox.Behaviour{})
 	w.apply(blocks...)
 	start := w.snapshot()
 	everyWrite(t, 5, func(t *testing.T, writes int) bool {

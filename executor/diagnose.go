@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/poolform/poolform/executor/internal/driver"
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/kubeclient"
+	"github.com/poolform/poolform/internal/model/mco"
 )
 
 // diagnosed adds to a timeout where each node is, and the pods that keep it from draining, each with its disruption budget.
@@ -35,8 +35,8 @@ func (r *run) diagnosed(ctx context.Context, err error) error {
 		if node == nil || !reportsReady(node) || !draining(node) && (!node.Spec.Unschedulable || mco.Done(node)) {
 			continue
 		}
-		pods, err1 := r.client.List(ctx, client.Selection{Kind: kube.Pods.KindInfo, Fields: "spec.nodeName=" + name})
-		budgets, err2 := r.client.List(ctx, client.Selection{Kind: kube.DisruptionBudgets.KindInfo})
+		pods, err1 := r.client.List(ctx, kubeclient.Selection{Kind: kube.Pods.KindInfo, Fields: "spec.nodeName=" + name})
+		budgets, err2 := r.client.List(ctx, kubeclient.Selection{Kind: kube.DisruptionBudgets.KindInfo})
 		if failed := errors.Join(err1, err2); failed != nil {
 			lines = append(lines, fmt.Sprintf("the pods of %s could not be read: %v", name, failed))
 			continue

@@ -10,8 +10,8 @@ import (
 
 	"github.com/poolform/poolform/internal/diff"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
-	"github.com/poolform/poolform/internal/outcome"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/planfile"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -36,12 +36,12 @@ func beyond(planned, actual []plan.Diff) []string {
 	for _, d := range actual {
 		want, foreseen := expected[d.Part]
 		delete(expected, d.Part)
-		heading, from := fmt.Sprintf("  %s: %s, not in the plan", outcome.Part(d.Part), d.Action), d.Before
+		heading, from := fmt.Sprintf("  %s: %s, not in the plan", planfile.Part(d.Part), d.Action), d.Before
 		if foreseen {
 			if want.After == d.After && want.Action == d.Action && slices.Equal(want.Notes, d.Notes) {
 				continue
 			}
-			heading, from = fmt.Sprintf("  %s: planned (-) and rendered (+) differ", outcome.Part(d.Part)), want.After
+			heading, from = fmt.Sprintf("  %s: planned (-) and rendered (+) differ", planfile.Part(d.Part)), want.After
 		}
 		lines = append(lines, heading)
 		if !d.Secret && !want.Secret {
@@ -50,7 +50,7 @@ func beyond(planned, actual []plan.Diff) []string {
 	}
 	for _, d := range planned {
 		if _, missing := expected[d.Part]; missing {
-			lines = append(lines, fmt.Sprintf("  %s: planned, but not rendered", outcome.Part(d.Part)))
+			lines = append(lines, fmt.Sprintf("  %s: planned, but not rendered", planfile.Part(d.Part)))
 		}
 	}
 	return lines
@@ -76,11 +76,11 @@ func changedLines(before, after string) []string {
 }
 
 // stepsOf works out what each node still has to go through, from the configs that the operator really made.
-func stepsOf(state *kube.State) []outcome.Node {
+func stepsOf(state *kube.State) []planfile.Node {
 	model, members := mco.NewModel(state), mco.Membership(state)
-	var steps []outcome.Node
+	var steps []planfile.Node
 	for _, node := range kube.Nodes.List(state) {
-		step := outcome.Node{Name: node.Name, Pool: members[node.Name].Pool, Action: plan.Unchanged}
+		step := planfile.Node{Name: node.Name, Pool: members[node.Name].Pool, Action: plan.Unchanged}
 		from := mco.CurrentConfig(node)
 		if to := renderedOf(state, step.Pool); to != nil && from != "" {
 			if mco.InFlight(node) && mco.DesiredConfig(node) != to.Name {
@@ -102,14 +102,14 @@ func stepsOf(state *kube.State) []outcome.Node {
 }
 
 // nodeExcess is a node that would go through more than was approved.
-type nodeExcess struct{ approved, now outcome.Node }
+type nodeExcess struct{ approved, now planfile.Node }
 
 func (e nodeExcess) String() string {
 	return fmt.Sprintf("node %s: planned %s, but it would be %s", e.now.Name, e.approved, e.now)
 }
 
 // nodeDifferences has a line for each of nodeExcesses.
-func nodeDifferences(approved, actual []outcome.Node, pools []string, samePool bool) []string {
+func nodeDifferences(approved, actual []planfile.Node, pools []string, samePool bool) []string {
 	var lines []string
 	for _, excess := range nodeExcesses(approved, actual, pools, samePool) {
 		lines = append(lines, excess.String())
@@ -119,8 +119,8 @@ func nodeDifferences(approved, actual []outcome.Node, pools []string, samePool b
 
 // nodeExcesses says which nodes of the pools would go through more than was
 // approved. A node that has joined since may go through what its peers do.
-func nodeExcesses(approved, actual []outcome.Node, pools []string, samePool bool) []nodeExcess {
-	byName, worst := map[string]outcome.Node{}, map[string]outcome.Node{}
+func nodeExcesses(approved, actual []planfile.Node, pools []string, samePool bool) []nodeExcess {
+	byName, worst := map[string]planfile.Node{}, map[string]planfile.Node{}
 	for _, node := range approved {
 		byName[node.Name] = node
 		if peer, ok := worst[node.Pool]; !ok || node.Action.WorseThan(peer.Action) {

@@ -3,7 +3,7 @@ package executor
 import (
 	"testing"
 
-	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/plan"
 )
 

@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/poolform/poolform/internal/madeup"
 	"github.com/poolform/poolform/internal/sandbox"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 )
 
 const (
@@ -15,7 +15,7 @@ const (
 )
 
 func TestARuleThatMovesNodesIntoAPoolRebootsEachOfThemOnce(t *testing.T) {
-	w := load(t, madeup.Cluster(madeup.Options{}), sandbox.Behaviour{Lags: map[sandbox.StandIn]time.Duration{sandbox.Discovery: 300 * time.Millisecond}})
+	w := load(t, fixture.Cluster(fixture.Options{}), sandbox.Behaviour{Lags: map[sandbox.StandIn]time.Duration{sandbox.Discovery: 300 * time.Millisecond}})
 	w.apply(discovery)
 	w.rebooted()
 	// The change to worker must not reach the two that are leaving it first.

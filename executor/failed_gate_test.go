@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/kubeclient"
 	"github.com/poolform/poolform/internal/sandbox"
 	"github.com/poolform/poolform/plan"
 )
@@ -55,7 +55,7 @@ func TestARerunTakesTheFailedNodeThroughItsOwnGateFirstAndRunsNothingFromTheClus
 	_, err := w.executor(Options{GateCommand: `echo "first $POOLFORM_NODES" >>` + log + `; [ "$POOLFORM_WAVE" = 1 ]`}).Apply(t.Context(), request)
 	w.stopped(err)
 	for _, kind := range []*kube.KindInfo{kube.ConfigMaps.KindInfo, kube.Pools.KindInfo} {
-		for _, o := range must(w.client.List(t.Context(), client.Selection{Kind: kind})).Objects {
+		for _, o := range must(w.client.List(t.Context(), kubeclient.Selection{Kind: kind})).Objects {
 			if strings.Contains(string(o.JSON), log) {
 				t.Errorf("%s holds the command", o.Ref())
 			}

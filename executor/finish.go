@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/poolform/poolform/executor/internal/driver"
+	"github.com/poolform/poolform/internal/changeset"
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
-	"github.com/poolform/poolform/internal/resolve"
+	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -122,7 +122,7 @@ func needed(w journal.Write, state *kube.State) bool {
 	if err != nil {
 		return true
 	}
-	replayed, err := resolve.Replay([]plan.Change{change}, state)
+	replayed, err := changeset.Replay([]plan.Change{change}, state)
 	if err != nil {
 		return true
 	}

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/madeup"
 	"github.com/poolform/poolform/internal/sandbox"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 )
 
 // impatient makes an executor whose wait for its first wave times out, but only once the stand-ins have done all that they will.
@@ -98,7 +98,7 @@ func TestANodeThatFailsWhileItSoaksStopsTheRollout(t *testing.T) {
 }
 
 func TestATimeoutNamesThePodAndTheBudgetThatBlockADrain(t *testing.T) {
-	state := madeup.Cluster(madeup.Options{})
+	state := fixture.Cluster(fixture.Options{})
 	meta := metav1.ObjectMeta{Namespace: "shop", Name: "db", Labels: map[string]string{"app": "db"}}
 	kube.Pods.Put(state, &corev1.Pod{
 		ObjectMeta: meta, Spec: corev1.PodSpec{NodeName: "worker-0", Containers: []corev1.Container{{Name: "db", Image: "db"}}},

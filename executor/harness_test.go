@@ -23,14 +23,14 @@ import (
 	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/executor/internal/admission"
 	"github.com/poolform/poolform/hcl"
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/madeup"
+	"github.com/poolform/poolform/internal/kubeclient"
 	"github.com/poolform/poolform/internal/manifest"
-	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/sandbox"
 	"github.com/poolform/poolform/internal/sandbox/proxy"
 	"github.com/poolform/poolform/internal/sandbox/sandboxtest"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/plan"
 	"github.com/poolform/poolform/planner"
 )
@@ -41,7 +41,7 @@ func TestMain(m *testing.M) { sandboxtest.Main(m) }
 type world struct {
 	*testing.T
 	sb     *sandbox.Sandbox
-	client *client.Client
+	client *kubeclient.Client
 
 	mutex  sync.Mutex
 	events []Event
@@ -50,7 +50,7 @@ type world struct {
 func load(t *testing.T, state *kube.State, behaviour sandbox.Behaviour) *world {
 	t.Helper()
 	w := &world{T: t, sb: sandboxtest.Load(t, state, behaviour)}
-	w.client = must(client.New(w.sb.Config()))
+	w.client = must(kubeclient.New(w.sb.Config()))
 	if !behaviour.Still {
 		w.settled()
 	}
@@ -65,7 +65,7 @@ func load(t *testing.T, state *kube.State, behaviour sandbox.Behaviour) *world {
 // plain is a cluster of three masters and four workers.
 func plain(t *testing.T, faults ...sandbox.Fault) *world {
 	t.Helper()
-	return load(t, madeup.Cluster(madeup.Options{}), sandbox.Behaviour{Faults: faults})
+	return load(t, fixture.Cluster(fixture.Options{}), sandbox.Behaviour{Faults: faults})
 }
 
 func must[T any](value T, err error) T {
@@ -319,7 +319,7 @@ func (w *world) tidy() *kube.State {
 			}
 		}
 	}
-	for _, selection := range []client.Selection{
+	for _, selection := range []kubeclient.Selection{
 		{Kind: kube.MachineConfigs.KindInfo, Labels: kube.MarkerLabel},
 		{Kind: kube.Secrets.KindInfo, Namespace: namespace},
 		{Kind: kube.ConfigMaps.KindInfo, Namespace: namespace},
@@ -339,7 +339,7 @@ func (w *world) holdsNothingBack() {
 	if policy := w.policy(); policy != nil {
 		w.Errorf("the admission policy is left behind: %+v", policy)
 	}
-	for _, node := range must(w.client.List(w.Context(), client.Selection{Kind: kube.Nodes.KindInfo, Labels: kube.ReleasedLabel})).Objects {
+	for _, node := range must(w.client.List(w.Context(), kubeclient.Selection{Kind: kube.Nodes.KindInfo, Labels: kube.ReleasedLabel})).Objects {
 		w.Errorf("%s is left labelled", node.Ref())
 	}
 }
@@ -373,7 +373,7 @@ func renders(state *kube.State) map[string]string {
 // The helpers below act as someone else would. They may run on any goroutine.
 
 func (w *world) patch(ref plan.Ref, patch string) {
-	if _, err := w.client.Patch(context.WithoutCancel(w.Context()), ref, types.MergePatchType, []byte(patch), client.WriteOptions{FieldManager: "someone"}); err != nil {
+	if _, err := w.client.Patch(context.WithoutCancel(w.Context()), ref, types.MergePatchType, []byte(patch), kubeclient.WriteOptions{FieldManager: "someone"}); err != nil {
 		w.Error(err)
 	}
 }
@@ -383,18 +383,18 @@ func (w *world) pauseWorkers(paused bool) {
 }
 
 func (w *world) create(o *kube.Object) {
-	if _, err := w.client.Create(w.Context(), o.Ref(), o.JSON, client.WriteOptions{FieldManager: "someone"}); err != nil {
+	if _, err := w.client.Create(w.Context(), o.Ref(), o.JSON, kubeclient.WriteOptions{FieldManager: "someone"}); err != nil {
 		w.Error(err)
 	}
 }
 
 func (w *world) delete(ref plan.Ref) {
-	if err := w.client.Delete(w.Context(), ref, client.DeleteOptions{}); err != nil {
+	if err := w.client.Delete(w.Context(), ref, kubeclient.DeleteOptions{}); err != nil {
 		w.Error(err)
 	}
 }
 
-var stranger = kube.MachineConfigs.New(madeup.Config("99-worker-stranger", kube.WorkerPool, madeup.File("/etc/stranger.conf", "uninvited\n")))
+var stranger = kube.MachineConfigs.New(fixture.Config("99-worker-stranger", kube.WorkerPool, fixture.File("/etc/stranger.conf", "uninvited\n")))
 
 // snapshot returns a settled cluster to load again and again, with no reboots counted.
 func (w *world) snapshot() *kube.State {
@@ -408,7 +408,7 @@ func (w *world) snapshot() *kube.State {
 }
 
 func (w *world) patchStatus(ref plan.Ref, patch string) {
-	if _, err := w.client.Patch(w.Context(), ref, types.MergePatchType, []byte(patch), client.WriteOptions{Subresource: "status"}); err != nil {
+	if _, err := w.client.Patch(w.Context(), ref, types.MergePatchType, []byte(patch), kubeclient.WriteOptions{Subresource: "status"}); err != nil {
 		w.Error(err)
 	}
 }

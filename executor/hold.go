@@ -5,7 +5,7 @@ import (
 
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/outcome"
+	"github.com/poolform/poolform/internal/planfile"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -87,7 +87,7 @@ func keepUnreviewed(entry journal.Pool, approval *journal.Approval) {
 			delete(approval.Sources, name)
 		}
 	}
-	old, unreviewed := map[string]outcome.Node{}, set{}
+	old, unreviewed := map[string]planfile.Node{}, set{}
 	unreviewed.add(entry.Unreviewed.Nodes...)
 	for _, node := range entry.Approved.Nodes {
 		old[node.Name] = node
@@ -96,7 +96,7 @@ func keepUnreviewed(entry journal.Pool, approval *journal.Approval) {
 		if was, known := old[node.Name]; known && unreviewed[node.Name] {
 			approval.Nodes[i] = was
 		} else if unreviewed[node.Name] {
-			approval.Nodes[i] = outcome.Node{Name: node.Name, Pool: node.Pool, Action: plan.Unchanged}
+			approval.Nodes[i] = planfile.Node{Name: node.Name, Pool: node.Pool, Action: plan.Unchanged}
 		}
 	}
 }

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/poolform/poolform/cluster"
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/kubeclient"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -173,7 +173,7 @@ func TestAJournalLargerThanOneSecretRollsBack(t *testing.T) {
 	}
 	desired := w.manifests(configs + "---\n" + string(stranger.JSON))
 	w.ended(Held)(w.executor(Options{}).Apply(t.Context(), Request{Desired: desired, Hold: true}))
-	if parts := must(w.client.List(t.Context(), client.Selection{Kind: kube.Secrets.KindInfo, Namespace: namespace, MetadataOnly: true})); len(parts.Objects) < 2 {
+	if parts := must(w.client.List(t.Context(), kubeclient.Selection{Kind: kube.Secrets.KindInfo, Namespace: namespace, MetadataOnly: true})); len(parts.Objects) < 2 {
 		t.Fatalf("the journal of%s fits in %d Secret", names, len(parts.Objects))
 	}
 	w.rollback()

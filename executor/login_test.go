@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/poolform/poolform/internal/client"
+	"github.com/poolform/poolform/internal/kubeclient"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -39,7 +39,7 @@ func TestAnExpiredLoginIsCalledThatAndNoPausedPoolIsCalledOpen(t *testing.T) {
 			e.lastActsTime = time.Minute
 			_, err := e.Apply(t.Context(), Request{Desired: w.config(oneFile)})
 			stopped := w.stopped(err, "the login has expired", "oc login", "is left in place")
-			if errors.Is(err, client.ErrUnavailable) || strings.Contains(err.Error()+w.log(), "did not answer") || strings.Contains(err.Error(), "NOT paused") {
+			if errors.Is(err, kubeclient.ErrUnavailable) || strings.Contains(err.Error()+w.log(), "did not answer") || strings.Contains(err.Error(), "NOT paused") {
 				t.Errorf("got %v", err)
 			}
 			w.equal("paused, open and unknown", [][]string{stopped.Paused, stopped.Open, stopped.Unknown}, [][]string{test.paused, test.open, nil})

@@ -13,9 +13,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/kubeclient"
+	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -86,7 +86,7 @@ func newMarker(pool *mcfgv1.MachineConfigPool) *kube.Object {
 func (v *verifier) place(ctx context.Context, marker *kube.Object) error {
 	err := v.checkLock(ctx)
 	if err == nil {
-		_, err = v.client.Create(ctx, marker.Ref(), marker.JSON, client.WriteOptions{FieldManager: fieldManager})
+		_, err = v.client.Create(ctx, marker.Ref(), marker.JSON, kubeclient.WriteOptions{FieldManager: fieldManager})
 	}
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("writing a marker config: %w", err)
@@ -98,7 +98,7 @@ func (v *verifier) discard(ctx context.Context, markers []plan.Ref) error {
 	for _, marker := range markers {
 		err := v.checkLock(ctx)
 		if err == nil {
-			err = v.client.Delete(ctx, marker, client.DeleteOptions{})
+			err = v.client.Delete(ctx, marker, kubeclient.DeleteOptions{})
 		}
 		if err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("deleting a marker config: %w", err)
@@ -109,7 +109,7 @@ func (v *verifier) discard(ctx context.Context, markers []plan.Ref) error {
 
 // sweepMarkers deletes those of a wait that was cut short.
 func (v *verifier) sweepMarkers(ctx context.Context) error {
-	left, err := v.client.List(ctx, client.Selection{Kind: kube.MachineConfigs.KindInfo, Labels: kube.MarkerLabel, MetadataOnly: true})
+	left, err := v.client.List(ctx, kubeclient.Selection{Kind: kube.MachineConfigs.KindInfo, Labels: kube.MarkerLabel, MetadataOnly: true})
 	if err != nil {
 		return err
 	}

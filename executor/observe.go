@@ -12,7 +12,7 @@ import (
 
 	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/model/mco"
 )
 
 const (

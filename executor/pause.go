@@ -13,10 +13,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/poolform/poolform/internal/client"
-	"github.com/poolform/poolform/internal/edit"
 	"github.com/poolform/poolform/internal/journal"
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/kubeclient"
 )
 
 const (
@@ -59,7 +59,7 @@ func pauseWriter(pool *mcfgv1.MachineConfigPool) (manager string, at time.Time) 
 		if entry.FieldsV1 == nil || entry.Time == nil || entry.Time.Time.Before(at) {
 			continue
 		}
-		if fields, _ := edit.Decode(entry.FieldsV1.GetRawBytes()); fields.Get("f:spec", "f:paused") != nil {
+		if fields, _ := jsonobj.DecodeObject(entry.FieldsV1.GetRawBytes()); fields.Get("f:spec", "f:paused") != nil {
 			manager, at = entry.Manager, entry.Time.Time
 		}
 	}
@@ -77,12 +77,12 @@ type pauser struct {
 }
 
 // pausing adds the pause that the journal has for a pool to a patch, or to a new pool.
-func (p *pauser) pausing(o edit.Object, pool string) edit.Object {
+func (p *pauser) pausing(o jsonobj.Object, pool string) jsonobj.Object {
 	return p.marking(o, p.journal.Pools[pool])
 }
 
 // marking adds a pause and its marks. The time makes each pause a real write, so that an unpause still on its way fails its precondition.
-func (p *pauser) marking(o edit.Object, entry journal.Pool) edit.Object {
+func (p *pauser) marking(o jsonobj.Object, entry journal.Pool) jsonobj.Object {
 	o.Set(true, "spec", "paused")
 	o.Set(entry.Pause(), "metadata", "annotations", kube.PauseAnnotation)
 	o.Set(p.options.Identity, "metadata", "annotations", pausedByAnnotation)
@@ -96,8 +96,8 @@ func (p *pauser) marking(o edit.Object, entry journal.Pool) edit.Object {
 }
 
 // unmarking is the patch that takes our marks off a pool, and leaves it paused or not.
-func unmarking(paused bool) edit.Object {
-	patch := edit.Object{}
+func unmarking(paused bool) jsonobj.Object {
+	patch := jsonobj.Object{}
 	patch.Set(paused, "spec", "paused")
 	for _, key := range pauseAnnotations {
 		patch.Set(nil, "metadata", "annotations", key)
@@ -105,16 +105,16 @@ func unmarking(paused bool) edit.Object {
 	return patch
 }
 
-func (p *pauser) patch(ctx context.Context, name string, patch edit.Object) (*kube.Object, error) {
+func (p *pauser) patch(ctx context.Context, name string, patch jsonobj.Object) (*kube.Object, error) {
 	if err := p.checkLock(ctx); err != nil {
 		return nil, err
 	}
-	return p.client.Patch(ctx, kube.Pools.Ref("", name), types.MergePatchType, patch.JSON(), client.WriteOptions{FieldManager: pauseManager})
+	return p.client.Patch(ctx, kube.Pools.Ref("", name), types.MergePatchType, patch.JSON(), kubeclient.WriteOptions{FieldManager: pauseManager})
 }
 
 // edit patches a pool as decide says, provided that it is still as decide saw
 // it. A nil patch writes nothing. The result is nil if there is no such pool.
-func (p *pauser) edit(ctx context.Context, name string, decide func(*mcfgv1.MachineConfigPool) edit.Object) (*kube.Object, error) {
+func (p *pauser) edit(ctx context.Context, name string, decide func(*mcfgv1.MachineConfigPool) jsonobj.Object) (*kube.Object, error) {
 	for attempt := 1; ; attempt++ {
 		live, err := p.get(ctx, kube.Pools.Ref("", name))
 		if live == nil {
@@ -166,15 +166,15 @@ func (p *pauser) pauseOne(ctx context.Context, name string, takeOver bool) (err 
 	var paused *kube.Object
 	if p.opened[name] {
 		// Every moment counts, so this write has no precondition to fail.
-		if paused, err = p.patch(ctx, name, p.pausing(edit.Object{}, name)); apierrors.IsNotFound(err) {
+		if paused, err = p.patch(ctx, name, p.pausing(jsonobj.Object{}, name)); apierrors.IsNotFound(err) {
 			err = nil
 		}
 	} else {
-		paused, err = p.edit(ctx, name, func(pool *mcfgv1.MachineConfigPool) edit.Object {
+		paused, err = p.edit(ctx, name, func(pool *mcfgv1.MachineConfigPool) jsonobj.Object {
 			if pauseOf(pool) == PausedByOther && !takeOver {
 				return nil
 			}
-			return p.pausing(edit.Object{}, name)
+			return p.pausing(jsonobj.Object{}, name)
 		})
 	}
 	if err != nil {
@@ -194,14 +194,14 @@ func (p *pauser) open(ctx context.Context, name string, withPolicy bool) error {
 	}
 	sent := false
 	p.opened[name] = true
-	live, err := p.edit(ctx, name, func(pool *mcfgv1.MachineConfigPool) edit.Object {
+	live, err := p.edit(ctx, name, func(pool *mcfgv1.MachineConfigPool) jsonobj.Object {
 		if !pauseOf(pool).ours() || pool.Spec.Configuration.Name != p.journal.Pools[name].Approved.Rendered {
 			return nil
 		}
 		sent = true
 		return unmarking(false)
 	})
-	if !sent || client.Refused(err) || err == nil && (live == nil || kube.Pools.Of(live).Spec.Paused) {
+	if !sent || kubeclient.Refused(err) || err == nil && (live == nil || kube.Pools.Of(live).Spec.Paused) {
 		p.closed(name) // it is as it was, and still guarded
 	} else {
 		p.watch.unguard(name)
@@ -231,7 +231,7 @@ func (p *pauser) giveUp() {
 func (p *pauser) unpause(ctx context.Context, name string) (bool, error) {
 	entry, lifted := p.journal.Pools[name], true
 	stay := entry.Goal == journal.StayPaused
-	_, err := p.edit(ctx, name, func(pool *mcfgv1.MachineConfigPool) edit.Object {
+	_, err := p.edit(ctx, name, func(pool *mcfgv1.MachineConfigPool) jsonobj.Object {
 		lifted = stay || !pauseOf(pool).ours() || entry.Approved == nil || pool.Spec.Configuration.Name == entry.Approved.Rendered
 		if !lifted || pool.Annotations[kube.PauseAnnotation] == "" {
 			return nil
@@ -255,7 +255,7 @@ func (p *pauser) sweepMarks(ctx context.Context) error {
 		return !known && !pool.Spec.Paused && pool.Annotations[kube.PauseAnnotation] != ""
 	}
 	for _, pool := range slices.DeleteFunc(kube.Pools.List(p.watch.state()), func(pool *mcfgv1.MachineConfigPool) bool { return !stale(pool) }) {
-		_, err := p.edit(ctx, pool.Name, func(pool *mcfgv1.MachineConfigPool) edit.Object {
+		_, err := p.edit(ctx, pool.Name, func(pool *mcfgv1.MachineConfigPool) jsonobj.Object {
 			if !stale(pool) {
 				return nil
 			}

@@ -11,9 +11,9 @@ import (
 
 	"github.com/poolform/poolform/executor/internal/admission"
 	"github.com/poolform/poolform/executor/internal/driver"
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/kubeclient"
+	"github.com/poolform/poolform/internal/model/mco"
 )
 
 const (
@@ -149,7 +149,7 @@ func (k *policyKeeper) label(ctx context.Context, step driver.Label) error {
 			}
 			mutex.Lock()
 			defer mutex.Unlock()
-			if written != nil && (last == nil || client.Newer(written, last)) {
+			if written != nil && (last == nil || kubeclient.Newer(written, last)) {
 				last = written
 			}
 			return nil

@@ -14,29 +14,29 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/poolform/poolform/executor/internal/admission"
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/madeup"
+	"github.com/poolform/poolform/internal/kubeclient"
 	"github.com/poolform/poolform/internal/sandbox"
 	"github.com/poolform/poolform/internal/sandbox/proxy"
 	"github.com/poolform/poolform/internal/sandbox/sandboxtest"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/plan"
 )
 
 var oneFile = file("worker", "a", "1")
 
 func TestThePolicyRefusesOnlyTheControllerAndOnlyNodesThatAreNotReleased(t *testing.T) {
-	w := load(t, madeup.Cluster(madeup.Options{}), sandbox.Behaviour{Still: true})
+	w := load(t, fixture.Cluster(fixture.Options{}), sandbox.Behaviour{Still: true})
 	policy := admission.New(w.client, "test")
 	w.check(policy.Install(t.Context(), []string{"worker"}))
 	for !must(policy.InForce(t.Context(), "master-0")) {
 		time.Sleep(50 * time.Millisecond)
 	}
 	must(policy.Label(t.Context(), "worker-1", "abc"))
-	controller := must(client.New(must(w.sb.User(kube.ControllerUser, "system:masters")).Config))
+	controller := must(kubeclient.New(must(w.sb.User(kube.ControllerUser, "system:masters")).Config))
 	for _, test := range []struct {
-		by               *client.Client
+		by               *kubeclient.Client
 		node, key, value string
 		refused          bool
 	}{
@@ -50,7 +50,7 @@ func TestThePolicyRefusesOnlyTheControllerAndOnlyNodesThatAreNotReleased(t *test
 		{w.client, "worker-0", kube.DesiredConfigAnnotation, "rendered-worker-abc", false},
 	} {
 		patch := `{"metadata":{"annotations":{"` + test.key + `":"` + test.value + `"}}}`
-		_, err := test.by.Patch(t.Context(), kube.Nodes.Ref("", test.node), types.MergePatchType, []byte(patch), client.WriteOptions{DryRun: true})
+		_, err := test.by.Patch(t.Context(), kube.Nodes.Ref("", test.node), types.MergePatchType, []byte(patch), kubeclient.WriteOptions{DryRun: true})
 		if apierrors.IsInvalid(err) != test.refused || err != nil && !test.refused {
 			t.Errorf("%s on %s, by the controller: %t: got %v", patch, test.node, test.by == controller, err)
 		}
@@ -177,7 +177,7 @@ func TestABestEffortGateIsAnnouncedBeforeTheQuestion(t *testing.T) {
 		}}))
 		return said
 	}
-	w := load(t, madeup.Cluster(madeup.Options{Release: "4.16.0"}), sandbox.Behaviour{})
+	w := load(t, fixture.Cluster(fixture.Options{Release: "4.16.0"}), sandbox.Behaviour{})
 	w.says(announced(w, w.executor(Options{})), "best effort", "4.16.0 has no ValidatingAdmissionPolicy")
 
 	w = plain(t)

@@ -11,9 +11,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/poolform/poolform/cluster"
-	"github.com/poolform/poolform/internal/client"
-	"github.com/poolform/poolform/internal/edit"
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/kubeclient"
 	"github.com/poolform/poolform/internal/sandbox/sandboxtest"
 	"github.com/poolform/poolform/plan"
 )
@@ -21,7 +21,7 @@ import (
 func (w *world) installRoles() {
 	for document := range strings.SplitSeq(string(must(os.ReadFile("../deploy/rbac.yaml"))), "\n---\n") {
 		raw := must(yaml.YAMLToJSON([]byte(document)))
-		o := must(edit.Decode(raw))
+		o := must(jsonobj.DecodeObject(raw))
 		path := "/apis/rbac.authorization.k8s.io/v1"
 		if o.Get("apiVersion") == "v1" {
 			path = "/api/v1"
@@ -30,7 +30,7 @@ func (w *world) installRoles() {
 			path += "/namespaces/" + namespace
 		}
 		kind, _ := o.Get("kind").(string)
-		_, err := w.client.Do(w.Context(), client.Request{Method: http.MethodPost, Path: path + "/" + strings.ToLower(kind) + "s", Body: raw})
+		_, err := w.client.Do(w.Context(), kubeclient.Request{Method: http.MethodPost, Path: path + "/" + strings.ToLower(kind) + "s", Body: raw})
 		if !apierrors.IsAlreadyExists(err) {
 			w.check(err)
 		}
@@ -56,7 +56,7 @@ func TestTheRolesInDeployAreEnoughAndThePlanRoleCannotWrite(t *testing.T) {
 	w.installRoles()
 	reader, writer := must(w.sb.ServiceAccount(namespace, "poolform-plan")).Config, must(w.sb.ServiceAccount(namespace, "poolform-apply")).Config
 	sandboxtest.Await(t, w.sb, "the last binding is in force", func(*kube.State) bool {
-		_, err := must(client.New(writer)).List(t.Context(), client.Selection{Kind: kube.Secrets.KindInfo, Namespace: namespace})
+		_, err := must(kubeclient.New(writer)).List(t.Context(), kubeclient.Selection{Kind: kube.Secrets.KindInfo, Namespace: namespace})
 		return err == nil
 	})
 	blocks := []string{
@@ -65,7 +65,7 @@ func TestTheRolesInDeployAreEnoughAndThePlanRoleCannotWrite(t *testing.T) {
 	}
 	_, err := w.via(reader, Options{}).Apply(t.Context(), Request{Desired: w.config(blocks...)})
 	w.refused(err, "forbidden", "deploy/rbac.yaml")
-	if _, err := must(client.New(reader)).List(t.Context(), client.Selection{Kind: kube.Secrets.KindInfo, Namespace: namespace}); !apierrors.IsForbidden(err) {
+	if _, err := must(kubeclient.New(reader)).List(t.Context(), kubeclient.Selection{Kind: kube.Secrets.KindInfo, Namespace: namespace}); !apierrors.IsForbidden(err) {
 		t.Errorf("the plan role lists Secrets: %v", err)
 	}
 

@@ -9,11 +9,11 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
 	"github.com/poolform/poolform/executor/internal/driver"
-	"github.com/poolform/poolform/internal/edit"
+	"github.com/poolform/poolform/internal/changeset"
 	"github.com/poolform/poolform/internal/journal"
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/lock"
-	"github.com/poolform/poolform/internal/resolve"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -50,11 +50,11 @@ func (r *run) pauseExposed(ctx context.Context, exposed map[string]journal.Pool)
 	members := nodesByPool(r.watch.base)
 	for _, name := range sortedKeys(exposed) {
 		wasOpen := false
-		_, err := r.pauser.edit(ctx, name, func(pool *mcfgv1.MachineConfigPool) edit.Object {
+		_, err := r.pauser.edit(ctx, name, func(pool *mcfgv1.MachineConfigPool) jsonobj.Object {
 			if wasOpen = !pool.Spec.Paused && len(due(pool, members[name])) > 0; !wasOpen {
 				return nil
 			}
-			return r.pauser.marking(edit.Object{}, exposed[name])
+			return r.pauser.marking(jsonobj.Object{}, exposed[name])
 		})
 		if err != nil {
 			return explained(fmt.Errorf("pausing pool %s, which an earlier run has left open: %w", name, err))
@@ -183,7 +183,7 @@ func leftToForget(desired *plan.Desired, j *journal.Journal, state *kube.State) 
 		}
 	}
 	owned := func(state *kube.State, entry string) bool {
-		_, err := resolve.Changes(&plan.Desired{Name: desired.Name, Forget: []string{entry}}, state)
+		_, err := changeset.Changes(&plan.Desired{Name: desired.Name, Forget: []string{entry}}, state)
 		return err == nil
 	}
 	left := *desired
@@ -227,10 +227,10 @@ func landed(w journal.Write, state *kube.State) bool {
 	if live == nil || w.After == nil || w.Before == nil {
 		return (live == nil) == (w.After == nil) || w.DeletesPool()
 	}
-	objects := make([]edit.Object, 3)
+	objects := make([]jsonobj.Object, 3)
 	for i, raw := range [][]byte{w.Before, w.After, live.JSON} {
-		objects[i], _ = edit.Decode(raw) // one that cannot be read compares as not written
+		objects[i], _ = jsonobj.DecodeObject(raw) // one that cannot be read compares as not written
 	}
-	return !slices.ContainsFunc(objects, func(o edit.Object) bool { return o == nil }) &&
-		edit.Same(edit.Rebase(objects[0], objects[1], objects[2]), objects[2])
+	return !slices.ContainsFunc(objects, func(o jsonobj.Object) bool { return o == nil }) &&
+		jsonobj.Same(jsonobj.Rebase(objects[0], objects[1], objects[2]), objects[2])
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/outcome"
-	"github.com/poolform/poolform/internal/suggest"
+	"github.com/poolform/poolform/internal/planfile"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 	"github.com/poolform/poolform/planner"
 )
@@ -66,7 +66,7 @@ func (r *run) chosen(asked []string) ([]string, error) {
 	for _, name := range asked {
 		switch {
 		case !slices.Contains(known, name):
-			return nil, fmt.Errorf("there is no pool %q.%s", name, suggest.Question(name, known))
+			return nil, fmt.Errorf("there is no pool %q.%s", name, words.Question(name, known))
 		case len(paused) > 0 && !slices.Contains(paused, name):
 			return nil, fmt.Errorf("pool %s is not held; these are: %s", name, listed(paused))
 		}
@@ -136,7 +136,7 @@ func (v *verifier) verifyRelease(ctx context.Context, p *plan.Plan, planned *kub
 					lines = append(append(lines, fmt.Sprintf("pool %s has moved from %s to %s", name, was.Name, is.Name)), beyond(nil, v.configDiffs(was, is))...)
 				}
 			}
-			return append(lines, nodeDifferences(outcome.Of(p).Nodes, stepsOf(state), pools, true)...), nil
+			return append(lines, nodeDifferences(planfile.Of(p).Nodes, stepsOf(state), pools, true)...), nil
 		},
 	})
 }

@@ -6,10 +6,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/diff"
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/kubeclient"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -65,7 +65,7 @@ func (r *reporter) retrying(cause error) {
 	r.mutex.Unlock()
 	switch {
 	case recent:
-	case client.RefusedLogin(cause):
+	case kubeclient.RefusedLogin(cause):
 		r.notice("", "The API server refused the login, so reading the kubeconfig again: %v", cause)
 	default:
 		r.notice("", "The API server did not answer, so trying again: %v", cause)

@@ -9,11 +9,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/poolform/poolform/internal/edit"
+	"github.com/poolform/poolform/internal/changeset"
 	"github.com/poolform/poolform/internal/journal"
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/outcome"
-	"github.com/poolform/poolform/internal/resolve"
+	"github.com/poolform/poolform/internal/planfile"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -45,9 +45,9 @@ func (s *session) inverse(ctx context.Context, applies []journal.Apply, forRollo
 		case w.DeletesPool():
 			undo.Later = append(undo.Later, *w)
 		case forRollout && kube.MachineConfigurations.Is(ref) && w.Action() == plan.Update:
-			present, _ := edit.Decode(w.Before) // reversal has just encoded both
-			prior, _ := edit.Decode(w.After)
-			widest := edit.Rebase(nil, prior, present).JSON()
+			present, _ := jsonobj.DecodeObject(w.Before) // reversal has just encoded both
+			prior, _ := jsonobj.DecodeObject(w.After)
+			widest := jsonobj.Rebase(nil, prior, present).JSON()
 			undo.Later = append(undo.Later, journal.Write{Ref: w.Ref, Before: widest, After: w.After, Shared: true})
 			w.After = widest
 		}
@@ -96,7 +96,7 @@ func rank(w journal.Write) int {
 // reversal returns the one write that undoes an object's history, or nil if none
 // is needed. If it leaves anything as it is, it says why in words that follow the object's name.
 func reversal(ref plan.Ref, live *kube.Object, history []journal.Write) (w *journal.Write, why string, err error) {
-	var present edit.Object
+	var present jsonobj.Object
 	if live != nil && live.Meta.GetDeletionTimestamp() == nil {
 		if present, err = writable(ref, live.JSON); err != nil {
 			return nil, "", err
@@ -110,23 +110,23 @@ func reversal(ref plan.Ref, live *kube.Object, history []journal.Write) (w *jour
 		return nil, "", err
 	}
 	if prior != nil {
-		prior, _ = edit.Decode(prior.JSON()) // a copy to edit
+		prior, _ = jsonobj.DecodeObject(prior.JSON()) // a copy to edit
 		prior.Strip()
 	}
-	w = &journal.Write{Ref: outcome.Ref(ref), Shared: !slices.ContainsFunc(history, func(written journal.Write) bool {
+	w = &journal.Write{Ref: planfile.Ref(ref), Shared: !slices.ContainsFunc(history, func(written journal.Write) bool {
 		return !written.Shared || written.Action() != plan.Update
 	})}
 	if numbered(ref) && prior != nil && present != nil {
 		// What was generated for a pool that is no longer selected stays until the object is deleted.
 		selector := []string{"spec", "machineConfigPoolSelector"}
-		w.Recreate = !edit.Same(edit.Object{"": prior.Get(selector...)}, edit.Object{"": present.Get(selector...)})
+		w.Recreate = !jsonobj.Same(jsonobj.Object{"": prior.Get(selector...)}, jsonobj.Object{"": present.Get(selector...)})
 		suffix := []string{"metadata", "annotations", kube.SuffixAnnotation}
 		if prior.Get(suffix...) == nil && present.Get(suffix...) != nil {
 			prior.Set(present.Get(suffix...), suffix...)
 		}
 		w.Recreate = w.Recreate || prior.Get(suffix...) != present.Get(suffix...)
 	}
-	if edit.Same(present, prior) {
+	if jsonobj.Same(present, prior) {
 		return nil, why, nil
 	}
 	w.Before, w.After = present.JSON(), prior.JSON()
@@ -142,11 +142,11 @@ const changedSince = ", because it has been changed since the apply wrote it"
 
 // revert takes an object's writes back, the newest first. A write that does not
 // show was never made or is undone already, so only the end says what had to be left.
-func revert(ref plan.Ref, present edit.Object, history []journal.Write) (prior edit.Object, why string, err error) {
+func revert(ref plan.Ref, present jsonobj.Object, history []journal.Write) (prior jsonobj.Object, why string, err error) {
 	prior, forced := present, present
 	for _, written := range slices.Backward(history) {
-		before, err1 := edit.Decode(written.Before)
-		after, err2 := edit.Decode(written.After)
+		before, err1 := jsonobj.DecodeObject(written.Before)
+		after, err2 := jsonobj.DecodeObject(written.After)
 		if err := errors.Join(err1, err2); err != nil {
 			return nil, "", err
 		}
@@ -155,13 +155,13 @@ func revert(ref plan.Ref, present edit.Object, history []journal.Write) (prior e
 			forced = prior
 			continue
 		}
-		forced = edit.Rebase(after, before, forced)
+		forced = jsonobj.Rebase(after, before, forced)
 		// If the marks have changed too, a later apply or a forget has had its say about all of the keys.
-		if reverted := edit.Revert(before, after, prior); !slices.ContainsFunc(edit.Differing(reverted, edit.Rebase(after, before, prior)), isMark) {
+		if reverted := jsonobj.Revert(before, after, prior); !slices.ContainsFunc(jsonobj.Differing(reverted, jsonobj.Rebase(after, before, prior)), isMark) {
 			prior = reverted
 		}
 	}
-	if kept := slices.DeleteFunc(edit.Differing(prior, forced), isMark); len(kept) > 0 {
+	if kept := slices.DeleteFunc(jsonobj.Differing(prior, forced), isMark); len(kept) > 0 {
 		why = "'s " + listed(kept) + changedSince
 	}
 	return prior, why, nil
@@ -172,18 +172,18 @@ func isMark(path string) bool {
 }
 
 // revertWhole takes a write back if the object still is as the write left it.
-func revertWhole(ref plan.Ref, before, after, now edit.Object) (edit.Object, string) {
-	same := func(o edit.Object) bool {
+func revertWhole(ref plan.Ref, before, after, now jsonobj.Object) (jsonobj.Object, string) {
+	same := func(o jsonobj.Object) bool {
 		if o == nil || now == nil {
 			return o == nil && now == nil
 		}
-		return resolve.SameDeclaration(kube.Lookup(ref.Group, ref.Kind), o.JSON(), unretired(now, o).JSON())
+		return changeset.SameDeclaration(kube.Lookup(ref.Group, ref.Kind), o.JSON(), unretired(now, o).JSON())
 	}
 	switch {
 	case same(after) && before != nil && now != nil:
 		// Annotations that others have added stay.
-		restored, _ := edit.Decode(before.JSON()) // a copy to edit
-		restored["metadata"] = edit.Rebase(after, before, now)["metadata"]
+		restored, _ := jsonobj.DecodeObject(before.JSON()) // a copy to edit
+		restored["metadata"] = jsonobj.Rebase(after, before, now)["metadata"]
 		return restored, ""
 	case same(after):
 		return before, ""
@@ -198,11 +198,11 @@ func revertWhole(ref plan.Ref, before, after, now edit.Object) (edit.Object, str
 }
 
 // unretired gives a pool that was emptied to be deleted the node selector of another version of it. Anything else it returns as it is.
-func unretired(pool, version edit.Object) edit.Object {
+func unretired(pool, version jsonobj.Object) jsonobj.Object {
 	if pool.Get("spec", "nodeSelector", "matchLabels", retiredLabel) == nil {
 		return pool
 	}
-	pool, _ = edit.Decode(pool.JSON()) // a copy to edit
+	pool, _ = jsonobj.DecodeObject(pool.JSON()) // a copy to edit
 	pool.Set(version.Get("spec", "nodeSelector"), "spec", "nodeSelector")
 	return pool
 }
@@ -216,9 +216,9 @@ func changeOf(w journal.Write, live *kube.Object) (plan.Change, error) {
 	if change.Write.Before = live.JSON; w.After == nil || w.Recreate {
 		return change, nil
 	}
-	before, err1 := edit.Decode(w.Before)
-	after, err2 := edit.Decode(w.After)
-	now, err3 := edit.Decode(live.JSON)
-	change.Write.After = edit.Rebase(before, after, now).JSON()
+	before, err1 := jsonobj.DecodeObject(w.Before)
+	after, err2 := jsonobj.DecodeObject(w.After)
+	now, err3 := jsonobj.DecodeObject(live.JSON)
+	change.Write.After = jsonobj.Rebase(before, after, now).JSON()
 	return change, errors.Join(err1, err2, err3)
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
-	"github.com/poolform/poolform/internal/outcome"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/planfile"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 	"github.com/poolform/poolform/planner"
@@ -183,7 +183,7 @@ func (r *run) verifyRollback(ctx context.Context, run *driver.Run, p *plan.Plan,
 	pools = slices.DeleteFunc(slices.Clone(pools), func(name string) bool {
 		return slices.Contains(wanted.pools, name) && !wanted.accepts(state, name, members[name])
 	})
-	if differences := nodeDifferences(outcome.Of(p).Nodes, stepsOf(state), r.surviving(state, pools), false); len(differences) > 0 {
+	if differences := nodeDifferences(planfile.Of(p).Nodes, stepsOf(state), r.surviving(state, pools), false); len(differences) > 0 {
 		return surpriseError{differences}
 	}
 	r.verified(state, run, r.verifier.approvals(state, pools), p.NodeTime)

@@ -11,8 +11,8 @@ import (
 
 	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/executor/internal/admission"
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/journal"
+	"github.com/poolform/poolform/internal/kubeclient"
 	"github.com/poolform/poolform/internal/lock"
 	"github.com/poolform/poolform/plan"
 	"github.com/poolform/poolform/planner"
@@ -21,7 +21,7 @@ import (
 // session is what every part of a run works with.
 type session struct {
 	options Options
-	client  *client.Client // outlasts an outage
+	client  *kubeclient.Client // outlasts an outage
 	report  *reporter
 	watch   *watcher
 	// lock is nil until it is taken, and journal is empty until then.
@@ -134,7 +134,7 @@ func (r *run) acquire(ctx context.Context) (held *lock.Lock, err error) {
 	if !apierrors.IsNotFound(err) {
 		return held, err
 	}
-	_, err = r.client.Do(ctx, client.Request{
+	_, err = r.client.Do(ctx, kubeclient.Request{
 		Method: http.MethodPost, Path: "/api/v1/namespaces",
 		Body: fmt.Appendf(nil, `{"apiVersion":"v1","kind":"Namespace","metadata":{"name":%q}}`, namespace),
 	})

@@ -8,13 +8,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/poolform/poolform/internal/edit"
 	"github.com/poolform/poolform/internal/journal"
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
-	"github.com/poolform/poolform/internal/mco/generate"
-	"github.com/poolform/poolform/internal/outcome"
-	"github.com/poolform/poolform/internal/tuning"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/mco/generate"
+	"github.com/poolform/poolform/internal/model/tuning"
+	"github.com/poolform/poolform/internal/planfile"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -22,8 +22,8 @@ import (
 var tuningConfigPrefix = tuning.ConfigName("")
 
 // writable decodes an object down to what a write may set. A pool's pause and its render are written apart.
-func writable(ref plan.Ref, raw []byte) (edit.Object, error) {
-	o, err := edit.Decode(raw)
+func writable(ref plan.Ref, raw []byte) (jsonobj.Object, error) {
+	o, err := jsonobj.DecodeObject(raw)
 	if o == nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func writesOf(p *plan.Plan, state *kube.State) (now, later []journal.Write, err 
 			}
 		}
 		w := journal.Write{
-			Ref: outcome.Ref(change.Ref), Before: before.JSON(), After: after.JSON(),
+			Ref: planfile.Ref(change.Ref), Before: before.JSON(), After: after.JSON(),
 			Shared: change.Write.Shared, Recreate: change.Write.Recreate,
 		}
 		rest := w
@@ -95,13 +95,13 @@ func indirect(ref plan.Ref) bool {
 // operator can act on the write, as when it only sets poolform's own marks.
 func versions(w journal.Write) []*kube.Object {
 	var objects []*kube.Object
-	var essences []edit.Object
+	var essences []jsonobj.Object
 	for _, raw := range [][]byte{w.Before, w.After} {
 		o, err := kube.Parse(raw)
 		if err != nil {
 			continue // the write creates or deletes
 		}
-		essence, _ := edit.Decode(raw) // it has just parsed
+		essence, _ := jsonobj.DecodeObject(raw) // it has just parsed
 		essence.Remove("metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 		for _, field := range []string{"labels", "annotations"} {
 			entries, _ := essence.Get("metadata", field).(map[string]any)
@@ -112,7 +112,7 @@ func versions(w journal.Write) []*kube.Object {
 		}
 		objects, essences = append(objects, o), append(essences, essence.Strip())
 	}
-	if len(essences) == 2 && !w.Recreate && edit.Same(essences[0], essences[1]) {
+	if len(essences) == 2 && !w.Recreate && jsonobj.Same(essences[0], essences[1]) {
 		return nil
 	}
 	return objects
@@ -202,7 +202,7 @@ func pausedByInput(desired *plan.Desired) map[string]bool {
 	paused := map[string]bool{}
 	for _, o := range desired.Objects {
 		if kube.Pools.Is(o.Ref) {
-			pool, _ := edit.Decode(o.JSON) // the planner has read it
+			pool, _ := jsonobj.DecodeObject(o.JSON) // the planner has read it
 			paused[o.Ref.Name] = paused[o.Ref.Name] || pool.Get("spec", "paused") == true
 		}
 	}

@@ -8,11 +8,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/poolform/poolform/internal/edit"
 	"github.com/poolform/poolform/internal/journal"
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
-	"github.com/poolform/poolform/internal/sensitive"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/redact/sensitive"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -49,7 +49,7 @@ func (w *writer) markRendered(ctx context.Context, writes []journal.Write) error
 		if err := w.checkLock(ctx); err != nil {
 			return err
 		}
-		patch := edit.Object{}
+		patch := jsonobj.Object{}
 		patch.Set(sensitive.WithParts(marks, parts), "metadata", "annotations", kube.SensitiveAnnotation)
 		written, err := w.client.Patch(ctx, kube.MachineConfigs.Ref("", name), types.MergePatchType, patch.JSON(), writeOptions(false))
 		if err == nil {

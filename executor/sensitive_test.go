@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"github.com/poolform/poolform/cluster"
-	"github.com/poolform/poolform/internal/ignition"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/model/ignition"
+	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/plan"
 	"github.com/poolform/poolform/planner"
 )

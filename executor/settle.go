@@ -16,9 +16,9 @@ import (
 	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco/generate"
-	"github.com/poolform/poolform/internal/nfd"
-	"github.com/poolform/poolform/internal/tuning"
+	"github.com/poolform/poolform/internal/model/mco/generate"
+	"github.com/poolform/poolform/internal/model/nfd"
+	"github.com/poolform/poolform/internal/model/tuning"
 	"github.com/poolform/poolform/plan"
 )
 

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/poolform/poolform/executor/internal/driver"
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/journal"
+	"github.com/poolform/poolform/internal/kubeclient"
 	"github.com/poolform/poolform/internal/lock"
 )
 
@@ -81,7 +81,7 @@ func (r *run) describe(ctx context.Context, stage Stage, cause error, unpaused m
 	for _, name := range r.journal.PoolNames() {
 		pool, failure := c.Pools[name], unpaused[name]
 		// A pause that the server neither made nor refused may have landed, and so may an unpause before it.
-		switch sure := c.Blind == nil && (client.Refused(failure) || errors.Is(failure, lock.ErrLost)); {
+		switch sure := c.Blind == nil && (kubeclient.Refused(failure) || errors.Is(failure, lock.ErrLost)); {
 		case pool == nil || pool.Pause == driver.PausedByOther || pool.Pause == "" && failure == nil:
 			continue
 		case pool.Pause != "" && !pool.Opened:
@@ -115,7 +115,7 @@ func (r *run) advice(cause error) string {
 	switch {
 	case errors.Is(cause, lock.ErrLost) || errors.Is(cause, journal.ErrChanged):
 		return "Another run has taken over. `poolform status` shows how far it is."
-	case errors.Is(cause, client.ErrLoginExpired):
+	case errors.Is(cause, kubeclient.ErrLoginExpired):
 		return "Run `oc login`, and then " + again + " to finish" + orUndo
 	case errors.As(cause, &unconfirmedError{}):
 		return "Nothing is left to roll out. Look at the kubelet's log on those nodes; `poolform status` follows the setting."

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/madeup"
+	"github.com/poolform/poolform/internal/model/tuning"
 	"github.com/poolform/poolform/internal/sandbox"
-	"github.com/poolform/poolform/internal/tuning"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 )
 
 func tuningProfile(pool, settings string) string {
@@ -24,7 +24,7 @@ func realtime(pool string) string {
 var slowTuning = sandbox.Behaviour{Lags: map[sandbox.StandIn]time.Duration{sandbox.Tuning: 400 * time.Millisecond}}
 
 func TestANewTunedPoolRebootsItsNodesOnceUnderALaggingOperator(t *testing.T) {
-	w := load(t, madeup.Cluster(madeup.Options{}), slowTuning)
+	w := load(t, fixture.Cluster(fixture.Options{}), slowTuning)
 	blocks := []string{
 		pool("worker-rt", "worker-2", "worker-3"), file("worker", "chrony", "1"), policy("chrony"),
 		maxPods("worker-rt", 500), realtime("worker-rt"),

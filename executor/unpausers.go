@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/poolform/poolform/executor/internal/driver"
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/kubeclient"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -61,7 +61,7 @@ func unpausersOf[T unpauser](ctx context.Context, s *session, kind unpauserKind,
 	var list struct {
 		Items []T `json:"items"`
 	}
-	body, err := s.client.Do(ctx, client.Request{Path: "/apis/" + kind.group + "/" + kind.resource})
+	body, err := s.client.Do(ctx, kubeclient.Request{Path: "/apis/" + kind.group + "/" + kind.resource})
 	switch {
 	case apierrors.IsForbidden(err):
 		return unreadUnpausers(ctx, s, kind, p), nil
@@ -99,7 +99,7 @@ func unpausersOf[T unpauser](ctx context.Context, s *session, kind unpauserKind,
 
 // unreadUnpausers warns a hold if the operator is installed. The server also forbids kinds that it does not have.
 func unreadUnpausers(ctx context.Context, s *session, kind unpauserKind, p proposal) []plan.Finding {
-	if _, err := s.client.Do(ctx, client.Request{Path: "/apis/" + kind.group}); !p.holds || apierrors.IsNotFound(err) {
+	if _, err := s.client.Do(ctx, kubeclient.Request{Path: "/apis/" + kind.group}); !p.holds || apierrors.IsNotFound(err) {
 		return nil
 	}
 	return []plan.Finding{{

@@ -12,8 +12,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/yaml"
 
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/kubeclient"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -22,7 +22,7 @@ func (w *world) install(kind unpauserKind, body string) {
 	w.Helper()
 	group, version, _ := strings.Cut(kind.group, "/")
 	post := func(path, text string) error {
-		_, err := w.client.Do(w.Context(), client.Request{Method: http.MethodPost, Path: path, Body: must(yaml.YAMLToJSON([]byte(text)))})
+		_, err := w.client.Do(w.Context(), kubeclient.Request{Method: http.MethodPost, Path: path, Body: must(yaml.YAMLToJSON([]byte(text)))})
 		return err
 	}
 	err := post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", fmt.Sprintf(`{metadata: {name: %[1]s.%[2]s}, spec: {group: %[2]s, scope: Namespaced,
@@ -38,7 +38,7 @@ func (w *world) install(kind unpauserKind, body string) {
 	}
 	w.check(err)
 	w.Cleanup(func() {
-		_, err := w.client.Do(context.WithoutCancel(w.Context()), client.Request{Method: http.MethodDelete, Path: path + "/theirs"})
+		_, err := w.client.Do(context.WithoutCancel(w.Context()), kubeclient.Request{Method: http.MethodDelete, Path: path + "/theirs"})
 		w.check(err)
 	})
 }

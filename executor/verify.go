@@ -13,10 +13,10 @@ import (
 
 	"github.com/poolform/poolform/internal/diff"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
-	"github.com/poolform/poolform/internal/mco/generate"
-	"github.com/poolform/poolform/internal/outcome"
-	"github.com/poolform/poolform/internal/secret"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/mco/generate"
+	"github.com/poolform/poolform/internal/planfile"
+	"github.com/poolform/poolform/internal/redact"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -59,7 +59,7 @@ func (v *verifier) verify(ctx context.Context, p *plan.Plan, planned *kube.State
 					}
 				}
 			}
-			return append(lines, nodeDifferences(outcome.Of(p).Nodes, stepsOf(state), pools, true)...), nil
+			return append(lines, nodeDifferences(planfile.Of(p).Nodes, stepsOf(state), pools, true)...), nil
 		},
 	}
 	for _, name := range pools {
@@ -89,7 +89,7 @@ func (v *verifier) verify(ctx context.Context, p *plan.Plan, planned *kube.State
 func arguments(config *mcfgv1.MachineConfig) string {
 	shown := slices.Clone(config.Spec.KernelArguments)
 	for i, argument := range shown {
-		if secret.InText(argument) {
+		if redact.InText(argument) {
 			shown[i] = diff.Withheld
 		}
 	}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/executor/internal/driver"
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/kubeclient"
 )
 
 // watcher follows the cluster, and waits for things to happen in it.
@@ -21,7 +21,7 @@ type watcher struct {
 	report  *reporter
 	// base is the last full read. It supplies what the mirror does not watch.
 	base   *kube.State
-	mirror *client.Mirror // nil until start
+	mirror *kubeclient.Mirror // nil until start
 	// written has the pools as our last writes left them, which the mirror may not show yet.
 	written map[string]*kube.Object
 	// guarded has the pools that must stay paused, each with a generation at which it was.
@@ -39,7 +39,7 @@ func newWatcher(options Options, report *reporter) *watcher {
 }
 
 // start lists and then watches. Once they have started the watches outlive ctx, to tell what state an interrupted run leaves.
-func (w *watcher) start(ctx context.Context, c *client.Client) (err error) {
+func (w *watcher) start(ctx context.Context, c *kubeclient.Client) (err error) {
 	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
 	listed := context.AfterFunc(ctx, stop)
 	defer listed()
@@ -56,8 +56,8 @@ func (w *watcher) stop() {
 }
 
 // selections lists what a run watches: all that it writes or waits for, as far as the cluster has it.
-func selections(base *kube.State) []client.Selection {
-	chosen := []client.Selection{{Kind: kube.Nodes.KindInfo}, {Kind: kube.Pools.KindInfo}, {Kind: kube.MachineConfigs.KindInfo}}
+func selections(base *kube.State) []kubeclient.Selection {
+	chosen := []kubeclient.Selection{{Kind: kube.Nodes.KindInfo}, {Kind: kube.Pools.KindInfo}, {Kind: kube.MachineConfigs.KindInfo}}
 	for _, kind := range []*kube.KindInfo{
 		kube.KubeletConfigs.KindInfo, kube.RuntimeConfigs.KindInfo, kube.ControllerConfigs.KindInfo, kube.MachineConfigurations.KindInfo,
 		kube.DigestMirrorSets.KindInfo, kube.TagMirrorSets.KindInfo, kube.ContentSourcePolicies.KindInfo, kube.Images.KindInfo,
@@ -66,16 +66,16 @@ func selections(base *kube.State) []client.Selection {
 		kube.NodeFeatures.KindInfo, kube.ForkNodeFeatures.KindInfo,
 	} {
 		if access := base.Access(kind); access != kube.NotServed && access != kube.Forbidden {
-			chosen = append(chosen, client.Selection{Kind: kind, Optional: true})
+			chosen = append(chosen, kubeclient.Selection{Kind: kind, Optional: true})
 		}
 	}
 	chosen = append(chosen,
-		client.Selection{Kind: kube.Pods.KindInfo, Namespace: kube.EtcdNamespace, Optional: true},
-		client.Selection{Kind: kube.Pods.KindInfo, Namespace: kube.MCONamespace, Labels: "k8s-app=machine-config-operator", Optional: true})
+		kubeclient.Selection{Kind: kube.Pods.KindInfo, Namespace: kube.EtcdNamespace, Optional: true},
+		kubeclient.Selection{Kind: kube.Pods.KindInfo, Namespace: kube.MCONamespace, Labels: "k8s-app=machine-config-operator", Optional: true})
 	for _, operand := range discoveryNamespaces(base) {
 		chosen = append(chosen,
-			client.Selection{Kind: kube.Pods.KindInfo, Namespace: operand, Optional: true},
-			client.Selection{Kind: kube.DaemonSets.KindInfo, Namespace: operand, Optional: true})
+			kubeclient.Selection{Kind: kube.Pods.KindInfo, Namespace: operand, Optional: true},
+			kubeclient.Selection{Kind: kube.DaemonSets.KindInfo, Namespace: operand, Optional: true})
 	}
 	return chosen
 }
@@ -111,7 +111,7 @@ func (w *watcher) view() (*kube.State, <-chan struct{}) {
 		}
 	}
 	for _, pool := range w.written {
-		if seen := state.Get(pool.Ref()); seen != nil && client.Newer(pool, seen) {
+		if seen := state.Get(pool.Ref()); seen != nil && kubeclient.Newer(pool, seen) {
 			state.Put(pool)
 		}
 	}
@@ -154,7 +154,7 @@ func (w *watcher) seen(ctx context.Context, written *kube.Object) error {
 			return context.Cause(ctx)
 		case !errors.Is(err, context.DeadlineExceeded):
 			return err
-		case errors.Is(blind, client.ErrLoginExpired):
+		case errors.Is(blind, kubeclient.ErrLoginExpired):
 			return blind
 		}
 	}
@@ -243,10 +243,10 @@ func (w *watcher) sleep(ctx context.Context, awaited string, changed <-chan stru
 	switch blindFor, blind := w.sight(); {
 	case ctx.Err() != nil:
 		return 0, interruptedError{context.Cause(ctx), awaited}
-	case errors.Is(blind, client.ErrLoginExpired), apierrors.IsForbidden(blind) && blindFor > w.options.OperatorTimeout:
+	case errors.Is(blind, kubeclient.ErrLoginExpired), apierrors.IsForbidden(blind) && blindFor > w.options.OperatorTimeout:
 		return 0, explained(blind)
 	case blind != nil && blindFor > w.options.Patience:
-		return 0, fmt.Errorf("%w for %s: %w", client.ErrUnavailable, w.options.Patience, blind)
+		return 0, fmt.Errorf("%w for %s: %w", kubeclient.ErrUnavailable, w.options.Patience, blind)
 	case blind != nil:
 		counted = 0
 	}

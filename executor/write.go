@@ -9,10 +9,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/poolform/poolform/internal/client"
-	"github.com/poolform/poolform/internal/edit"
 	"github.com/poolform/poolform/internal/journal"
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/kubeclient"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
@@ -54,11 +54,11 @@ func (w *writer) readSecrets(ctx context.Context, writes []journal.Write) error 
 			continue
 		}
 		before, err1 := writable(change.Object(), live.JSON)
-		after, err2 := edit.Decode(change.After)
+		after, err2 := jsonobj.DecodeObject(change.After)
 		if err := errors.Join(err1, err2); err != nil {
 			return err
 		}
-		writes[i] = journal.Write{Ref: change.Ref, Before: before.JSON(), After: edit.Rebase(nil, after, before).JSON()}
+		writes[i] = journal.Write{Ref: change.Ref, Before: before.JSON(), After: jsonobj.Rebase(nil, after, before).JSON()}
 	}
 	return nil
 }
@@ -69,7 +69,7 @@ func (w *writer) dryRun(ctx context.Context, writes []journal.Write, pools []str
 	var refusals []string
 	note := func(what string, err error) error {
 		var refusal apierrors.APIStatus
-		if err != nil && (errors.Is(err, client.ErrUnavailable) || client.RefusedLogin(err) || !errors.As(err, &refusal)) {
+		if err != nil && (errors.Is(err, kubeclient.ErrUnavailable) || kubeclient.RefusedLogin(err) || !errors.As(err, &refusal)) {
 			return fmt.Errorf("%s: %w", what, err)
 		}
 		if err != nil {
@@ -88,8 +88,8 @@ func (w *writer) dryRun(ctx context.Context, writes []journal.Write, pools []str
 		if pool == nil {
 			continue
 		}
-		options := client.WriteOptions{FieldManager: pauseManager, DryRun: true}
-		_, err := w.client.Patch(ctx, kube.Pools.Ref("", name), types.MergePatchType, w.pauser.pausing(edit.Object{}, name).JSON(), options)
+		options := kubeclient.WriteOptions{FieldManager: pauseManager, DryRun: true}
+		_, err := w.client.Patch(ctx, kube.Pools.Ref("", name), types.MergePatchType, w.pauser.pausing(jsonobj.Object{}, name).JSON(), options)
 		if err == nil {
 			marker := newMarker(pool)
 			_, err = w.client.Create(ctx, marker.Ref(), marker.JSON, options)
@@ -201,14 +201,14 @@ func (w *writer) put(ctx context.Context, change journal.Write, dry bool) (*kube
 	return written, err
 }
 
-func writeOptions(dry bool) client.WriteOptions {
-	return client.WriteOptions{FieldManager: fieldManager, DryRun: dry, Strict: true}
+func writeOptions(dry bool) kubeclient.WriteOptions {
+	return kubeclient.WriteOptions{FieldManager: fieldManager, DryRun: dry, Strict: true}
 }
 
 func (w *writer) create(ctx context.Context, change journal.Write, dry bool) (*kube.Object, error) {
 	ref, body := change.Object(), change.After
 	if kube.Pools.Is(ref) {
-		pool, err := edit.Decode(body)
+		pool, err := jsonobj.DecodeObject(body)
 		if err != nil {
 			return nil, err
 		}
@@ -219,7 +219,7 @@ func (w *writer) create(ctx context.Context, change journal.Write, dry bool) (*k
 	}
 	created, err := w.client.Create(ctx, ref, body, writeOptions(dry))
 	if apierrors.IsAlreadyExists(err) && !dry {
-		if !client.MayHaveHappened(err) {
+		if !kubeclient.MayHaveHappened(err) {
 			return nil, errInterfered
 		}
 		created, err = w.client.Get(ctx, ref)
@@ -233,22 +233,22 @@ func (w *writer) create(ctx context.Context, change journal.Write, dry bool) (*k
 // update carries the write over to the live object. It returns nil if that changes nothing.
 func (w *writer) update(ctx context.Context, change journal.Write, live *kube.Object, dry bool) (*kube.Object, error) {
 	ref := change.Object()
-	before, err1 := edit.Decode(change.Before)
-	after, err2 := edit.Decode(change.After)
+	before, err1 := jsonobj.DecodeObject(change.Before)
+	after, err2 := jsonobj.DecodeObject(change.After)
 	current, err3 := writable(ref, live.JSON)
 	if err := errors.Join(err1, err2, err3); err != nil {
 		return nil, err
 	}
-	if !change.Shared && !edit.Same(body(current), body(before)) && !edit.Same(body(current), body(after)) {
+	if !change.Shared && !jsonobj.Same(body(current), body(before)) && !jsonobj.Same(body(current), body(after)) {
 		return nil, errInterfered
 	}
 	for attempt := 1; ; attempt++ {
-		now, err := edit.Decode(live.JSON)
+		now, err := jsonobj.DecodeObject(live.JSON)
 		if err != nil {
 			return nil, err
 		}
-		want := edit.Rebase(before, after, now)
-		if edit.Same(now, want) {
+		want := jsonobj.Rebase(before, after, now)
+		if jsonobj.Same(now, want) {
 			if attempt == 1 {
 				return nil, nil
 			}
@@ -259,7 +259,7 @@ func (w *writer) update(ctx context.Context, change journal.Write, live *kube.Ob
 		}
 		var written *kube.Object
 		if change.Shared || kube.Pools.Is(ref) {
-			patch := edit.Patch(now, want)
+			patch := jsonobj.Patch(now, want)
 			patch.Set(string(live.Meta.GetUID()), "metadata", "uid")
 			patch.Set(live.Meta.GetResourceVersion(), "metadata", "resourceVersion")
 			written, err = w.client.Patch(ctx, ref, types.MergePatchType, patch.JSON(), writeOptions(dry))
@@ -276,7 +276,7 @@ func (w *writer) update(ctx context.Context, change journal.Write, live *kube.Ob
 }
 
 // body is an object without its metadata.
-func body(o edit.Object) edit.Object {
+func body(o jsonobj.Object) jsonobj.Object {
 	o = maps.Clone(o)
 	delete(o, "metadata")
 	return o
@@ -289,7 +289,7 @@ func (w *writer) remove(ctx context.Context, live *kube.Object, dry bool) error 
 	if err := w.checkLock(ctx); err != nil {
 		return err
 	}
-	err := w.client.Delete(ctx, ref, client.DeleteOptions{UID: uid, DryRun: dry})
+	err := w.client.Delete(ctx, ref, kubeclient.DeleteOptions{UID: uid, DryRun: dry})
 	if err != nil && !apierrors.IsNotFound(err) || dry || !w.watch.watches(live.Kind) {
 		return err
 	}

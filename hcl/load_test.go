@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/poolform/poolform/hcl"
-	"github.com/poolform/poolform/internal/recorded"
-	"github.com/poolform/poolform/internal/tree"
+	"github.com/poolform/poolform/internal/jsonobj"
+	"github.com/poolform/poolform/internal/testutil/recorded"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -86,8 +86,8 @@ func describe(t *testing.T, desired *plan.Desired) string {
 				fmt.Fprintf(&text, "\n#   %s at %s", strings.TrimSpace(string(p.Part.Kind)+" "+p.Part.Name), p.Source)
 			}
 		}
-		object := tree.Of(o.JSON)
-		if tree.StringAt(object, "kind") != o.Ref.Kind || tree.StringAt(object, "metadata", "name") != o.Ref.Name {
+		object := jsonobj.Of(o.JSON)
+		if jsonobj.StringAt(object, "kind") != o.Ref.Kind || jsonobj.StringAt(object, "metadata", "name") != o.Ref.Name {
 			t.Errorf("%s does not name %s", o.Ref, o.JSON)
 		}
 		body, err := yaml.Marshal(object)

@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/poolform/poolform/hcl/internal/syntax"
-	"github.com/poolform/poolform/internal/secret"
+	"github.com/poolform/poolform/internal/redact"
 )
 
 // snippet is a line of source, and the stretch of it that a diagnostic is about, in characters.
@@ -85,7 +85,7 @@ func (s *snippets) literalsOf(name string, source syntax.Source, always bool) []
 	literals, done := s.literals[name]
 	switch {
 	case done:
-	case !always && !s.anywhere && !hintsAtSecret.Match(source.Text) && !secret.InText(string(source.Text)) && !namesSecretFile(source.Text):
+	case !always && !s.anywhere && !hintsAtSecret.Match(source.Text) && !redact.InText(string(source.Text)) && !namesSecretFile(source.Text):
 	case source.Broken || syntax.IsJSON(name):
 		literals = []hcl.Range{{End: hcl.Pos{Byte: len(source.Text)}}}
 	default:
@@ -115,5 +115,5 @@ var nodePath = regexp.MustCompile(`"(/[^"\s]+)"`)
 
 // namesSecretFile reports whether a file names a path on the node that is secret whatever it holds.
 func namesSecretFile(text []byte) bool {
-	return slices.ContainsFunc(nodePath.FindAllSubmatch(text, -1), func(found [][]byte) bool { return secret.InFile(string(found[1]), []byte("x")) })
+	return slices.ContainsFunc(nodePath.FindAllSubmatch(text, -1), func(found [][]byte) bool { return redact.InFile(string(found[1]), []byte("x")) })
 }

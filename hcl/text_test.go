@@ -12,8 +12,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/poolform/poolform/hcl"
-	"github.com/poolform/poolform/internal/ignition"
-	"github.com/poolform/poolform/internal/tree"
+	"github.com/poolform/poolform/internal/jsonobj"
+	"github.com/poolform/poolform/internal/model/ignition"
 )
 
 func crlf(text string) string { return strings.ReplaceAll(text, "\n", "\r\n") }
@@ -65,7 +65,7 @@ func withFile(argument string) string {
 func TestSourceKeepsEveryByte(t *testing.T) {
 	for _, data := range []string{"", "a\r\n", "\ufeffe\u0301", "\x00\xff", strings.Repeat("large\n", 50_000)} {
 		object := load(t, files{"main.hcl": withFile(`source = "data"`), "data": data}).Objects[0].JSON
-		config, err := ignition.Parse(tree.Encode(tree.Get(tree.Of(object), "spec", "config")), ignition.Newest)
+		config, err := ignition.Parse(jsonobj.Encode(jsonobj.Get(jsonobj.Of(object), "spec", "config")), ignition.Newest)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/hcl"
-	"github.com/poolform/poolform/internal/madeup"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/modules"
 	"github.com/poolform/poolform/plan"
 	"github.com/poolform/poolform/planner"
@@ -112,7 +112,7 @@ func TestEachModulePlansAsItsReadmeSays(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			want.check(t, desired, (*cluster.State)(madeup.Cluster(madeup.Options{})))
+			want.check(t, desired, (*cluster.State)(fixture.Cluster(fixture.Options{})))
 		})
 	}
 }
@@ -140,7 +140,7 @@ func TestOptionsCostWhatTheReadmesSay(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			c.check(t, desired, (*cluster.State)(madeup.Cluster(madeup.Options{Release: c.release})))
+			c.check(t, desired, (*cluster.State)(fixture.Cluster(fixture.Options{Release: c.release})))
 		})
 	}
 }

@@ -10,8 +10,8 @@ import (
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
-	"github.com/poolform/poolform/internal/ignition"
-	"github.com/poolform/poolform/internal/secret"
+	"github.com/poolform/poolform/internal/model/ignition"
+	"github.com/poolform/poolform/internal/redact"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -101,7 +101,7 @@ func sameOnDisk(a, b *ignition.File) bool {
 	old, oldErr := ignition.Contents(*a)
 	next, nextErr := ignition.Contents(*b)
 	mode := func(file *ignition.File) int { return *cmp.Or(file.Mode, new(0o644)) }
-	return oldErr == nil && nextErr == nil && (bytes.Equal(old, next) || secret.Same(old, next)) && !secret.IsRedacted(old) &&
+	return oldErr == nil && nextErr == nil && (bytes.Equal(old, next) || redact.Same(old, next)) && !redact.IsRedacted(old) &&
 		mode(a) == mode(b) && reflect.DeepEqual(a.User, b.User) && reflect.DeepEqual(a.Group, b.Group)
 }
 

@@ -11,10 +11,10 @@ import (
 
 	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/madeup"
-	"github.com/poolform/poolform/internal/mco"
-	"github.com/poolform/poolform/internal/recorded"
-	"github.com/poolform/poolform/internal/secret"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/redact"
+	"github.com/poolform/poolform/internal/testutil/fixture"
+	"github.com/poolform/poolform/internal/testutil/recorded"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -111,9 +111,9 @@ func TestMissingRenderedConfigsAreInferredOrCountAsAReboot(t *testing.T) {
 
 func TestAReleaseOutsideTheTableIsNeverSilent(t *testing.T) {
 	planned(t, lab(), &plan.Desired{}).lacks("release-unknown")
-	planned(t, madeup.Cluster(madeup.Options{Release: "4.12.0"}), &plan.Desired{}).finds("release-unknown", plan.Warning)
+	planned(t, fixture.Cluster(fixture.Options{Release: "4.12.0"}), &plan.Desired{}).finds("release-unknown", plan.Warning)
 
-	future := madeup.Cluster(madeup.Options{Release: "4.30.0"})
+	future := fixture.Cluster(fixture.Options{Release: "4.30.0"})
 	p := planned(t, future, manifests(t, config("50-a", "worker", "config: {ignition: {version: 3.9.0}}"))).acts("...rrrr").lacks("rejected")
 	p.finds("release-unknown", plan.Warning)
 	equal(t, "certainty", p.pool("worker").Certainty, plan.Unknown)
@@ -141,7 +141,7 @@ func TestAPoolThatBuildsAnImageIsNeverExact(t *testing.T) {
 }
 
 func TestRedactedContentsOfEqualLengthProveNothing(t *testing.T) {
-	withheld := func(path string) string { return file(path, string(secret.Redacted(9))) }
+	withheld := func(path string) string { return file(path, string(redact.Redacted(9))) }
 	state := with(t, lab(), config("50-a", "worker", withheld("/etc/a")), config("60-b", "worker", withheld("/etc/a")),
 		config("70-c", "worker", withheld(mco.RegistriesFile)))
 	rename(state)

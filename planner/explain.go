@@ -9,8 +9,8 @@ import (
 
 	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
-	"github.com/poolform/poolform/internal/suggest"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -54,7 +54,7 @@ func (r *run) courseOf(node string) (*course, error) {
 		}
 	}
 	detail := fmt.Sprintf("The cluster has no node %q. It has %s.", node, some(names))
-	if closest := suggest.Closest(node, names); closest != "" {
+	if closest := words.Closest(node, names); closest != "" {
 		detail = fmt.Sprintf("The cluster has no node %q. Did you mean %q?", node, closest)
 	}
 	return nil, plan.Mistakes{{Summary: "Unknown node", Detail: detail}}

@@ -10,7 +10,7 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )

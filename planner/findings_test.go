@@ -9,7 +9,7 @@ import (
 
 	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/madeup"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/plan"
 	"github.com/poolform/poolform/planner"
 )
@@ -49,7 +49,7 @@ func TestAPolicyIsOfferedOnlyWhereItAvoidsTheReboot(t *testing.T) {
 	planned(t, lab(), manifests(t, chrony, motd, pasted)).acts("...llll").lacks("policy-available")
 
 	for _, p := range []result{
-		planned(t, madeup.Cluster(madeup.Options{Release: "4.16.0"}), manifests(t, chrony)),
+		planned(t, fixture.Cluster(fixture.Options{Release: "4.16.0"}), manifests(t, chrony)),
 		planned(t, lab(), manifests(t, chrony, config("50-b", "worker", "kernelArguments: [a]"))),
 		planned(t, lab(), manifests(t, chrony, policy("{path: /etc/chrony.conf, actions: [{type: Reboot}]}"))),
 		planned(t, with(t, lab(), config("50-c", "worker", file("/etc/sysctl.d/a.conf", "a=1"))), deleting(kube.MachineConfigs.KindInfo, "50-c")),

@@ -9,9 +9,9 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/poolform/poolform/internal/changeset"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
-	"github.com/poolform/poolform/internal/resolve"
+	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -46,7 +46,7 @@ func (r *run) forecastPools() {
 		r.forecasts[pool.Name] = f
 		f.basis = r.basisFor(f)
 		// An apply's own pause, left by one that was interrupted, is lifted by its rerun.
-		f.paused = pool.Spec.Paused && (pool.Annotations[kube.PauseAnnotation] != kube.PausedByApply || !resolve.Continues(r.desired, kube.PausedFor(pool)))
+		f.paused = pool.Spec.Paused && (pool.Annotations[kube.PauseAnnotation] != kube.PausedByApply || !changeset.Continues(r.desired, kube.PausedFor(pool)))
 		r.render(f)
 		r.judgeCertainty(f)
 		r.expectReturn(f)

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/suggest"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -23,7 +23,7 @@ func (r *run) checkGuard() error {
 			continue
 		}
 		detail := fmt.Sprintf("protected_pools names %q, which the cluster lacks and no block declares.", name)
-		if closest := suggest.Closest(name, known); closest != "" {
+		if closest := words.Closest(name, known); closest != "" {
 			detail += fmt.Sprintf(" Did you mean %q?", closest)
 		}
 		mistakes = append(mistakes, plan.Mistake{Summary: "Unknown pool", Detail: detail, Source: r.desired.Guard.Source})

@@ -13,9 +13,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/poolform/poolform/cluster"
-	"github.com/poolform/poolform/internal/ignition"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/madeup"
+	"github.com/poolform/poolform/internal/model/ignition"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/plan"
 	"github.com/poolform/poolform/planner"
 )
@@ -104,7 +104,7 @@ func deleting(kind *kube.KindInfo, name string) *plan.Desired {
 	return &plan.Desired{Delete: []plan.Ref{kind.Ref("", name)}}
 }
 
-func lab() *kube.State { return madeup.Cluster(madeup.Options{}) }
+func lab() *kube.State { return fixture.Cluster(fixture.Options{}) }
 
 // with adds objects to a cluster and lets all rollouts end.
 func with(t testing.TB, state *kube.State, documents ...string) *kube.State {
@@ -117,7 +117,7 @@ func applied(t testing.TB, state *kube.State, desired *plan.Desired) *kube.State
 	t.Helper()
 	after, err := planner.Predicted(desired, state)
 	if err == nil {
-		err = madeup.Settle(after)
+		err = fixture.Settle(after)
 	}
 	if err != nil {
 		t.Fatal(err)

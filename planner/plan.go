@@ -9,14 +9,14 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
 	"github.com/poolform/poolform/cluster"
+	"github.com/poolform/poolform/internal/changeset"
 	"github.com/poolform/poolform/internal/check"
 	"github.com/poolform/poolform/internal/diff"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
-	"github.com/poolform/poolform/internal/mco/generate"
-	"github.com/poolform/poolform/internal/nfd"
-	"github.com/poolform/poolform/internal/resolve"
-	"github.com/poolform/poolform/internal/tuning"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/mco/generate"
+	"github.com/poolform/poolform/internal/model/nfd"
+	"github.com/poolform/poolform/internal/model/tuning"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -43,7 +43,7 @@ type run struct {
 	// is written, but policies that must outlive their files are still there.
 	present, rollout *mco.Model
 
-	resolved  resolve.Result
+	resolved  changeset.Result
 	changes   map[plan.Ref]*plan.Change
 	discovery nfd.Outcome
 	tuning    tuning.Outcome
@@ -105,7 +105,7 @@ func (r *run) checkInput(p *plan.Plan) check.Input {
 // Render returns the objects that desired stands for. With a state they are as
 // apply would write them there, live encodings included. They may hold secrets.
 func Render(desired *plan.Desired, state *cluster.State) ([]json.RawMessage, error) {
-	return resolve.Objects(desired, (*kube.State)(state))
+	return changeset.Objects(desired, (*kube.State)(state))
 }
 
 // predict makes a prediction, and takes in the pods and budgets if they matter. But for

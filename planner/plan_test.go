@@ -11,8 +11,8 @@ import (
 
 	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/madeup"
-	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/plan"
 	"github.com/poolform/poolform/planner"
 )
@@ -196,11 +196,11 @@ func TestAJoiningNodeStartsFromItsPoolsConfig(t *testing.T) {
 }
 
 func TestMarkersAreNoSources(t *testing.T) {
-	state, marker := lab(), madeup.Config("99-marker", "worker")
+	state, marker := lab(), fixture.Config("99-marker", "worker")
 	want := planned(t, state, &plan.Desired{})
 	marker.Labels[kube.MarkerLabel] = "x"
 	kube.MachineConfigs.Put(state, marker)
-	if err := madeup.Settle(state); err != nil {
+	if err := fixture.Settle(state); err != nil {
 		t.Fatal(err)
 	}
 	equal(t, "plan", asJSON(t, planned(t, state, &plan.Desired{}).Plan), asJSON(t, want.Plan))
@@ -208,7 +208,7 @@ func TestMarkersAreNoSources(t *testing.T) {
 
 func TestANewPoolWithAKubeletConfigMayRebootTwiceOnOldReleases(t *testing.T) {
 	input := []string{customPool("infra"), role("worker-0", "infra"), kubelet("dense", "infra", "maxPods: 500")}
-	old := madeup.Cluster(madeup.Options{Release: "4.18.0"})
+	old := fixture.Cluster(fixture.Options{Release: "4.18.0"})
 	planned(t, old, manifests(t, input...)).acts("...r...").finds("reboots-twice", plan.Warning)
 	planned(t, old, configuration(t, input...)).lacks("reboots-twice")
 	planned(t, lab(), manifests(t, input...)).lacks("reboots-twice")
@@ -218,7 +218,7 @@ func TestAFailedKubeletConfigHoldsANewPoolOnlyOnNewReleases(t *testing.T) {
 	desired := manifests(t, customPool("edge"), role("worker-1", "edge"),
 		config("50-edge", "edge", "kernelArguments: [a]"), kubelet("edge", "edge", "clusterDomain: example.com"))
 	for release, want := range map[string]string{"4.16.0": "....r..", "4.19.0": "....r..", "4.20.0": "......."} {
-		planned(t, madeup.Cluster(madeup.Options{Release: release}), desired).acts(want).finds("rejected", plan.Error)
+		planned(t, fixture.Cluster(fixture.Options{Release: release}), desired).acts(want).finds("rejected", plan.Error)
 	}
 }
 

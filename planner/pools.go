@@ -11,8 +11,8 @@ import (
 
 	"github.com/poolform/poolform/internal/diff"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
-	"github.com/poolform/poolform/internal/secret"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/redact"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -88,7 +88,7 @@ func (r *run) argumentsOf(mc *mcfgv1.MachineConfig) []string {
 func (r *run) hidden(texts []string) []string {
 	texts = slices.Clone(texts)
 	for i := range texts {
-		if r.hide(&texts[i]); secret.InText(texts[i]) {
+		if r.hide(&texts[i]); redact.InText(texts[i]) {
 			texts[i] = diff.Withheld
 		}
 	}

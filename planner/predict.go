@@ -8,24 +8,24 @@ import (
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
+	"github.com/poolform/poolform/internal/changeset"
 	"github.com/poolform/poolform/internal/diff"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
-	"github.com/poolform/poolform/internal/mco/generate"
-	"github.com/poolform/poolform/internal/nfd"
-	"github.com/poolform/poolform/internal/resolve"
-	"github.com/poolform/poolform/internal/tuning"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/mco/generate"
+	"github.com/poolform/poolform/internal/model/nfd"
+	"github.com/poolform/poolform/internal/model/tuning"
 	"github.com/poolform/poolform/plan"
 )
 
 // predict works out the writes that desired stands for, and what comes of them.
 func predict(desired *plan.Desired, state *kube.State) (*run, error) {
 	r := &run{desired: cmp.Or(desired, &plan.Desired{})}
-	return r, r.predict(state, func(before *kube.State) (resolve.Result, error) { return resolve.Changes(r.desired, before) })
+	return r, r.predict(state, func(before *kube.State) (changeset.Result, error) { return changeset.Changes(r.desired, before) })
 }
 
 // predict plays the writes and then each operator, in the order in which their results feed one another.
-func (r *run) predict(state *kube.State, write func(before *kube.State) (resolve.Result, error)) error {
+func (r *run) predict(state *kube.State, write func(before *kube.State) (changeset.Result, error)) error {
 	if err := usable(state); err != nil {
 		return err
 	}

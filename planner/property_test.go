@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/madeup"
-	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -41,7 +41,7 @@ func forRandomChanges(t *testing.T, property func(*testing.T, *rand.Rand, *kube.
 			if seed%2 == 0 {
 				declare = configuration
 			}
-			state := madeup.Cluster(madeup.Options{Release: fmt.Sprintf("4.%d.0", 17+seed/2%6)})
+			state := fixture.Cluster(fixture.Options{Release: fmt.Sprintf("4.%d.0", 17+seed/2%6)})
 			property(t, random, applied(t, state, declare(t, randomInput(random)...)), declare(t, randomInput(random)...))
 		})
 	}
@@ -93,7 +93,7 @@ func BenchmarkPlan(b *testing.B) {
 			name := fmt.Sprint("pool-", i)
 			input = append(input, customPool(name), role(fmt.Sprint("worker-", i), name), config("60-"+name, name, "kernelArguments: ["+name+"]"))
 		}
-		state, desired := madeup.Cluster(madeup.Options{Masters: 3, Workers: size.nodes}), manifests(b, input...)
+		state, desired := fixture.Cluster(fixture.Options{Masters: 3, Workers: size.nodes}), manifests(b, input...)
 		b.Run(fmt.Sprintf("%d nodes, %d configs, %d pools", size.nodes, size.configs, size.pools), func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {

@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/poolform/poolform/cluster"
+	"github.com/poolform/poolform/internal/changeset"
 	"github.com/poolform/poolform/internal/check"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/resolve"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -25,7 +25,7 @@ type Restore struct {
 func PlanRestore(restore Restore, state *cluster.State, options Options) (*plan.Plan, error) {
 	r, err := options.predict(state, func(state *kube.State) (*run, error) {
 		r := &run{desired: &plan.Desired{Sensitive: restore.Sensitive, Guard: plan.Guard{Allow: restore.Allow}}, restoring: &restore}
-		return r, r.predict(state, func(before *kube.State) (resolve.Result, error) { return resolve.Replay(restore.Changes, before) })
+		return r, r.predict(state, func(before *kube.State) (changeset.Result, error) { return changeset.Replay(restore.Changes, before) })
 	})
 	if err != nil {
 		return nil, err

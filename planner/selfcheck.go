@@ -9,8 +9,8 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
-	"github.com/poolform/poolform/internal/mco/generate"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/mco/generate"
 	"github.com/poolform/poolform/plan"
 )
 

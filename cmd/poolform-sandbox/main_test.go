@@ -11,12 +11,12 @@ import (
 
 	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/madeup"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 )
 
 func TestTheClusterIsServedFromTheKubeconfigsArrivalUntilTheStop(t *testing.T) {
 	snapshot, kubeconfig := filepath.Join(t.TempDir(), "snapshot"), filepath.Join(t.TempDir(), "kubeconfig")
-	if err := cluster.WriteSnapshot((*cluster.State)(madeup.Cluster(madeup.Options{})), snapshot); err != nil {
+	if err := cluster.WriteSnapshot((*cluster.State)(fixture.Cluster(fixture.Options{})), snapshot); err != nil {
 		t.Fatal(err)
 	}
 	ctx, stop := context.WithCancel(t.Context())

@@ -10,7 +10,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/poolform/poolform/internal/suggest"
+	"github.com/poolform/poolform/internal/words"
 )
 
 // flagsFirst moves a command's flags ahead of its other arguments. The flag
@@ -91,7 +91,7 @@ func misuse(c *cli.Context, format string, values ...any) error {
 
 func usageError(c *cli.Context, err error, _ bool) error {
 	if name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -"); unknown {
-		return misuse(c, "there is no flag %s.%s", dashed(name), suggest.Question(name, flagNames(c.Command.Flags)))
+		return misuse(c, "there is no flag %s.%s", dashed(name), words.Question(name, flagNames(c.Command.Flags)))
 	}
 	if found := badValue.FindStringSubmatch(err.Error()); found != nil {
 		switch flagNamed(c, found[2]).(type) {
@@ -129,7 +129,7 @@ func unknownCommand(c *cli.Context) error {
 		return cli.ShowAppHelp(c)
 	}
 	name := c.Args().First()
-	return misuse(c, "there is no command %q.%s", name, cmp.Or(fromTerraform[name], suggest.Question(name, commandNames(c.App))))
+	return misuse(c, "there is no command %q.%s", name, cmp.Or(fromTerraform[name], words.Question(name, commandNames(c.App))))
 }
 
 // arguments checks the number of arguments that are not flags, and that no duration is negative.

@@ -8,8 +8,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/poolform/poolform/hcl"
+	"github.com/poolform/poolform/internal/check"
 	"github.com/poolform/poolform/internal/report"
-	"github.com/poolform/poolform/internal/validate"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -32,7 +32,7 @@ func runValidate(c *cli.Context) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	result, err := validate.Input(desired)
+	result, err := check.Validate(desired)
 	if err != nil {
 		return nil, err
 	}

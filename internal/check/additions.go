@@ -8,8 +8,8 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/poolform/poolform/internal/ignition"
-	"github.com/poolform/poolform/internal/secret"
+	"github.com/poolform/poolform/internal/model/ignition"
+	"github.com/poolform/poolform/internal/redact"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -26,7 +26,7 @@ func (p piece) isFile() bool { return p.part.Kind == plan.PartFile }
 
 // isSecret reports whether no fragment of a text may be quoted. The planner's mask knows only whole values.
 func (v *view) isSecret(name, text string) bool {
-	return secret.InFile(name, []byte(text)) || secret.InText(text) ||
+	return redact.InFile(name, []byte(text)) || redact.InText(text) ||
 		slices.ContainsFunc(v.Desired.Sensitive, func(value string) bool { return value != "" && strings.Contains(text, value) })
 }
 

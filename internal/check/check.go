@@ -11,10 +11,10 @@ import (
 	"slices"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
-	"github.com/poolform/poolform/internal/mco/generate"
-	"github.com/poolform/poolform/internal/nfd"
-	"github.com/poolform/poolform/internal/tuning"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/mco/generate"
+	"github.com/poolform/poolform/internal/model/nfd"
+	"github.com/poolform/poolform/internal/model/tuning"
 	"github.com/poolform/poolform/plan"
 )
 

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/madeup"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -79,9 +79,9 @@ func TestPoolsOnLabelsThatCanFlap(t *testing.T) {
 	expect(t, "label-flapping",
 		scenario{name: "a kernel module", change: onRule("kernel.loadedmodule"), want: plan.Warning, says: list("kernel.loadedmodule")},
 		scenario{name: "a worker's own", change: list(poolOn("feature.node.kubernetes.io/cpu-hardware_multithreading")), want: plan.Warning},
-		scenario{name: "a card on 4.17", cluster: madeup.Options{Release: "4.17.0"}, change: list(poolOn(nfdLabel)), want: plan.Warning, says: list("4.17")},
+		scenario{name: "a card on 4.17", cluster: fixture.Options{Release: "4.17.0"}, change: list(poolOn(nfdLabel)), want: plan.Warning, says: list("4.17")},
 		scenario{name: "a card", change: onRule("pci.device")},
-		scenario{name: "a role", cluster: madeup.Options{Release: "4.17.0"}, change: list(customPool("special"))},
+		scenario{name: "a role", cluster: fixture.Options{Release: "4.17.0"}, change: list(customPool("special"))},
 	)
 }
 
@@ -98,7 +98,7 @@ func TestWorkerSettingsThatWaitForARestart(t *testing.T) {
 	edit := list(nfdInstance(`workerConfig: {configData: "core: {labelSources: [cpu]}"}`))
 	expect(t, "discovery-deferred",
 		scenario{name: "an edit", then: discovering(""), change: edit, want: plan.Warning},
-		scenario{name: "on 4.17", cluster: madeup.Options{Release: "4.17.0"}, then: discovering(""), change: edit},
+		scenario{name: "on 4.17", cluster: fixture.Options{Release: "4.17.0"}, then: discovering(""), change: edit},
 		scenario{name: "a comment", then: discovering(""), change: list(nfdInstance(`workerConfig: {configData: "# none"}`))},
 		scenario{name: "a first install", change: edit},
 	)

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/poolform/poolform/internal/recorded"
+	"github.com/poolform/poolform/internal/testutil/recorded"
 )
 
 // codeInSource matches the two ways in which a finding gets its code: a literal

@@ -15,7 +15,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/plan"
 )
 

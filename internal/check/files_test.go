@@ -7,8 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/poolform/poolform/internal/madeup"
-	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -43,9 +43,9 @@ func TestPollingTheMetadataServiceIsPointedOut(t *testing.T) {
 		timed("once after boot", "OnBootSec=10", silent),
 		scenario{name: "a unit's own loop", change: onWorkers("ip.service", "[Service]\nExecStart=/bin/sh -c 'while true; do curl "+url+"; done'\n"), want: plan.Warning},
 		scenario{name: "a unit that restarts", change: onWorkers("ip.service", "[Service]\nExecStart=/usr/bin/curl "+url+"\nRestart=always\nRestartSec=5\n"), want: plan.Warning},
-		scenario{name: "OpenStack on 4.11", cluster: madeup.Options{Release: "4.11.9"}, then: openStack, change: rebootWorkers, want: plan.Warning},
-		scenario{name: "OpenStack on 4.12", cluster: madeup.Options{Release: "4.12.0"}, then: openStack, change: rebootWorkers},
-		scenario{name: "elsewhere on 4.11", cluster: madeup.Options{Release: "4.11.9"}, change: rebootWorkers},
+		scenario{name: "OpenStack on 4.11", cluster: fixture.Options{Release: "4.11.9"}, then: openStack, change: rebootWorkers, want: plan.Warning},
+		scenario{name: "OpenStack on 4.12", cluster: fixture.Options{Release: "4.12.0"}, then: openStack, change: rebootWorkers},
+		scenario{name: "elsewhere on 4.11", cluster: fixture.Options{Release: "4.11.9"}, change: rebootWorkers},
 	)
 }
 
@@ -91,7 +91,7 @@ func TestNoFragmentOfASensitiveValueIsQuoted(t *testing.T) {
 	const value = "https://fd02::d19a:12000/hook"
 	desired := manifests(t, onWorkers("/etc/a", "URL="+value), nil)
 	desired.Sensitive = list(value)
-	findings := withCode(planned(t, desired, madeup.Cluster(madeup.Options{})), "address-malformed")
+	findings := withCode(planned(t, desired, fixture.Cluster(fixture.Options{})), "address-malformed")
 	if len(findings) != 1 || strings.Contains(fmt.Sprint(findings), "d19a") {
 		t.Errorf("got %+v", findings)
 	}

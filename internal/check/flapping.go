@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/plan"
 )
 

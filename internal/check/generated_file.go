@@ -3,8 +3,8 @@ package check
 import (
 	"strings"
 
-	"github.com/poolform/poolform/internal/mco"
-	"github.com/poolform/poolform/internal/mco/generate"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/mco/generate"
 	"github.com/poolform/poolform/plan"
 )
 

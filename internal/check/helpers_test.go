@@ -11,12 +11,12 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/poolform/poolform/cluster"
-	"github.com/poolform/poolform/internal/ignition"
+	"github.com/poolform/poolform/internal/changeset"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/madeup"
 	"github.com/poolform/poolform/internal/manifest"
-	"github.com/poolform/poolform/internal/mco/generate"
-	"github.com/poolform/poolform/internal/resolve"
+	"github.com/poolform/poolform/internal/model/ignition"
+	"github.com/poolform/poolform/internal/model/mco/generate"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/plan"
 	"github.com/poolform/poolform/planner"
 )
@@ -24,7 +24,7 @@ import (
 // A scenario is a change to a made-up cluster, and what one finding must say of it.
 type scenario struct {
 	name    string
-	cluster madeup.Options
+	cluster fixture.Options
 	// given is applied and rolled out first. then changes the cluster after that.
 	given  []string
 	then   func(*testing.T, *kube.State)
@@ -70,14 +70,14 @@ func withCode(p *plan.Plan, code string) []plan.Finding {
 
 func (s scenario) plan(t *testing.T) *plan.Plan {
 	t.Helper()
-	state := madeup.Cluster(s.cluster)
+	state := fixture.Cluster(s.cluster)
 	for _, document := range s.given {
-		resolved, err := resolve.Changes(manifests(t, []string{document}, nil), state)
+		resolved, err := changeset.Changes(manifests(t, []string{document}, nil), state)
 		if err != nil {
 			t.Fatal(err)
 		}
 		generate.Predict(state, resolved.After)
-		if state = resolved.After; madeup.Settle(state) != nil {
+		if state = resolved.After; fixture.Settle(state) != nil {
 			t.Fatalf("the cluster does not render with %s", document)
 		}
 	}
@@ -217,7 +217,7 @@ func without(name string) alteration {
 }
 
 func settled(t *testing.T, state *kube.State) {
-	if err := madeup.Settle(state); err != nil {
+	if err := fixture.Settle(state); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -6,7 +6,7 @@ import (
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
-	"github.com/poolform/poolform/internal/mco/generate"
+	"github.com/poolform/poolform/internal/model/mco/generate"
 )
 
 // kubeletSettings are the settings of a kubelet.conf, as generate.Settings gives them.

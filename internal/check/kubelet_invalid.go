@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/poolform/poolform/internal/mco/generate"
+	"github.com/poolform/poolform/internal/model/mco/generate"
 	"github.com/poolform/poolform/plan"
 )
 

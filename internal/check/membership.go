@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
-	"github.com/poolform/poolform/internal/suggest"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -59,7 +59,7 @@ func matchesNoPool(v *view) []plan.Finding {
 		}
 		if role, labelled := mc.Labels[kube.RoleLabel]; labelled {
 			finding.Detail = fmt.Sprintf("Its label %s is %q, which no pool's machineConfigSelector matches.", kube.RoleLabel, role)
-			if closest := suggest.Closest(role, namesOf(v.pools)); closest != "" && closest != role {
+			if closest := words.Closest(role, namesOf(v.pools)); closest != "" && closest != role {
 				finding.Detail += " Did you mean " + closest + "?"
 			}
 		}

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco/generate"
+	"github.com/poolform/poolform/internal/model/mco/generate"
 	"github.com/poolform/poolform/plan"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/manifest"
-	"github.com/poolform/poolform/internal/recorded"
+	"github.com/poolform/poolform/internal/testutil/recorded"
 	"github.com/poolform/poolform/plan"
 )
 

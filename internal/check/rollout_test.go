@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/madeup"
-	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -40,7 +40,7 @@ func etcdPods(ready ...string) alteration {
 }
 
 func TestQuorumIsAtRiskWhenMoreGoDownThanEtcdCanSpare(t *testing.T) {
-	sick, five := onNodes("master-1", notReady), madeup.Options{Masters: 5, Workers: 1}
+	sick, five := onNodes("master-1", notReady), fixture.Options{Masters: 5, Workers: 1}
 	twoAtOnce := poolSpec("master", "maxUnavailable: 2")
 	expect(t, "quorum-at-risk",
 		scenario{name: "another is not Ready", then: sick, change: rebootMasters, want: plan.Error, says: list("master-1 is not Ready", "[master-0 master-2]")},
@@ -54,7 +54,7 @@ func TestQuorumIsAtRiskWhenMoreGoDownThanEtcdCanSpare(t *testing.T) {
 		scenario{name: "only workers reboot", then: sick, change: rebootWorkers},
 		scenario{name: "a live change", then: sick, change: list(machineConfig("50-key", "master", "config: {ignition: {version: 3.2.0}, passwd: {users: [{name: core, sshAuthorizedKeys: [k]}]}}"))},
 		scenario{name: "five can spare two", cluster: five, then: sick, change: rebootMasters},
-		scenario{name: "a single node", cluster: madeup.Options{Masters: 1}, change: rebootMasters},
+		scenario{name: "a single node", cluster: fixture.Options{Masters: 1}, change: rebootMasters},
 	)
 }
 
@@ -130,7 +130,7 @@ func TestABudgetThatAllowsNoEvictionBlocksTheDrain(t *testing.T) {
 		scenario{name: "room left", then: having(web, budget("loose", "", roomy)), change: rebootWorkers},
 		scenario{name: "its node does not drain", then: having(web, budget("strict", "", spent)), change: rebootMasters},
 		scenario{name: "a DaemonSet's pod", then: having(strings.Replace(web, "ReplicaSet", "DaemonSet", 1), budget("strict", "", spent)), change: rebootWorkers},
-		scenario{name: "a single node is not drained", cluster: madeup.Options{Masters: 1}, then: having(pod("web-0", "master-0", replicaSet, ""), budget("strict", "", spent)), change: rebootMasters},
+		scenario{name: "a single node is not drained", cluster: fixture.Options{Masters: 1}, then: having(pod("web-0", "master-0", replicaSet, ""), budget("strict", "", spent)), change: rebootMasters},
 	)
 }
 
@@ -168,7 +168,7 @@ func TestTheForecastNamesPodsThatNoOtherNodeCanTake(t *testing.T) {
 	apart := func(node string) string {
 		return pod("on-"+node, node, replicaSet, ", affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: web}}}]}}")
 	}
-	two := madeup.Options{Masters: 3, Workers: 2}
+	two := fixture.Options{Masters: 3, Workers: 2}
 	tainted := onNodes("master", func(n *corev1.Node) {
 		n.Spec.Taints = []corev1.Taint{{Key: "master", Effect: corev1.TaintEffectNoSchedule}}
 	})

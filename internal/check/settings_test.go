@@ -6,8 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/madeup"
-	"github.com/poolform/poolform/internal/mco/generate"
+	"github.com/poolform/poolform/internal/model/mco/generate"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -19,7 +19,7 @@ func TestALostSettingNamesTheLinkThatBroke(t *testing.T) {
 	dense, arrived := list(densePods), onNodes("worker", holding("750"))
 	pids := list(selecting("ContainerRuntimeConfig", "pids", "worker", "containerRuntimeConfig: {pidsLimit: 4096}"))
 	edited := func(t *testing.T, state *kube.State) {
-		kube.MachineConfigs.Put(state, madeup.Config(workerKubelet, "worker", madeup.File(generate.KubeletConfPath, "maxPods: 250\nkubeAPIBurst: 30\n")))
+		kube.MachineConfigs.Put(state, fixture.Config(workerKubelet, "worker", fixture.File(generate.KubeletConfPath, "maxPods: 250\nkubeAPIBurst: 30\n")))
 		settled(t, state)
 	}
 	unrendered := func(t *testing.T, state *kube.State) {
@@ -96,7 +96,7 @@ func TestAPoolThatInheritsKubeletSettingsWillRebootByItself(t *testing.T) {
 }
 
 func TestEditsToAnOperatorsConfigsAreStopped(t *testing.T) {
-	running := kube.Pools.Get(madeup.Cluster(madeup.Options{}), "worker").Spec.Configuration.Name
+	running := kube.Pools.Get(fixture.Cluster(fixture.Options{}), "worker").Spec.Configuration.Name
 	expect(t, "operator-config-edited",
 		scenario{name: "a generated one", given: list(densePods), change: list(machineConfig(workerKubelet, "worker", "kernelArguments: [a]")), want: plan.Error, says: list("Change KubeletConfig/dense instead")},
 		scenario{name: "deleting a rendered one in use", delete: list("MachineConfig/" + running), want: plan.Error, says: list("worker-0")},

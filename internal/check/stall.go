@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
-	"github.com/poolform/poolform/internal/secret"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/redact"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -64,7 +64,7 @@ func nodeDegraded(v *view) []plan.Finding {
 		// The daemon's reason may go on to quote a file.
 		reason, _, _ := strings.Cut(n.Annotations[kube.ReasonAnnotation], "\n")
 		detail := "It takes no update until the cause is gone."
-		if reason != "" && !secret.InText(reason) {
+		if reason != "" && !redact.InText(reason) {
 			detail += fmt.Sprintf(" Its daemon says: %.300s", reason)
 		}
 		findings = append(findings, plan.Finding{

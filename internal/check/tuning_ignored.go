@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/tuning"
+	"github.com/poolform/poolform/internal/model/tuning"
 	"github.com/poolform/poolform/plan"
 )
 

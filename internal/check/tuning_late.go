@@ -3,7 +3,7 @@ package check
 import (
 	"fmt"
 
-	"github.com/poolform/poolform/internal/tuning"
+	"github.com/poolform/poolform/internal/model/tuning"
 	"github.com/poolform/poolform/plan"
 )
 

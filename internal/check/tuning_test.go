@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/madeup"
-	"github.com/poolform/poolform/internal/tuning"
+	"github.com/poolform/poolform/internal/model/tuning"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -40,7 +40,7 @@ func tunedAlready(documents ...string) alteration {
 		before := state.Clone()
 		having(documents...)(t, state)
 		tuning.Predict(before, state)
-		if err := madeup.Settle(state); err != nil {
+		if err := fixture.Settle(state); err != nil {
 			t.Fatal(err)
 		}
 	}

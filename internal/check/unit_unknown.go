@@ -8,8 +8,8 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/poolform/poolform/internal/mco"
-	"github.com/poolform/poolform/internal/suggest"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -41,7 +41,7 @@ func unitUnknown(v *view) []plan.Finding {
 					Detail:  "If the host lacks it, the node reboots for nothing or, on older releases, turns Degraded.",
 					Fix:     "Give the unit its contents, or check the name with `systemctl list-unit-files` on a node.",
 				}
-				if closest := suggest.Closest(unit.Name, hostUnits); closest != "" {
+				if closest := words.Closest(unit.Name, hostUnits); closest != "" {
 					finding.Fix += " Did you mean " + closest + "?"
 				}
 				findings = append(findings, about(finding, lacking...))

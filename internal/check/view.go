@@ -7,11 +7,11 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/poolform/poolform/internal/ignition"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
-	"github.com/poolform/poolform/internal/mco/generate"
-	"github.com/poolform/poolform/internal/secret"
+	"github.com/poolform/poolform/internal/model/ignition"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/mco/generate"
+	"github.com/poolform/poolform/internal/redact"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -154,7 +154,7 @@ func (v *view) text(mc *mcfgv1.MachineConfig, path string) (string, bool) {
 	if !done {
 		data, err := ignition.Contents(*file)
 		if err != nil {
-			data = secret.Redacted(0)
+			data = redact.Redacted(0)
 		}
 		text = string(data)
 		v.texts[file] = text
@@ -162,7 +162,7 @@ func (v *view) text(mc *mcfgv1.MachineConfig, path string) (string, bool) {
 	return text, !withheld(text)
 }
 
-func withheld(text string) bool { return len(text) < 256 && secret.IsStandIn([]byte(text)) }
+func withheld(text string) bool { return len(text) < 256 && redact.IsStandIn([]byte(text)) }
 
 // sameFile reports whether two configs give a path the same bytes, in whatever encoding.
 func (v *view) sameFile(a, b *mcfgv1.MachineConfig, path string) bool {
@@ -172,7 +172,7 @@ func (v *view) sameFile(a, b *mcfgv1.MachineConfig, path string) bool {
 }
 
 func sameText(a, b string) bool {
-	return a == b || (withheld(a) || withheld(b)) && secret.Same([]byte(a), []byte(b))
+	return a == b || (withheld(a) || withheld(b)) && redact.Same([]byte(a), []byte(b))
 }
 
 // written reports whether the plan creates or updates an object.

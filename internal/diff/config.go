@@ -11,8 +11,8 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/poolform/poolform/internal/ignition"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/model/ignition"
 	"github.com/poolform/poolform/plan"
 )
 

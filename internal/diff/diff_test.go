@@ -8,8 +8,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"sigs.k8s.io/yaml"
 
-	"github.com/poolform/poolform/internal/ignition"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/model/ignition"
 	"github.com/poolform/poolform/plan"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"k8s.io/utils/ptr"
 
-	"github.com/poolform/poolform/internal/ignition"
-	"github.com/poolform/poolform/internal/secret"
+	"github.com/poolform/poolform/internal/model/ignition"
+	"github.com/poolform/poolform/internal/redact"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -54,10 +54,10 @@ func file(path string, old, updated *ignition.File, mask Mask) plan.Diff {
 		diff.Action = plan.Delete
 	}
 	was, is := contentsOf(old), contentsOf(updated)
-	same := diff.Action == plan.Update && was.problem == is.problem && secret.Same(was.bytes, is.bytes)
+	same := diff.Action == plan.Update && was.problem == is.problem && redact.Same(was.bytes, is.bytes)
 	switch {
 	case same && was.bytes != nil:
-		if !secret.SameSource(*old.Contents.Source, ptr.Deref(updated.Contents.Source, "")) || !ptr.Equal(old.Contents.Compression, updated.Contents.Compression) {
+		if !redact.SameSource(*old.Contents.Source, ptr.Deref(updated.Contents.Source, "")) || !ptr.Equal(old.Contents.Compression, updated.Contents.Compression) {
 			diff.Notes = []string{"the same bytes in another encoding"}
 		}
 	case mask.hides(diff.Part, was.bytes) || mask.hides(diff.Part, is.bytes):

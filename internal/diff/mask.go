@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/secret"
-	"github.com/poolform/poolform/internal/sensitive"
+	"github.com/poolform/poolform/internal/redact"
+	"github.com/poolform/poolform/internal/redact/sensitive"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -168,7 +168,7 @@ func (m Mask) hides(part plan.Part, contents []byte) bool {
 	if part.Kind == plan.PartFile {
 		path = part.Name
 	}
-	return m.marks(part) || secret.IsStandIn(contents) || secret.InFile(path, contents) ||
+	return m.marks(part) || redact.IsStandIn(contents) || redact.InFile(path, contents) ||
 		m.long(string(contents)) != string(contents)
 }
 
@@ -198,7 +198,7 @@ func (m Mask) apply(diff *plan.Diff) {
 func HoldsSecrets(desired *plan.Desired) bool {
 	return len(desired.Sensitive) > 0 || slices.ContainsFunc(desired.Objects, func(object plan.Object) bool {
 		o, err := kube.Parse(object.JSON)
-		return secret.InText(string(object.JSON)) ||
+		return redact.InText(string(object.JSON)) ||
 			err == nil && slices.ContainsFunc(Objects(nil, o, Mask{}), func(diff plan.Diff) bool { return diff.Secret })
 	})
 }

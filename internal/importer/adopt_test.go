@@ -11,9 +11,9 @@ import (
 	"github.com/poolform/poolform/hcl"
 	"github.com/poolform/poolform/internal/importer"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/recorded"
 	"github.com/poolform/poolform/internal/sandbox"
 	"github.com/poolform/poolform/internal/sandbox/sandboxtest"
+	"github.com/poolform/poolform/internal/testutil/recorded"
 	"github.com/poolform/poolform/plan"
 	"github.com/poolform/poolform/planner"
 )

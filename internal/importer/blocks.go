@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/schema"
-	"github.com/poolform/poolform/internal/tree"
 )
 
 // head starts a block whose label is its object's name, or else that has the name as an argument.
@@ -23,7 +23,7 @@ func (it *item) head(form *schema.Block) *block {
 }
 
 func (it *item) objectLabels(b *block) {
-	if labels := tree.MapAt(take(it.rest, "metadata.labels")); len(labels) > 0 {
+	if labels := jsonobj.MapAt(take(it.rest, "metadata.labels")); len(labels) > 0 {
 		b.set("labels", it.anything("labels", labels))
 	}
 }
@@ -38,17 +38,17 @@ func (it *item) finish(b *block, fields []schema.Field) *block {
 // selectPools writes a selector as `pools`, where that means the same.
 func (it *item) selectPools(b *block) {
 	const path = "spec.machineConfigPoolSelector"
-	selector := tree.MapAt(it.rest, "spec", "machineConfigPoolSelector")
+	selector := jsonobj.MapAt(it.rest, "spec", "machineConfigPoolSelector")
 	if selector == nil {
 		b.set("pools", "[]")
 	}
-	for label := range tree.MapAt(selector, "matchLabels") {
+	for label := range jsonobj.MapAt(selector, "matchLabels") {
 		name := strings.TrimPrefix(label, kube.PoolLabelPrefix)
 		labelled := kube.BuiltInPool(name)
 		if pool := kube.Pools.Get(it.state, name); pool != nil && !labelled {
 			_, labelled = pool.Labels[label]
 		}
-		if labelled && it.hasPool(name) && tree.Equal(selector, matchLabel(kube.PoolLabelPrefix+name)) {
+		if labelled && it.hasPool(name) && jsonobj.Equal(selector, matchLabel(kube.PoolLabelPrefix+name)) {
 			take(it.rest, path)
 			b.set("pools", list([]expression{quote(name)}))
 		}
@@ -62,7 +62,7 @@ func (it *item) kubelet() *block {
 	b := it.head(schema.Kubelet)
 	it.selectPools(b)
 	it.finish(b, slices.DeleteFunc(slices.Clone(schema.Kubelet.Fields), func(f schema.Field) bool { return slices.Contains(operatorsOwn, f.Name) }))
-	if extra := tree.MapAt(take(it.rest, "spec.kubeletConfig")); len(extra) > 0 {
+	if extra := jsonobj.MapAt(take(it.rest, "spec.kubeletConfig")); len(extra) > 0 {
 		b.set("extra_settings", it.anything("extra_settings", extra))
 	}
 	return b
@@ -111,12 +111,12 @@ func (it *item) unlessEmpty(b *block) *block {
 func (it *item) disruptionPolicy() *block {
 	b := &block{kind: schema.DisruptionPolicy.Type}
 	for _, entry := range it.entries(it.rest, "spec.nodeDisruptionPolicy.files") {
-		it.actions(b.add("file", it.exact(tree.StringAt(entry, "path"))), entry)
+		it.actions(b.add("file", it.exact(jsonobj.StringAt(entry, "path"))), entry)
 	}
 	for _, entry := range it.entries(it.rest, "spec.nodeDisruptionPolicy.units") {
-		it.actions(b.add("unit", it.exact(tree.StringAt(entry, "name"))), entry)
+		it.actions(b.add("unit", it.exact(jsonobj.StringAt(entry, "name"))), entry)
 	}
-	if entry := tree.MapAt(take(it.rest, "spec.nodeDisruptionPolicy.sshkey")); len(tree.ListAt(entry, "actions")) > 0 {
+	if entry := jsonobj.MapAt(take(it.rest, "spec.nodeDisruptionPolicy.sshkey")); len(jsonobj.ListAt(entry, "actions")) > 0 {
 		it.actions(b.add("ssh_keys"), entry)
 	}
 	return it.unlessEmpty(b)
@@ -125,16 +125,16 @@ func (it *item) disruptionPolicy() *block {
 // actionOrder is the order in which a block's separate arguments become actions.
 var actionOrder = []string{"Drain", "DaemonReload", "Reload", "Restart", "Reboot", "None"}
 
-func (it *item) actions(b *block, entry tree.Map) {
+func (it *item) actions(b *block, entry jsonobj.Map) {
 	var positions []int
-	var spelt tree.List
-	services := map[string]tree.List{}
+	var spelt jsonobj.List
+	services := map[string]jsonobj.List{}
 	for _, action := range it.entries(entry, "actions") {
-		kind := tree.StringAt(action, "type")
+		kind := jsonobj.StringAt(action, "type")
 		verb := strings.ReplaceAll(schema.SnakeCase(kind), "_", "-")
-		if service := tree.Get(action, verb, "serviceName"); service != nil {
+		if service := jsonobj.Get(action, verb, "serviceName"); service != nil {
 			services[kind] = append(services[kind], service)
-			verb += " " + tree.StringAt(service)
+			verb += " " + jsonobj.StringAt(service)
 		}
 		positions, spelt = append(positions, slices.Index(actionOrder, kind)), append(spelt, verb)
 	}
@@ -162,16 +162,16 @@ func (it *item) actions(b *block, entry tree.Map) {
 func (it *item) tuningProfile() *block {
 	b := it.head(schema.TuningProfile)
 	for _, profile := range it.entries(it.rest, "spec.profile") {
-		name := it.exact(tree.StringAt(profile, "name"))
-		b.add("profile", name).set("data", it.text(name+".conf", tree.StringAt(profile, "data")))
+		name := it.exact(jsonobj.StringAt(profile, "name"))
+		b.add("profile", name).set("data", it.text(name+".conf", jsonobj.StringAt(profile, "data")))
 	}
 	form := schema.TuningProfile.Block("recommend")
 	for _, entry := range it.entries(it.rest, "spec.recommend") {
-		labels, matches := tree.MapAt(entry, "machineConfigLabels"), take(entry, "match")
-		if matches != nil && len(tree.ListAt(matches)) == 0 && labels != nil {
+		labels, matches := jsonobj.MapAt(entry, "machineConfigLabels"), take(entry, "match")
+		if matches != nil && len(jsonobj.ListAt(matches)) == 0 && labels != nil {
 			it.fail("an empty match beside machineConfigLabels fits every node, which no recommend block can say")
 		}
-		pool := tree.StringAt(labels, kube.RoleLabel)
+		pool := jsonobj.StringAt(labels, kube.RoleLabel)
 		byPool := len(labels) == 1 && matches == nil && it.hasPool(pool)
 		if byPool {
 			take(entry, "machineConfigLabels")
@@ -180,7 +180,7 @@ func (it *item) tuningProfile() *block {
 		if byPool {
 			recommend.set("pools", list([]expression{quote(pool)}))
 		}
-		it.labelMatches(recommend, form.Block("match"), tree.Map{"match": matches})
+		it.labelMatches(recommend, form.Block("match"), jsonobj.Map{"match": matches})
 	}
 	if b.blocks == nil {
 		it.fail("it has no profile and recommends none")
@@ -188,9 +188,9 @@ func (it *item) tuningProfile() *block {
 	return it.finish(b, schema.TuningProfile.Fields)
 }
 
-func (it *item) labelMatches(parent *block, form *schema.Block, holder tree.Map) {
+func (it *item) labelMatches(parent *block, form *schema.Block, holder jsonobj.Map) {
 	for _, entry := range it.entries(holder, "match") {
-		inner := tree.Map{"match": take(entry, "match")}
+		inner := jsonobj.Map{"match": take(entry, "match")}
 		it.labelMatches(it.entry(parent, form, entry), form, inner)
 	}
 }
@@ -228,18 +228,18 @@ func (it *item) featureRule() *block {
 	return b
 }
 
-func (it *item) terms(parent *block, terms []tree.Map) {
+func (it *item) terms(parent *block, terms []jsonobj.Map) {
 	form := schema.Rule.Block("match")
 	for _, term := range terms {
-		match := parent.add(form.Type, it.exact(tree.StringAt(term, "feature")))
-		set := func(name string, t *schema.Type, value tree.Value) {
+		match := parent.add(form.Type, it.exact(jsonobj.StringAt(term, "feature")))
+		set := func(name string, t *schema.Type, value jsonobj.Value) {
 			written, ok := it.value(name, t, value)
 			if match.set(name, written); !ok {
 				it.fail("a test of %s is not valid", match.labels[0])
 			}
 		}
-		others := maps.Clone(tree.MapAt(term, "matchExpressions"))
-		for _, element := range tree.Keys(others) {
+		others := maps.Clone(jsonobj.MapAt(term, "matchExpressions"))
+		for _, element := range jsonobj.Keys(others) {
 			if isPlainWord(element) && form.Field(element) == nil && element != "dynamic" && element != schema.ForEach.Name {
 				set(element, schema.Match, others[element])
 				delete(others, element)

@@ -14,12 +14,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/poolform/poolform/internal/admit"
+	"github.com/poolform/poolform/internal/changeset"
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
-	"github.com/poolform/poolform/internal/resolve"
+	"github.com/poolform/poolform/internal/model/apiserver"
+	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/schema"
-	"github.com/poolform/poolform/internal/tree"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
@@ -79,7 +79,7 @@ func FromState(state *kube.State, name string) (*Tree, error) {
 // do. The cluster, which may be nil, only says which pools blocks may name
 // and whether the name is taken.
 func FromManifests(desired *plan.Desired, cluster *kube.State, name string) (*Tree, error) {
-	documents, err := resolve.Objects(desired, nil)
+	documents, err := changeset.Objects(desired, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -94,17 +94,17 @@ func FromManifests(desired *plan.Desired, cluster *kube.State, name string) (*Tr
 		m.sources[withoutNamespace(o.Ref)] = o.Origin.Source
 	}
 	for _, document := range documents {
-		object := tree.Of(document)
-		tree.DropNulls(object)
-		group, _, versioned := strings.Cut(tree.StringAt(object, "apiVersion"), "/")
+		object := jsonobj.Of(document)
+		jsonobj.DropNulls(object)
+		group, _, versioned := strings.Cut(jsonobj.StringAt(object, "apiVersion"), "/")
 		if !versioned {
 			group = ""
 		}
-		kind := kube.Lookup(group, tree.StringAt(object, "kind"))
-		ref := kind.Ref("", tree.StringAt(object, "metadata", "name"))
-		o, err := kind.Parse(tree.Encode(object))
+		kind := kube.Lookup(group, jsonobj.StringAt(object, "kind"))
+		ref := kind.Ref("", jsonobj.StringAt(object, "metadata", "name"))
+		o, err := kind.Parse(jsonobj.Encode(object))
 		if err != nil {
-			faults := append(admit.Check(m.state, plan.Change{Ref: ref, Write: plan.Write{After: document}}), err.Error())
+			faults := append(apiserver.Check(m.state, plan.Change{Ref: ref, Write: plan.Write{After: document}}), err.Error())
 			m.mistakes = append(m.mistakes, plan.Mistake{Summary: ref.String() + " is not valid", Detail: faults[0], Source: m.sources[ref]})
 			continue
 		}
@@ -177,7 +177,7 @@ func (m *importer) checkName(cluster *kube.State) error {
 		return nil
 	}
 	var others []string
-	for _, holding := range resolve.Holdings(cluster, m.name) {
+	for _, holding := range changeset.Holdings(cluster, m.name) {
 		covered := m.imported[withoutNamespace(holding.Ref)] && (m.live || len(holding.Keys) == 0)
 		if kube.Nodes.Is(holding.Ref) { // a pool block stands for a node's role label and for nothing else
 			covered = m.placed[holding.Ref.Name] && !slices.ContainsFunc(holding.Keys, func(path []string) bool {
@@ -224,7 +224,7 @@ func (m *importer) blockText(it *item, t topic) []byte {
 
 // admins reports whether an object is the admins' to manage, and says why not where that is news.
 func (m *importer) admins(o *kube.Object) bool {
-	name, holder := o.Meta.GetName(), resolve.HolderOf(o, m.name)
+	name, holder := o.Meta.GetName(), changeset.HolderOf(o, m.name)
 	config := kube.MachineConfigs.Of(o)
 	_, marker := o.Meta.GetLabels()[kube.MarkerLabel]
 	switch {
@@ -241,8 +241,8 @@ func (m *importer) admins(o *kube.Object) bool {
 		return mco.Selects(kube.Pools.Of(pool).Spec.MachineConfigSelector, config.Labels)
 	}):
 		m.notice("%s is left out: no pool selects it.", o.Ref())
-	case shared(o) && len(resolve.Sharers(o, m.name)) > 0:
-		m.notice("%s is left out: the configuration %q manages keys of it.", o.Ref(), resolve.Sharers(o, m.name)[0])
+	case shared(o) && len(changeset.Sharers(o, m.name)) > 0:
+		m.notice("%s is left out: the configuration %q manages keys of it.", o.Ref(), changeset.Sharers(o, m.name)[0])
 	default:
 		return true
 	}
@@ -276,7 +276,7 @@ type item struct {
 	*importer
 	source *kube.Object
 	// rest is what no argument stands for yet. Writing one takes its value out.
-	rest tree.Map
+	rest jsonobj.Map
 	// refs are the objects that the block makes, and roles their roles, if they are MachineConfigs.
 	refs  []plan.Ref
 	roles []string
@@ -289,14 +289,14 @@ type item struct {
 }
 
 func (m *importer) newItem(o *kube.Object) *item {
-	it := &item{importer: m, source: o, rest: tree.Of(o.JSON), refs: []plan.Ref{o.Ref()}}
-	tree.DropNulls(it.rest)
+	it := &item{importer: m, source: o, rest: jsonobj.Of(o.JSON), refs: []plan.Ref{o.Ref()}}
+	jsonobj.DropNulls(it.rest)
 	it.sensitive = sensitiveParts(o)
-	metadata := tree.Map{}
+	metadata := jsonobj.Map{}
 	for _, field := range []string{"labels", "annotations"} {
-		for name, value := range tree.MapAt(it.rest, "metadata", field) {
+		for name, value := range jsonobj.MapAt(it.rest, "metadata", field) {
 			if !m.bookkeeping(o, name) {
-				tree.Set(metadata, value, field, name)
+				jsonobj.Set(metadata, value, field, name)
 			}
 		}
 	}
@@ -340,11 +340,11 @@ func (it *item) checkLeftovers() {
 }
 
 // leftovers lists the fields that still have a value.
-func leftovers(object tree.Map) []string {
+func leftovers(object jsonobj.Map) []string {
 	var fields []string
-	tree.Leaves(object, nil, func(path []string, value tree.Value) {
-		list, isList := value.(tree.List)
-		if _, isMap := value.(tree.Map); !isMap && (!isList || len(list) > 0) {
+	jsonobj.Leaves(object, nil, func(path []string, value jsonobj.Value) {
+		list, isList := value.(jsonobj.List)
+		if _, isMap := value.(jsonobj.Map); !isMap && (!isList || len(list) > 0) {
 			fields = append(fields, strings.Join(path, "."))
 		}
 	})

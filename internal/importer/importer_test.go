@@ -12,14 +12,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/poolform/poolform/hcl"
-	"github.com/poolform/poolform/internal/ignition"
+	"github.com/poolform/poolform/internal/changeset"
 	"github.com/poolform/poolform/internal/importer"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/madeup"
 	"github.com/poolform/poolform/internal/manifest"
-	"github.com/poolform/poolform/internal/resolve"
+	"github.com/poolform/poolform/internal/model/ignition"
+	"github.com/poolform/poolform/internal/redact"
 	"github.com/poolform/poolform/internal/sandbox/sandboxtest"
-	"github.com/poolform/poolform/internal/secret"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -88,9 +88,9 @@ func TestEveryKindGetsTypedBlocksWhetherFromManifestsOrFromACluster(t *testing.T
 		t.Errorf("(-want +got)\n%s", diff)
 	}
 
-	state := must(resolve.Changes(everything(), madeup.Cluster(madeup.Options{}))).After
+	state := must(changeset.Changes(everything(), fixture.Cluster(fixture.Options{}))).After
 	desired := must(hcl.Load(written(t, must(importer.FromState(state, "prod"))), hcl.Options{}))
-	result := must(resolve.Changes(desired, state))
+	result := must(changeset.Changes(desired, state))
 	adopted := map[plan.Ref]bool{}
 	for _, change := range result.Changes {
 		adopted[change.Ref] = change.Action == plan.Adopt
@@ -125,21 +125,21 @@ func TestSecretsGoToPrivateFilesAndNowhereElse(t *testing.T) {
 }
 
 func TestWhatWasMarkedSensitiveStaysSo(t *testing.T) {
-	state := madeup.Cluster(madeup.Options{})
-	config := madeup.Config("50-worker-site", "worker", madeup.File("/etc/site", "HIDDEN\r\n"))
+	state := fixture.Cluster(fixture.Options{})
+	config := fixture.Config("50-worker-site", "worker", fixture.File("/etc/site", "HIDDEN\r\n"))
 	config.Annotations = map[string]string{kube.SensitiveAnnotation: `["file:/etc/site"]`}
 	kube.MachineConfigs.Put(state, config)
 	dir := written(t, must(importer.FromState(state, "prod")))
-	after := must(resolve.Changes(must(hcl.Load(dir, hcl.Options{})), state)).After
+	after := must(changeset.Changes(must(hcl.Load(dir, hcl.Options{})), state)).After
 	if kube.MachineConfigs.Get(after, config.Name).Annotations[kube.SensitiveAnnotation] == "" || strings.Contains(allHCL(dir), "HIDDEN") {
 		t.Errorf("the file is no longer sensitive:\n%s", allHCL(dir))
 	}
 }
 
 func TestWhatIsNotTheAdminsIsLeftOut(t *testing.T) {
-	state := madeup.Cluster(madeup.Options{})
+	state := fixture.Cluster(fixture.Options{})
 	add := func(name, role string, labels map[string]string, files ...ignition.File) {
-		config := madeup.Config(name, role, files...)
+		config := fixture.Config(name, role, files...)
 		for key, value := range labels {
 			config.Labels[key] = value
 		}
@@ -151,7 +151,7 @@ func TestWhatIsNotTheAdminsIsLeftOut(t *testing.T) {
 	add("50-worker-theirs", "worker", map[string]string{kube.OwnerLabel: "lab"})
 	add("50-worker-argo", "worker", map[string]string{"argocd.argoproj.io/instance": "app"})
 	add("50-nobody", "nobody", nil)
-	add("50-worker-scrubbed", "worker", nil, madeup.File("/etc/a", string(secret.Scrub([]byte("a")))))
+	add("50-worker-scrubbed", "worker", nil, fixture.File("/etc/a", string(redact.Scrub([]byte("a")))))
 	tree := must(importer.FromState(state, "prod"))
 	text, notices := allHCL(written(t, tree)), strings.Join(tree.Notices, "\n")
 	for word, noticed := range map[string]bool{"auto-sizing": false, "generated": false, "installer-ignition": true, "theirs": true, "argo": true, "nobody": true, "scrubbed": true} {
@@ -165,7 +165,7 @@ func TestWhatIsNotTheAdminsIsLeftOut(t *testing.T) {
 }
 
 func TestANodeThatAMachineCanReplaceIsNotListed(t *testing.T) {
-	state := must(resolve.Changes(everything(), madeup.Cluster(madeup.Options{}))).After
+	state := must(changeset.Changes(everything(), fixture.Cluster(fixture.Options{}))).After
 	node := kube.Nodes.Get(state, "worker-3").DeepCopy()
 	node.Annotations["machine.openshift.io/machine"] = "openshift-machine-api/worker-3"
 	kube.Nodes.Put(state, node)
@@ -264,8 +264,8 @@ func TestANameThatOwnsOtherObjectsInTheClusterIsRefused(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, "main.hcl"), []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	state := must(resolve.Changes(must(hcl.Load(dir, hcl.Options{})), madeup.Cluster(madeup.Options{}))).After
-	other := manifests(string(kube.MachineConfigs.New(madeup.Config("99-worker-b", "worker", madeup.File("/etc/b", "b"))).JSON))
+	state := must(changeset.Changes(must(hcl.Load(dir, hcl.Options{})), fixture.Cluster(fixture.Options{}))).After
+	other := manifests(string(kube.MachineConfigs.New(fixture.Config("99-worker-b", "worker", fixture.File("/etc/b", "b"))).JSON))
 
 	_, err := importer.FromManifests(other, state, "nodes")
 	for _, thing := range []string{`"nodes" already owns`, "MachineConfig/99-worker-a", "MachineConfigPool/rt", "Node/worker-3", "--name"} {

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/poolform/poolform/internal/ignition"
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/model/ignition"
+	"github.com/poolform/poolform/internal/redact"
 	"github.com/poolform/poolform/internal/schema"
-	"github.com/poolform/poolform/internal/secret"
-	"github.com/poolform/poolform/internal/tree"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -26,7 +26,7 @@ func fold(items []*item) []*item {
 	twins := map[string]*item{}
 	for _, it := range items {
 		if role := it.takeRole(); role == kube.MasterPool || role == kube.WorkerPool {
-			key := it.pattern() + string(tree.Encode(tree.List{it.rest, it.sensitive}))
+			key := it.pattern() + string(jsonobj.Encode(jsonobj.List{it.rest, it.sensitive}))
 			if twin := twins[key]; twin != nil {
 				twin.refs, twin.roles = append(twin.refs, it.refs...), append(twin.roles, role)
 				continue
@@ -54,7 +54,7 @@ func (it *item) takeRole() string {
 	if it.source.Kind != kube.MachineConfigs.KindInfo || !it.hasPool(role) {
 		return ""
 	}
-	tree.Remove(it.rest, "metadata", "labels", kube.RoleLabel)
+	jsonobj.Remove(it.rest, "metadata", "labels", kube.RoleLabel)
 	it.roles = []string{role}
 	return role
 }
@@ -80,10 +80,10 @@ func (it *item) conventional() (priority, stem string) {
 
 func (it *item) machineConfig() *block {
 	b := it.machineConfigHead()
-	raw := tree.MapAt(take(it.rest, "spec.config"))
-	for field, value := range tree.MapAt(it.rest, "spec") { // what the operator's Go type adds
-		if elements, isList := value.(tree.List); value == "" || value == false || isList && len(elements) == 0 {
-			tree.Set(it.rest, nil, "spec", field)
+	raw := jsonobj.MapAt(take(it.rest, "spec.config"))
+	for field, value := range jsonobj.MapAt(it.rest, "spec") { // what the operator's Go type adds
+		if elements, isList := value.(jsonobj.List); value == "" || value == false || isList && len(elements) == 0 {
+			jsonobj.Set(it.rest, nil, "spec", field)
 		}
 	}
 	b.arguments = append(b.arguments, it.fields(schema.MachineConfig.Fields, it.rest)...)
@@ -94,8 +94,8 @@ func (it *item) machineConfig() *block {
 		return b
 	}
 	encoded, _ := ignition.Encode(parsed) // it was decoded from JSON
-	config := tree.Of(encoded)
-	tree.Set(config, nil, "ignition", "version")
+	config := jsonobj.Of(encoded)
+	jsonobj.Set(config, nil, "ignition", "version")
 	it.keepModes(b, config, raw)
 	it.user(b, config)
 	it.storage(b, config, parsed)
@@ -131,8 +131,8 @@ func (it *item) machineConfigHead() *block {
 	return b
 }
 
-func stringList(texts []string) tree.List {
-	all := make(tree.List, len(texts))
+func stringList(texts []string) jsonobj.List {
+	all := make(jsonobj.List, len(texts))
 	for i, text := range texts {
 		all[i] = text
 	}
@@ -140,10 +140,10 @@ func stringList(texts []string) tree.List {
 }
 
 // prune removes the empty objects and lists that taking things out has left.
-func prune(object tree.Map) {
+func prune(object jsonobj.Map) {
 	for name, value := range object {
-		inner, isMap := value.(tree.Map)
-		elements, isList := value.(tree.List)
+		inner, isMap := value.(jsonobj.Map)
+		elements, isList := value.(jsonobj.List)
 		if prune(inner); isMap && len(inner) == 0 || isList && len(elements) == 0 {
 			delete(object, name)
 		}
@@ -152,17 +152,17 @@ func prune(object tree.Map) {
 
 // keepModes keeps a mode as it was written where its Ignition version ignores
 // the special bits, as in a mode given as decimal 644, and then names that version.
-func (it *item) keepModes(b *block, config, raw tree.Map) {
-	written := map[string]tree.Value{}
-	for _, file := range tree.ListAt(raw, "storage", "files") {
-		written[tree.StringAt(file, "path")] = tree.Get(file, "mode")
+func (it *item) keepModes(b *block, config, raw jsonobj.Map) {
+	written := map[string]jsonobj.Value{}
+	for _, file := range jsonobj.ListAt(raw, "storage", "files") {
+		written[jsonobj.StringAt(file, "path")] = jsonobj.Get(file, "mode")
 	}
 	special, pinned := false, false
-	for _, file := range tree.ListAt(config, "storage", "files") {
-		mode, _ := written[tree.StringAt(file, "path")].(int64)
-		if effective, _ := tree.Get(file, "mode").(int64); mode > 0o777 && mode <= 0o7777 {
+	for _, file := range jsonobj.ListAt(config, "storage", "files") {
+		mode, _ := written[jsonobj.StringAt(file, "path")].(int64)
+		if effective, _ := jsonobj.Get(file, "mode").(int64); mode > 0o777 && mode <= 0o7777 {
 			special, pinned = true, pinned || mode != effective
-			tree.Set(tree.MapAt(file), mode, "mode")
+			jsonobj.Set(jsonobj.MapAt(file), mode, "mode")
 		}
 	}
 	if special && pinned {
@@ -172,13 +172,13 @@ func (it *item) keepModes(b *block, config, raw tree.Map) {
 }
 
 // user writes the user core, unless there is more to say than its keys and its password.
-func (it *item) user(b *block, config tree.Map) {
-	users := tree.ListAt(config, "passwd", "users")
+func (it *item) user(b *block, config jsonobj.Map) {
+	users := jsonobj.ListAt(config, "passwd", "users")
 	if len(users) != 1 {
 		return
 	}
-	user := tree.Clone(tree.MapAt(users[0]))
-	name, keys, hash := take(user, "name"), tree.ListAt(take(user, "sshAuthorizedKeys")), take(user, "passwordHash")
+	user := jsonobj.Clone(jsonobj.MapAt(users[0]))
+	name, keys, hash := take(user, "name"), jsonobj.ListAt(take(user, "sshAuthorizedKeys")), take(user, "passwordHash")
 	if name != "core" || len(user) > 0 || len(keys) == 0 && hash == nil {
 		return
 	}
@@ -193,13 +193,13 @@ func (it *item) user(b *block, config tree.Map) {
 
 // storage writes files, directories and links. What no block can say, such as a
 // remote source or an append, stays in config.
-func (it *item) storage(b *block, config tree.Map, parsed ignition.Config) {
+func (it *item) storage(b *block, config jsonobj.Map, parsed ignition.Config) {
 	for _, kind := range []string{"directory", "file", "link"} {
 		form := schema.MachineConfig.Block(kind)
 		listPath := strings.TrimPrefix(form.Path, "spec.config.")
-		var untyped tree.List
+		var untyped jsonobj.List
 		for i, entry := range it.entries(config, listPath) {
-			name, rest := tree.StringAt(entry, "path"), tree.Clone(entry)
+			name, rest := jsonobj.StringAt(entry, "path"), jsonobj.Clone(entry)
 			nested := &block{kind: kind, labels: []string{name}}
 			var data []byte
 			var err error
@@ -220,7 +220,7 @@ func (it *item) storage(b *block, config tree.Map, parsed ignition.Config) {
 			b.blocks = append(b.blocks, nested)
 		}
 		if untyped != nil {
-			tree.Set(config, untyped, strings.Split(listPath, ".")...)
+			jsonobj.Set(config, untyped, strings.Split(listPath, ".")...)
 		}
 	}
 }
@@ -229,9 +229,9 @@ func typedPath(name string) bool {
 	return path.Clean(name) == name && plainText(name) && !strings.Contains(name, "\n")
 }
 
-func (it *item) units(b *block, config tree.Map) {
+func (it *item) units(b *block, config jsonobj.Map) {
 	form := schema.MachineConfig.Block("unit")
-	withContents := func(parent *block, form *schema.Block, entry tree.Map, hint string, sensitive bool) *block {
+	withContents := func(parent *block, form *schema.Block, entry jsonobj.Map, hint string, sensitive bool) *block {
 		text, has := take(entry, "contents").(string)
 		nested := it.entry(parent, form, entry)
 		if has {
@@ -240,11 +240,11 @@ func (it *item) units(b *block, config tree.Map) {
 		return nested
 	}
 	for _, unit := range it.entries(config, "systemd.units") {
-		name, dropins := tree.StringAt(unit, "name"), it.entries(unit, "dropins")
+		name, dropins := jsonobj.StringAt(unit, "name"), it.entries(unit, "dropins")
 		sensitive := it.takeSensitive(plan.PartUnit, name)
 		nested := withContents(b, form, unit, name, sensitive)
 		for _, dropin := range dropins {
-			withContents(nested, form.Block("dropin"), dropin, name+"-"+tree.StringAt(dropin, "name"), sensitive)
+			withContents(nested, form.Block("dropin"), dropin, name+"-"+jsonobj.StringAt(dropin, "name"), sensitive)
 		}
 	}
 }
@@ -254,13 +254,13 @@ func (it *item) contents(b *block, name string, data []byte, sensitive bool) {
 	text := string(data)
 	inline, isHeredoc := heredoc(text[:min(len(text), longBytes+1)])
 	switch lines := bytes.Count(data, []byte("\n")); {
-	case secret.IsStandIn(data):
+	case redact.IsStandIn(data):
 		it.fail(scrubbedFault)
 	case sensitive && holdable(text):
 		b.set("content", it.secretText(name, text))
 	case sensitive:
 		b.set("content_base64", "sensitive(filebase64("+quote(it.store(name, file{data, true}))+"))")
-	case secret.InFile(name, data):
+	case redact.InFile(name, data):
 		b.set("source", quote(it.store(name, file{data, true})))
 	case long(data) || !plainText(text) || lines > 2 && !isHeredoc:
 		b.set("source", quote(it.store(name, file{data: data})))
@@ -281,6 +281,6 @@ func (it *item) takeLabel(kind, name string) {
 			it.labels[kind+"."+it.label] = true
 			return
 		}
-		candidates = []string{stem + "-" + string(tree.Encode(n))}
+		candidates = []string{stem + "-" + string(jsonobj.Encode(n))}
 	}
 }

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/poolform/poolform/internal/changeset"
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/resolve"
 	"github.com/poolform/poolform/internal/schema"
-	"github.com/poolform/poolform/internal/tree"
 )
 
 // Annotations that say who else decides a node's labels.
@@ -22,7 +22,7 @@ func (m *importer) hasPool(name string) bool {
 	return slices.Contains(m.givenPools, name) || kube.Pools.Get(m.state, name) != nil
 }
 
-func matchLabel(key string) tree.Map { return tree.Map{"matchLabels": tree.Map{key: ""}} }
+func matchLabel(key string) jsonobj.Map { return jsonobj.Map{"matchLabels": jsonobj.Map{key: ""}} }
 
 func (it *item) pool() *block {
 	name := it.source.Meta.GetName()
@@ -42,17 +42,17 @@ func (it *item) pool() *block {
 		return b
 	}
 
-	if tree.Equal(tree.Get(it.rest, "spec", "nodeSelector"), matchLabel(kube.NodeRolePrefix+name)) {
+	if jsonobj.Equal(jsonobj.Get(it.rest, "spec", "nodeSelector"), matchLabel(kube.NodeRolePrefix+name)) {
 		take(it.rest, "spec.nodeSelector")
 		it.listNodes(b, name)
-	} else if tree.Get(it.rest, "spec", "nodeSelector") == nil {
+	} else if jsonobj.Get(it.rest, "spec", "nodeSelector") == nil {
 		it.fail("it has no nodeSelector, and a pool block always has one")
 	}
-	if tree.Equal(tree.Get(it.rest, "spec", "machineConfigSelector"), tree.Map{"matchExpressions": tree.List{
-		tree.Map{"key": kube.RoleLabel, "operator": "In", "values": tree.List{kube.WorkerPool, name}},
+	if jsonobj.Equal(jsonobj.Get(it.rest, "spec", "machineConfigSelector"), jsonobj.Map{"matchExpressions": jsonobj.List{
+		jsonobj.Map{"key": kube.RoleLabel, "operator": "In", "values": jsonobj.List{kube.WorkerPool, name}},
 	}}) {
 		take(it.rest, "spec.machineConfigSelector")
-	} else if tree.Get(it.rest, "spec", "machineConfigSelector") == nil {
+	} else if jsonobj.Get(it.rest, "spec", "machineConfigSelector") == nil {
 		it.fail("it has no machineConfigSelector, and a pool block always has one")
 	}
 	b.arguments = append(b.arguments, it.fields(schema.Pool.Fields, it.rest)...)
@@ -72,9 +72,9 @@ func (it *item) keepAdminsKeys() {
 	for _, path := range []string{"spec.nodeSelector", "spec.machineConfigSelector", "spec.osImageStream", "metadata.annotations"} {
 		take(it.rest, path)
 	}
-	for name := range tree.MapAt(it.rest, "metadata", "labels") {
+	for name := range jsonobj.MapAt(it.rest, "metadata", "labels") {
 		if strings.Contains(name, "machineconfiguration.openshift.io/") {
-			tree.Remove(it.rest, "metadata", "labels", name)
+			jsonobj.Remove(it.rest, "metadata", "labels", name)
 		}
 	}
 }
@@ -84,12 +84,12 @@ func (it *item) keepAdminsKeys() {
 func (it *item) poolLabels(b *block, own string) {
 	switch value, has := it.source.Meta.GetLabels()[own]; {
 	case has && value == "":
-		tree.Remove(it.rest, "metadata", "labels", own)
+		jsonobj.Remove(it.rest, "metadata", "labels", own)
 	case !has && slices.ContainsFunc(slices.Concat(
 		it.state.List(kube.KubeletConfigs.KindInfo), it.state.List(kube.RuntimeConfigs.KindInfo), it.state.List(kube.PerformanceProfiles.KindInfo),
-	), func(o *kube.Object) bool { return bytes.Contains(o.JSON, tree.Encode(own)) }):
-		tree.Set(it.rest, "", "metadata", "labels", own)
-		tree.MapAt(it.rest, "metadata", "labels")[own] = nil
+	), func(o *kube.Object) bool { return bytes.Contains(o.JSON, jsonobj.Encode(own)) }):
+		jsonobj.Set(it.rest, "", "metadata", "labels", own)
+		jsonobj.MapAt(it.rest, "metadata", "labels")[own] = nil
 	}
 	it.objectLabels(b)
 }
@@ -103,7 +103,7 @@ func (it *item) listNodes(b *block, pool string) {
 		annotations := node.Meta.GetAnnotations()
 		switch value, has := node.Meta.GetLabels()[role]; {
 		case !has || value != "":
-		case annotations[machineAnnotation] != "" || len(resolve.Sharers(node, it.name)) > 0 ||
+		case annotations[machineAnnotation] != "" || len(changeset.Sharers(node, it.name)) > 0 ||
 			slices.Contains(strings.Split(annotations[featureLabelsAnnotation], ","), role):
 			others++
 		default:

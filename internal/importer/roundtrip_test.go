@@ -13,11 +13,11 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/poolform/poolform/hcl"
-	"github.com/poolform/poolform/internal/ignition"
+	"github.com/poolform/poolform/internal/changeset"
 	"github.com/poolform/poolform/internal/importer"
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/resolve"
-	"github.com/poolform/poolform/internal/tree"
+	"github.com/poolform/poolform/internal/model/ignition"
 )
 
 // awkward is text made of all that means something to HCL, or to an editor.
@@ -29,18 +29,18 @@ var awkward = rapid.Custom(func(r *rapid.T) string {
 	return strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 30).Draw(r, "pieces"), "") + rapid.SampledFrom([]string{"\n", "\n\n", ""}).Draw(r, "end")
 })
 
-func maybe[T any](r *rapid.T, object tree.Map, key string, values *rapid.Generator[T]) {
+func maybe[T any](r *rapid.T, object jsonobj.Map, key string, values *rapid.Generator[T]) {
 	if rapid.Bool().Draw(r, "has "+key) {
 		object[key] = values.Draw(r, key)
 	}
 }
 
-func randomFile(r *rapid.T, path string) tree.Map {
+func randomFile(r *rapid.T, path string) jsonobj.Map {
 	data := []byte(awkward.Draw(r, "text"))
 	if rapid.IntRange(0, 4).Draw(r, "binary") == 0 {
 		data = rapid.SliceOf(rapid.Byte()).Draw(r, "bytes")
 	}
-	contents := tree.Map{"source": "data:," + dataurl.Escape(data)}
+	contents := jsonobj.Map{"source": "data:," + dataurl.Escape(data)}
 	switch rapid.IntRange(0, 2).Draw(r, "encoding") {
 	case 1:
 		contents["source"] = ignition.DataURL(data)
@@ -49,43 +49,43 @@ func randomFile(r *rapid.T, path string) tree.Map {
 		writer := gzip.NewWriter(&packed)
 		_, _ = writer.Write(data)
 		_ = writer.Close()
-		contents = tree.Map{"source": ignition.DataURL(packed.Bytes()), "compression": "gzip"}
+		contents = jsonobj.Map{"source": ignition.DataURL(packed.Bytes()), "compression": "gzip"}
 	}
-	file := tree.Map{"path": path, "contents": contents}
+	file := jsonobj.Map{"path": path, "contents": contents}
 	maybe(r, file, "mode", rapid.IntRange(0, 0o777))
 	maybe(r, file, "overwrite", rapid.Bool())
-	maybe(r, file, "user", rapid.SampledFrom([]tree.Map{{"name": "core"}, {"id": 0}}))
+	maybe(r, file, "user", rapid.SampledFrom([]jsonobj.Map{{"name": "core"}, {"id": 0}}))
 	return file
 }
 
-func randomConfig(r *rapid.T) tree.Map {
-	var files, units tree.List
+func randomConfig(r *rapid.T) jsonobj.Map {
+	var files, units jsonobj.List
 	for i := range rapid.IntRange(0, 3).Draw(r, "files") {
 		files = append(files, randomFile(r, fmt.Sprintf("/etc/%d/%s", 9-i, rapid.SampledFrom([]string{"a", "A", "a b", "${x}", ".hidden", "x.hcl"}).Draw(r, "base"))))
 	}
 	comments := rapid.Map(awkward, func(text string) string { return "#" + strings.ReplaceAll(text, "\n", "\n#") })
 	for i := range rapid.IntRange(0, 2).Draw(r, "units") {
-		unit, dropin := tree.Map{"name": fmt.Sprintf("u%d@.service", i)}, tree.Map{"name": "10-a.conf"}
+		unit, dropin := jsonobj.Map{"name": fmt.Sprintf("u%d@.service", i)}, jsonobj.Map{"name": "10-a.conf"}
 		maybe(r, unit, "contents", comments)
 		maybe(r, unit, "enabled", rapid.Bool())
 		maybe(r, unit, "mask", rapid.Bool())
 		maybe(r, dropin, "contents", comments)
-		maybe(r, unit, "dropins", rapid.Just(tree.List{dropin}))
+		maybe(r, unit, "dropins", rapid.Just(jsonobj.List{dropin}))
 		units = append(units, unit)
 	}
-	config := tree.Map{
-		"ignition": tree.Map{"version": rapid.SampledFrom([]string{"3.1.0", "3.2.0", "3.5.0"}).Draw(r, "version")},
-		"storage":  tree.Map{"files": files}, "systemd": tree.Map{"units": units},
+	config := jsonobj.Map{
+		"ignition": jsonobj.Map{"version": rapid.SampledFrom([]string{"3.1.0", "3.2.0", "3.5.0"}).Draw(r, "version")},
+		"storage":  jsonobj.Map{"files": files}, "systemd": jsonobj.Map{"units": units},
 	}
-	maybe(r, config, "passwd", rapid.Just(tree.Map{"users": tree.List{tree.Map{"name": "core", "sshAuthorizedKeys": tree.List{"ssh-ed25519 b", "ssh-ed25519 a"}}}}))
-	spec := tree.Map{"config": config}
+	maybe(r, config, "passwd", rapid.Just(jsonobj.Map{"users": jsonobj.List{jsonobj.Map{"name": "core", "sshAuthorizedKeys": jsonobj.List{"ssh-ed25519 b", "ssh-ed25519 a"}}}}))
+	spec := jsonobj.Map{"config": config}
 	maybe(r, spec, "kernelArguments", rapid.SliceOfN(rapid.StringMatching(`[a-z$%{}"=\\ ]{1,9}`), 1, 3))
 	maybe(r, spec, "kernelType", rapid.SampledFrom([]string{"default", "realtime"}))
 	return spec
 }
 
 // effect is what a MachineConfig puts on a node, whatever its encoding.
-func effect(raw []byte) tree.Map {
+func effect(raw []byte) jsonobj.Map {
 	config := kube.MachineConfigs.Of(must(kube.Parse(raw)))
 	parsed := must(ignition.Parse(config.Spec.Config.Raw, ignition.Newest))
 	for i, file := range parsed.Storage.Files {
@@ -93,20 +93,20 @@ func effect(raw []byte) tree.Map {
 		parsed.Storage.Files[i].Contents.Source, parsed.Storage.Files[i].Contents.Compression = &source, nil
 	}
 	config.Spec.Config.Raw, config.Annotations = must(ignition.Encode(parsed)), nil
-	return tree.Of(tree.Encode(config))
+	return jsonobj.Of(jsonobj.Encode(config))
 }
 
 func TestRandomMachineConfigsSurviveImportAndRender(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
-		want, documents := map[string]tree.Map{}, map[string]string{}
+		want, documents := map[string]jsonobj.Map{}, map[string]string{}
 		for range rapid.IntRange(1, 3).Draw(r, "configs") {
 			spec := randomConfig(r)
 			pattern := rapid.SampledFrom([]string{"99-%s-a", "05-%s-a", "a-%s", "%s", "100-%s-1.b"}).Draw(r, "name")
 			for _, role := range rapid.SliceOfN(rapid.SampledFrom([]string{"master", "worker", "edge"}), 1, 3).Draw(r, "roles") {
 				name := fmt.Sprintf(pattern, role)
-				raw := tree.Encode(tree.Map{
+				raw := jsonobj.Encode(jsonobj.Map{
 					"apiVersion": kube.MachineConfigs.APIVersion(), "kind": "MachineConfig", "spec": spec,
-					"metadata": tree.Map{"name": name, "labels": tree.Map{kube.RoleLabel: role}},
+					"metadata": jsonobj.Map{"name": name, "labels": jsonobj.Map{kube.RoleLabel: role}},
 				})
 				want[name], documents[name] = effect(raw), string(raw)
 			}
@@ -122,9 +122,9 @@ func TestRandomMachineConfigsSurviveImportAndRender(t *testing.T) {
 		if differences, err := imported.Verify(dir); err != nil || len(differences) > 0 {
 			r.Fatalf("%v, %v\n%s", differences, err, allHCL(dir))
 		}
-		got := map[string]tree.Map{}
-		for _, raw := range must(resolve.Objects(must(hcl.Load(dir, hcl.Options{})), nil)) {
-			got[tree.StringAt(tree.Of(raw), "metadata", "name")] = effect(raw)
+		got := map[string]jsonobj.Map{}
+		for _, raw := range must(changeset.Objects(must(hcl.Load(dir, hcl.Options{})), nil)) {
+			got[jsonobj.StringAt(jsonobj.Of(raw), "metadata", "name")] = effect(raw)
 		}
 		if diff := cmp.Diff(want, got); diff != "" {
 			r.Fatalf("(-want +got)\n%s\n%s", diff, allHCL(dir))

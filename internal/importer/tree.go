@@ -14,8 +14,8 @@ import (
 	"strings"
 
 	"github.com/poolform/poolform/hcl"
+	"github.com/poolform/poolform/internal/changeset"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/resolve"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -157,13 +157,13 @@ func (t *Tree) Verify(dir string) ([]string, error) {
 		}
 	}
 	desired.Adopt = true
-	result, err := resolve.Changes(desired, state)
+	result, err := changeset.Changes(desired, state)
 	if err != nil {
 		return nil, err
 	}
 	var differences []string
 	for _, change := range result.Changes {
-		if resolve.Edits(change) {
+		if changeset.Edits(change) {
 			differences = append(differences, strings.TrimSuffix(fmt.Sprintf("%s: %s, %s", change.Ref, change.Action, change.Note), ", "))
 		}
 	}

@@ -7,26 +7,26 @@ import (
 	"strings"
 	"time"
 
-	"github.com/poolform/poolform/internal/ignition"
+	"github.com/poolform/poolform/internal/jsonobj"
+	"github.com/poolform/poolform/internal/model/ignition"
+	"github.com/poolform/poolform/internal/redact"
 	"github.com/poolform/poolform/internal/schema"
-	"github.com/poolform/poolform/internal/secret"
-	"github.com/poolform/poolform/internal/tree"
 )
 
 // take removes what is at a dotted path and returns it.
-func take(object tree.Map, path string) tree.Value {
+func take(object jsonobj.Map, path string) jsonobj.Value {
 	keys := strings.Split(path, ".")
-	value := tree.Get(object, keys...)
-	tree.Set(object, nil, keys...)
+	value := jsonobj.Get(object, keys...)
+	jsonobj.Set(object, nil, keys...)
 	return value
 }
 
 // fields gives an argument for each field that has a path and a value that fits
 // it, and takes those values out of object.
-func (it *item) fields(fields []schema.Field, object tree.Map) []argument {
+func (it *item) fields(fields []schema.Field, object jsonobj.Map) []argument {
 	var arguments []argument
 	for _, f := range fields {
-		value := tree.Get(object, strings.Split(f.Path, ".")...)
+		value := jsonobj.Get(object, strings.Split(f.Path, ".")...)
 		if f.Path == "" || value == nil {
 			continue
 		}
@@ -39,8 +39,8 @@ func (it *item) fields(fields []schema.Field, object tree.Map) []argument {
 }
 
 // entry adds the nested block for one entry of a list. The caller has taken out of entry what needs more than the schema.
-func (it *item) entry(parent *block, form *schema.Block, entry tree.Map) *block {
-	nested := parent.add(form.Type, it.exact(tree.StringAt(take(entry, form.LabelPath))))
+func (it *item) entry(parent *block, form *schema.Block, entry jsonobj.Map) *block {
+	nested := parent.add(form.Type, it.exact(jsonobj.StringAt(take(entry, form.LabelPath))))
 	nested.arguments = it.fields(form.Fields, entry)
 	if rest := leftovers(entry); len(rest) > 0 {
 		it.fail("no argument of a %s block can hold %s as it is", form.Type, strings.Join(rest, ", "))
@@ -49,22 +49,22 @@ func (it *item) entry(parent *block, form *schema.Block, entry tree.Map) *block 
 }
 
 // entries takes a list of objects out of object.
-func (it *item) entries(object tree.Map, path string) []tree.Map {
-	var all []tree.Map
+func (it *item) entries(object jsonobj.Map, path string) []jsonobj.Map {
+	var all []jsonobj.Map
 	value := take(object, path)
-	for _, element := range tree.ListAt(value) {
-		if entry, ok := element.(tree.Map); ok {
+	for _, element := range jsonobj.ListAt(value) {
+		if entry, ok := element.(jsonobj.Map); ok {
 			all = append(all, entry)
 		}
 	}
-	if elements, isList := value.(tree.List); value != nil && (!isList || len(all) != len(elements)) {
+	if elements, isList := value.(jsonobj.List); value != nil && (!isList || len(all) != len(elements)) {
 		it.fail("%s is not a list of objects", path)
 	}
 	return all
 }
 
 // value writes a JSON value as the language has its type, if it has that type.
-func (it *item) value(name string, t *schema.Type, value tree.Value) (expression, bool) {
+func (it *item) value(name string, t *schema.Type, value jsonobj.Value) (expression, bool) {
 	text, isText := value.(string)
 	number, isWhole := value.(int64)
 	switch t.Kind {
@@ -73,15 +73,15 @@ func (it *item) value(name string, t *schema.Type, value tree.Value) (expression
 	case schema.KindObject:
 		return it.attributes(t, value)
 	case schema.KindSelector:
-		if labels := tree.MapAt(value, "matchLabels"); len(labels) > 0 && len(tree.MapAt(value)) == 1 {
+		if labels := jsonobj.MapAt(value, "matchLabels"); len(labels) > 0 && len(jsonobj.MapAt(value)) == 1 {
 			return it.value(name, schema.StringMap, labels)
 		}
 		return it.attributes(schema.LongSelector, value)
 	case schema.KindMatch:
 		return it.match(name, value)
 	case schema.KindOwner:
-		if owner := tree.MapAt(value); len(owner) == 1 && (owner["name"] != nil || owner["id"] != nil) {
-			return it.value(name, schema.Any, owner[tree.Keys(owner)[0]])
+		if owner := jsonobj.MapAt(value); len(owner) == 1 && (owner["name"] != nil || owner["id"] != nil) {
+			return it.value(name, schema.Any, owner[jsonobj.Keys(owner)[0]])
 		}
 		return "", false
 	case schema.KindMode:
@@ -114,24 +114,24 @@ func (it *item) value(name string, t *schema.Type, value tree.Value) (expression
 	return it.anything(name, value), true
 }
 
-func (it *item) anything(name string, value tree.Value) expression {
+func (it *item) anything(name string, value jsonobj.Value) expression {
 	switch value := value.(type) {
 	case string:
 		return it.text(name, value)
 	case float64:
 		return expression(strconv.FormatFloat(value, 'g', -1, 64))
-	case tree.List:
+	case jsonobj.List:
 		written, _ := it.collection(name, &schema.Type{Kind: schema.KindList, Elem: schema.Any}, value)
 		return written
-	case tree.Map:
+	case jsonobj.Map:
 		written, _ := it.collection(name, &schema.Type{Kind: schema.KindMap, Elem: schema.Any}, value)
 		return written
 	}
-	return expression(tree.Encode(value))
+	return expression(jsonobj.Encode(value))
 }
 
-func (it *item) collection(name string, t *schema.Type, value tree.Value) (expression, bool) {
-	if elements, ok := value.(tree.List); ok && t.Kind == schema.KindList {
+func (it *item) collection(name string, t *schema.Type, value jsonobj.Value) (expression, bool) {
+	if elements, ok := value.(jsonobj.List); ok && t.Kind == schema.KindList {
 		items := make([]expression, len(elements))
 		for i, element := range elements {
 			if items[i], ok = it.value(name, t.Elem, element); !ok {
@@ -140,12 +140,12 @@ func (it *item) collection(name string, t *schema.Type, value tree.Value) (expre
 		}
 		return list(items), true
 	}
-	m, ok := value.(tree.Map)
+	m, ok := value.(jsonobj.Map)
 	if !ok || t.Kind != schema.KindMap {
 		return "", false
 	}
 	var entries []argument
-	for _, key := range tree.Keys(m) {
+	for _, key := range jsonobj.Keys(m) {
 		written, ok := it.value(key, t.Elem, m[key])
 		if !ok {
 			return "", false
@@ -155,24 +155,24 @@ func (it *item) collection(name string, t *schema.Type, value tree.Value) (expre
 	return object(entries), true
 }
 
-func (it *item) attributes(t *schema.Type, value tree.Value) (expression, bool) {
-	m, ok := value.(tree.Map)
+func (it *item) attributes(t *schema.Type, value jsonobj.Value) (expression, bool) {
+	m, ok := value.(jsonobj.Map)
 	if !ok {
 		return "", false
 	}
-	rest := tree.Clone(m)
+	rest := jsonobj.Clone(m)
 	complete := !slices.ContainsFunc(t.Fields, func(f schema.Field) bool { return f.Required && rest[f.Path] == nil })
 	return object(it.fields(t.Fields, rest)), complete && len(rest) == 0
 }
 
-func (it *item) match(name string, test tree.Value) (expression, bool) {
-	switch op, size := tree.StringAt(test, "op"), len(tree.MapAt(test)); {
+func (it *item) match(name string, test jsonobj.Value) (expression, bool) {
+	switch op, size := jsonobj.StringAt(test, "op"), len(jsonobj.MapAt(test)); {
 	case op == "IsTrue" && size == 1:
 		return "true", true
 	case op == "IsFalse" && size == 1:
 		return "false", true
 	case op == "In" && size == 2:
-		return it.value(name, schema.Strings, tree.Get(test, "value"))
+		return it.value(name, schema.Strings, jsonobj.Get(test, "value"))
 	}
 	return it.attributes(schema.LongMatch, test)
 }
@@ -181,7 +181,7 @@ const scrubbedFault = "its contents are scrubbed or redacted in this snapshot; i
 
 // exact passes on text that must go into the HCL as it is.
 func (it *item) exact(text string) string {
-	if secret.IsStandIn([]byte(text)) || secret.IsSourceStandIn(text) {
+	if redact.IsStandIn([]byte(text)) || redact.IsSourceStandIn(text) {
 		it.fail(scrubbedFault)
 	} else if !holdable(text) {
 		it.fail("it has text that is not in Unicode normal form C, which an HCL string would change")
@@ -192,7 +192,7 @@ func (it *item) exact(text string) string {
 // text writes a string. The name is that of its field, or of a file to keep it in.
 func (it *item) text(name, text string) expression {
 	switch it.exact(text); {
-	case text != "" && (name == "passwordHash" || name == "password_hash" || secret.InText(text) || name == "source" && secretURL(text)):
+	case text != "" && (name == "passwordHash" || name == "password_hash" || redact.InText(text) || name == "source" && secretURL(text)):
 		return it.secretText(name, text)
 	case long([]byte(text)) && plainText(text) && strings.Contains(text, "\n"):
 		return "file(" + quote(it.store(name, file{data: []byte(text)})) + ")"
@@ -218,7 +218,7 @@ func secretURL(source string) bool {
 	for _, compression := range []string{"gzip", ""} {
 		f.Contents.Source, f.Contents.Compression = &source, &compression
 		if data, err := ignition.Contents(f); err == nil {
-			return secret.InFile("", data)
+			return redact.InFile("", data)
 		}
 	}
 	return false

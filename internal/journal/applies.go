@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/outcome"
+	"github.com/poolform/poolform/internal/planfile"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -53,7 +53,7 @@ type Apply struct {
 
 // Write is one object before and after, without what servers and controllers keep in it.
 type Write struct {
-	Ref      outcome.Ref     `json:"ref"`
+	Ref      planfile.Ref    `json:"ref"`
 	Before   json.RawMessage `json:"before,omitempty"` // nil to create
 	After    json.RawMessage `json:"after,omitempty"`  // nil to delete
 	Shared   bool            `json:"shared,omitempty"`

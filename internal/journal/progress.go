@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/outcome"
+	"github.com/poolform/poolform/internal/planfile"
 )
 
 // Progress says how far the work has come. It holds no object's contents, no
@@ -131,7 +131,7 @@ type Approval struct {
 	Revision string `json:"revision,omitempty"`
 	// Sources has the digests of those that are not the operator's templates, by name.
 	Sources map[string]string `json:"sources"`
-	Nodes   []outcome.Node    `json:"nodes,omitempty"`
+	Nodes   []planfile.Node   `json:"nodes,omitempty"`
 }
 
 // Unreviewed names the MachineConfigs and nodes that differ from an Approval through no apply's doing.

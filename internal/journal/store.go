@@ -17,8 +17,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/kubeclient"
 )
 
 const (
@@ -48,7 +48,7 @@ type head struct {
 
 // Store is the journal's place in one cluster. Only the lock's holder may change it.
 type Store struct {
-	client    *client.Client
+	client    *kubeclient.Client
 	namespace string
 	object    *corev1.ConfigMap // the head as last seen; nil if there is none
 	doubtful  *corev1.ConfigMap // a head whose write failed, and may have taken effect
@@ -59,7 +59,7 @@ type Store struct {
 }
 
 // Open reads the head.
-func Open(ctx context.Context, c *client.Client, namespace string) (*Store, error) {
+func Open(ctx context.Context, c *kubeclient.Client, namespace string) (*Store, error) {
 	s := &Store{client: c, namespace: namespace}
 	o, err := c.Get(ctx, kube.ConfigMaps.Ref(namespace, Name))
 	if apierrors.IsNotFound(err) {
@@ -184,7 +184,7 @@ func (s *Store) Save(ctx context.Context, j *Journal) error {
 				Data:       map[string][]byte{partKey: part},
 			})
 			// The name is random, so one that exists is ours, from an attempt whose answer was lost.
-			if _, err := s.client.Create(ctx, secret.Ref(), secret.JSON, client.WriteOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+			if _, err := s.client.Create(ctx, secret.Ref(), secret.JSON, kubeclient.WriteOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
 				return fmt.Errorf("saving the journal: %w", err)
 			}
 			next.Parts = append(next.Parts, secret.Meta.GetName())
@@ -220,7 +220,7 @@ func (s *Store) switchTo(ctx context.Context, next head, progress []byte) error 
 		object.UID, object.ResourceVersion, write = s.object.UID, s.object.ResourceVersion, s.client.Update
 	}
 	o := kube.ConfigMaps.New(object)
-	saved, err := write(ctx, o.Ref(), o.JSON, client.WriteOptions{})
+	saved, err := write(ctx, o.Ref(), o.JSON, kubeclient.WriteOptions{})
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
 		if saved, err = s.client.Get(ctx, o.Ref()); err == nil && !sameHead(kube.ConfigMaps.Of(saved), object) {
 			return ErrChanged
@@ -259,7 +259,7 @@ func (s *Store) drop(ctx context.Context) error {
 		return err
 	}
 	if s.object != nil {
-		err := s.client.Delete(ctx, kube.ConfigMaps.Ref(s.namespace, Name), client.DeleteOptions{UID: s.object.UID, ResourceVersion: s.object.ResourceVersion})
+		err := s.client.Delete(ctx, kube.ConfigMaps.Ref(s.namespace, Name), kubeclient.DeleteOptions{UID: s.object.UID, ResourceVersion: s.object.ResourceVersion})
 		if apierrors.IsConflict(err) {
 			err = ErrChanged
 		}
@@ -273,7 +273,7 @@ func (s *Store) drop(ctx context.Context) error {
 
 // Sweep deletes the parts that the head does not name: earlier ones, and those of a save that was cut off.
 func (s *Store) Sweep(ctx context.Context) error {
-	parts, err := s.client.List(ctx, client.Selection{Kind: kube.Secrets.KindInfo, Namespace: s.namespace, Labels: Label, MetadataOnly: true})
+	parts, err := s.client.List(ctx, kubeclient.Selection{Kind: kube.Secrets.KindInfo, Namespace: s.namespace, Labels: Label, MetadataOnly: true})
 	if err != nil {
 		return fmt.Errorf("listing the journal's Secrets: %w", err)
 	}
@@ -281,7 +281,7 @@ func (s *Store) Sweep(ctx context.Context) error {
 		if slices.Contains(s.head.Parts, part.Meta.GetName()) {
 			continue
 		}
-		if err := s.client.Delete(ctx, part.Ref(), client.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+		if err := s.client.Delete(ctx, part.Ref(), kubeclient.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("deleting an old part of the journal: %w", err)
 		}
 	}

@@ -9,11 +9,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/madeup"
+	"github.com/poolform/poolform/internal/kubeclient"
 	"github.com/poolform/poolform/internal/sandbox"
 	"github.com/poolform/poolform/internal/sandbox/sandboxtest"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 )
 
 func TestMain(m *testing.M) { sandboxtest.Main(m) }
@@ -28,15 +28,15 @@ func must[T any](value T, err error) T {
 }
 
 // withSample returns a client of a cluster that holds the sample, after a replacement in its text.
-func withSample(t *testing.T, old, replacement string) *client.Client {
-	c := must(client.New(sandboxtest.Load(t, madeup.Cluster(madeup.Options{}), sandbox.Behaviour{Still: true}).Config()))
+func withSample(t *testing.T, old, replacement string) *kubeclient.Client {
+	c := must(kubeclient.New(sandboxtest.Load(t, fixture.Cluster(fixture.Options{}), sandbox.Behaviour{Still: true}).Config()))
 	var objects []json.RawMessage
 	text := strings.Replace(string(must(os.ReadFile("testdata/format-1.json"))), old, replacement, 1)
 	if err := json.Unmarshal([]byte(text), &objects); err != nil {
 		t.Fatal(err)
 	}
 	for _, raw := range objects {
-		must(c.Create(t.Context(), must(kube.Parse(raw)).Ref(), raw, client.WriteOptions{}))
+		must(c.Create(t.Context(), must(kube.Parse(raw)).Ref(), raw, kubeclient.WriteOptions{}))
 	}
 	return c
 }

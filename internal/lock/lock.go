@@ -20,8 +20,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/kubeclient"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -57,7 +57,7 @@ type Holder struct {
 
 // Lock is a held lock, which renews itself until Release.
 type Lock struct {
-	client  *client.Client
+	client  *kubeclient.Client
 	options Options
 	holder  string
 	stop    context.CancelFunc
@@ -71,7 +71,7 @@ type Lock struct {
 func ref(namespace string) plan.Ref { return kube.Leases.Ref(namespace, Name) }
 
 // Read returns the holder, or nil if there is none.
-func Read(ctx context.Context, c *client.Client, namespace string) (*Holder, error) {
+func Read(ctx context.Context, c *kubeclient.Client, namespace string) (*Holder, error) {
 	lease, err := get(ctx, c, namespace)
 	if lease == nil || ptr.Deref(lease.Spec.HolderIdentity, "") == "" {
 		return nil, err
@@ -79,7 +79,7 @@ func Read(ctx context.Context, c *client.Client, namespace string) (*Holder, err
 	return new(holderOf(lease)), nil
 }
 
-func get(ctx context.Context, c *client.Client, namespace string) (*coordinationv1.Lease, error) {
+func get(ctx context.Context, c *kubeclient.Client, namespace string) (*coordinationv1.Lease, error) {
 	o, err := c.Get(ctx, ref(namespace))
 	if apierrors.IsNotFound(err) {
 		return nil, nil
@@ -101,7 +101,7 @@ func holderOf(lease *coordinationv1.Lease) Holder {
 }
 
 // Acquire waits for the lock until ctx ends. It returns NotFound if the namespace is missing.
-func Acquire(ctx context.Context, c *client.Client, options Options) (*Lock, error) {
+func Acquire(ctx context.Context, c *kubeclient.Client, options Options) (*Lock, error) {
 	l := &Lock{client: c, options: options, holder: options.Identity + runSeparator + rand.Text()[:8], done: make(chan struct{})}
 	var abandoned string // the resourceVersion of a lease that was seen to run out
 	for {
@@ -147,13 +147,13 @@ func (l *Lock) claim(ctx context.Context, old *coordinationv1.Lease) error {
 	if old != nil {
 		lease.UID, lease.ResourceVersion, write = old.UID, old.ResourceVersion, l.client.Update
 	}
-	_, err := write(ctx, ref(l.options.Namespace), kube.Leases.New(lease).JSON, client.WriteOptions{})
+	_, err := write(ctx, ref(l.options.Namespace), kube.Leases.New(lease).JSON, kubeclient.WriteOptions{})
 	return err
 }
 
 // awaitEnd watches the lease until it is gone, or has run out. Then it gives that lease's resourceVersion.
 func (l *Lock) awaitEnd(ctx context.Context) (string, error) {
-	mirror, err := l.client.Mirror(ctx, client.Selection{Kind: kube.Leases.KindInfo, Namespace: l.options.Namespace, Fields: "metadata.name=" + Name})
+	mirror, err := l.client.Mirror(ctx, kubeclient.Selection{Kind: kube.Leases.KindInfo, Namespace: l.options.Namespace, Fields: "metadata.name=" + Name})
 	if err != nil {
 		return "", err
 	}
@@ -215,7 +215,7 @@ func (l *Lock) renew(ctx context.Context) error {
 			return ErrLost
 		}
 		lease.Spec.RenewTime = new(metav1.NowMicro())
-		_, err = l.client.Update(ctx, ref(l.options.Namespace), kube.Leases.New(lease).JSON, client.WriteOptions{})
+		_, err = l.client.Update(ctx, ref(l.options.Namespace), kube.Leases.New(lease).JSON, kubeclient.WriteOptions{})
 		if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 			continue
 		}
@@ -263,7 +263,7 @@ func (l *Lock) Release(ctx context.Context) error {
 		if err != nil || !l.mine(lease) {
 			return err
 		}
-		err = l.client.Delete(ctx, ref(l.options.Namespace), client.DeleteOptions{UID: lease.UID, ResourceVersion: lease.ResourceVersion})
+		err = l.client.Delete(ctx, ref(l.options.Namespace), kubeclient.DeleteOptions{UID: lease.UID, ResourceVersion: lease.ResourceVersion})
 		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 			return err
 		}

@@ -10,9 +10,9 @@ import (
 	"go.yaml.in/yaml/v3"
 	kubeyaml "sigs.k8s.io/yaml"
 
-	"github.com/poolform/poolform/internal/document"
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/tree"
+	"github.com/poolform/poolform/internal/manifest/decode"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -21,14 +21,14 @@ func isButane(root *yaml.Node) bool {
 }
 
 // readButane gives the MachineConfig that `butane --files-dir DIR` would, where DIR is the file's folder.
-func (r *reader) readButane(f file, d document.Document, root *yaml.Node) error {
+func (r *reader) readButane(f file, d decode.Document, root *yaml.Node) error {
 	source := plan.Source{File: f.name, Line: root.Line}
 	if variant := scalar(root, "variant"); variant != "openshift" {
 		if f.found {
 			r.others = append(r.others, other{source: source})
 			return nil
 		}
-		return &document.Error{Line: member(root, "variant").key.Line, Problem: "only Butane's openshift variant makes a MachineConfig", Fix: "Set `variant: openshift`, a version such as 4.18.0, and metadata with a name and a role label."}
+		return &decode.Error{Line: member(root, "variant").key.Line, Problem: "only Butane's openshift variant makes a MachineConfig", Fix: "Set `variant: openshift`, a version such as 4.18.0, and metadata with a name and a role label."}
 	}
 	translated, problems, err := config.TranslateBytes(d.Text, common.TranslateBytesOptions{TranslateOptions: common.TranslateOptions{FilesDir: f.dir}})
 	r.reportButane(f, d, root, problems)
@@ -38,19 +38,19 @@ func (r *reader) readButane(f file, d document.Document, root *yaml.Node) error 
 	case err != nil && !plainButaneError(err):
 		return d.Explain(err)
 	case err != nil:
-		return &document.Error{Line: root.Line, Problem: "Butane refuses the config: " + err.Error(), Fix: "Set version to that of an OpenShift release, such as 4.18.0."}
+		return &decode.Error{Line: root.Line, Problem: "Butane refuses the config: " + err.Error(), Fix: "Set version to that of an OpenShift release, such as 4.18.0."}
 	}
 	raw, err := kubeyaml.YAMLToJSON(translated)
 	if err != nil {
 		return d.Explain(err)
 	}
-	machineConfig := tree.Of(raw)
+	machineConfig := jsonobj.Of(raw)
 	l := partList{file: f.name}
 	l.addConfig(root)
 	l.add(plan.PartKernelArguments, "", member(root, "openshift", "kernel_arguments").key)
 	l.add(plan.PartKernelType, "", member(root, "openshift", "kernel_type").key)
 	l.add(plan.PartExtensions, "", member(root, "openshift", "extensions").key)
-	r.add(source, kube.MachineConfigs.Ref("", tree.StringAt(machineConfig, "metadata", "name")), machineConfig, l.parts, true)
+	r.add(source, kube.MachineConfigs.Ref("", jsonobj.StringAt(machineConfig, "metadata", "name")), machineConfig, l.parts, true)
 	return nil
 }
 
@@ -59,7 +59,7 @@ func plainButaneError(err error) bool {
 	return errors.Is(err, common.ErrInvalidVersion) || errors.As(err, new(common.ErrUnknownVersion))
 }
 
-func (r *reader) reportButane(f file, d document.Document, root *yaml.Node, problems report.Report) {
+func (r *reader) reportButane(f file, d decode.Document, root *yaml.Node, problems report.Report) {
 	for _, entry := range problems.Entries {
 		source := plan.Source{File: f.name, Line: root.Line}
 		if start := entry.Marker.StartP; start != nil {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/suggest"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -57,23 +57,23 @@ func (r *reader) deletions(arguments []string, kept []plan.Object, base []object
 
 // parseRef reads Kind/name or Kind/namespace/name, or says what is wrong with it.
 func parseRef(argument string) (ref plan.Ref, problem string) {
-	words := strings.Split(strings.TrimSpace(argument), "/")
-	if len(words) < 2 || len(words) > 3 || slices.Contains(words, "") {
+	parts := strings.Split(strings.TrimSpace(argument), "/")
+	if len(parts) < 2 || len(parts) > 3 || slices.Contains(parts, "") {
 		return ref, "Write it as Kind/name, such as MachineConfig/99-worker-chrony, or as Kind/namespace/name."
 	}
-	kind := kindCalled(strings.ToLower(words[0]))
+	kind := kindCalled(strings.ToLower(parts[0]))
 	if kind == nil {
 		var names []string
 		for _, known := range kube.Kinds() {
 			names = append(names, known.Name)
 		}
-		return ref, fmt.Sprintf("%s is not a kind that configures nodes.%s", words[0], suggest.Question(words[0], names))
+		return ref, fmt.Sprintf("%s is not a kind that configures nodes.%s", parts[0], words.Question(parts[0], names))
 	}
-	if ref = kind.Ref("", words[len(words)-1]); len(words) == 3 {
+	if ref = kind.Ref("", parts[len(parts)-1]); len(parts) == 3 {
 		if !kind.Namespaced {
 			return ref, fmt.Sprintf("A %s has no namespace. Write %s.", kind.Name, ref)
 		}
-		ref.Namespace = words[1]
+		ref.Namespace = parts[1]
 	}
 	if !considered(ref) {
 		return ref, "poolform deletes only what configures nodes. For a ConfigMap that does, write ConfigMap/namespace/name. Delete anything else with oc."

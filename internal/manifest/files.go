@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/poolform/poolform/internal/bundle"
-	"github.com/poolform/poolform/internal/document"
+	"github.com/poolform/poolform/internal/manifest/archive"
+	"github.com/poolform/poolform/internal/manifest/decode"
 )
 
 const (
@@ -18,7 +18,7 @@ const (
 	maxFileSize = 64 << 20
 )
 
-var limits = bundle.Limits{File: maxFileSize, Total: 1 << 30, Entries: 1_000_000}
+var limits = archive.Limits{File: maxFileSize, Total: 1 << 30, Entries: 1_000_000}
 
 // file is one input.
 type file struct {
@@ -52,7 +52,7 @@ func (r *reader) readStdin(stdin io.Reader) {
 	if stdin == nil {
 		return
 	}
-	data, err := document.ReadAll(stdin, 0, maxFileSize)
+	data, err := decode.ReadAll(stdin, 0, maxFileSize)
 	if err != nil {
 		r.fail(displayName(stdinPath), err)
 		return
@@ -62,10 +62,10 @@ func (r *reader) readStdin(stdin io.Reader) {
 
 func (r *reader) readPath(root string, seen map[string]bool) {
 	if strings.HasPrefix(root, "http://") || strings.HasPrefix(root, "https://") {
-		r.fail("", &document.Error{Problem: "-f does not take a URL", Fix: "Download it first, as in `curl -fsS URL | poolform plan -f -`."})
+		r.fail("", &decode.Error{Problem: "-f does not take a URL", Fix: "Download it first, as in `curl -fsS URL | poolform plan -f -`."})
 		return
 	}
-	files, err := bundle.Open(root, isManifestName, limits)
+	files, err := archive.Open(root, isManifestName, limits)
 	if err != nil {
 		r.fail(root, err)
 		return
@@ -98,12 +98,12 @@ func isKustomization(name string) bool {
 }
 
 func (r *reader) readFile(f file, data []byte) {
-	text, err := document.Text(data)
+	text, err := decode.Text(data)
 	if err != nil {
 		r.fail(f.name, err)
 		return
 	}
-	documents, err := document.Split(text)
+	documents, err := decode.Split(text)
 	if err != nil {
 		r.fail(f.name, err)
 		return

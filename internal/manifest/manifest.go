@@ -14,7 +14,7 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/poolform/poolform/internal/document"
+	"github.com/poolform/poolform/internal/manifest/decode"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -70,7 +70,7 @@ func (r *reader) mistake(source plan.Source, summary, detail string) {
 // fail records an error from reading or parsing a file.
 func (r *reader) fail(file string, err error) {
 	var (
-		fault  *document.Error
+		fault  *decode.Error
 		denied *fs.PathError
 	)
 	switch {

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/poolform/poolform/internal/ignition"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/manifest"
+	"github.com/poolform/poolform/internal/model/ignition"
 	"github.com/poolform/poolform/plan"
 )
 

@@ -11,16 +11,16 @@ import (
 	"go.yaml.in/yaml/v3"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/poolform/poolform/internal/document"
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/tree"
+	"github.com/poolform/poolform/internal/manifest/decode"
 	"github.com/poolform/poolform/plan"
 )
 
 // typeMeta is the type of an object, or the one that a typed list gives its items.
 type typeMeta struct{ apiVersion, kind string }
 
-func (r *reader) readDocument(f file, d document.Document) error {
+func (r *reader) readDocument(f file, d decode.Document) error {
 	root, err := d.Tree()
 	if err != nil {
 		return err
@@ -33,9 +33,9 @@ func (r *reader) readDocument(f file, d document.Document) error {
 	if err != nil {
 		return err
 	}
-	var value tree.Value
+	var value jsonobj.Value
 	if kjson.Unmarshal(raw, &value) != nil { // the cause would quote the value
-		return &document.Error{Line: d.Line, Problem: "a number is out of range", Fix: "Quote it, if it is meant as text."}
+		return &decode.Error{Line: d.Line, Problem: "a number is out of range", Fix: "Quote it, if it is meant as text."}
 	}
 	r.readValue(f, value, root, typeMeta{})
 	return nil
@@ -57,8 +57,8 @@ func (r *reader) readValue(f file, value any, node *yaml.Node, inherited typeMet
 			r.readValue(f, item, at, inherited)
 		}
 		return
-	case tree.Map:
-		t := typeMeta{cmp.Or(tree.StringAt(value, "apiVersion"), inherited.apiVersion), cmp.Or(tree.StringAt(value, "kind"), inherited.kind)}
+	case jsonobj.Map:
+		t := typeMeta{cmp.Or(jsonobj.StringAt(value, "apiVersion"), inherited.apiVersion), cmp.Or(jsonobj.StringAt(value, "kind"), inherited.kind)}
 		itemKind, isList := strings.CutSuffix(t.kind, "List")
 		items, hasItems := value["items"]
 		switch {
@@ -89,12 +89,12 @@ func looksLikeObject(node *yaml.Node) bool {
 	return member(node, "metadata").value != nil || member(node, "spec").value != nil
 }
 
-func (r *reader) readObject(source plan.Source, value tree.Map, node *yaml.Node, t typeMeta) {
+func (r *reader) readObject(source plan.Source, value jsonobj.Map, node *yaml.Node, t typeMeta) {
 	if !r.wellFormed(source, value, node, t) {
 		return
 	}
-	metadata, _ := value["metadata"].(tree.Map)
-	ref := plan.Ref{Group: document.Group(t.apiVersion), Kind: t.kind, Namespace: tree.StringAt(metadata, "namespace"), Name: tree.StringAt(metadata, "name")}
+	metadata, _ := value["metadata"].(jsonobj.Map)
+	ref := plan.Ref{Group: decode.Group(t.apiVersion), Kind: t.kind, Namespace: jsonobj.StringAt(metadata, "namespace"), Name: jsonobj.StringAt(metadata, "name")}
 	kind := kube.Lookup(ref.Group, ref.Kind)
 	if kind == nil || !considered(ref) {
 		r.passOver(source, ref, t, node)
@@ -120,14 +120,14 @@ func (r *reader) readObject(source plan.Source, value tree.Map, node *yaml.Node,
 	r.add(source, ref, value, parts(kind, source.File, node), false)
 }
 
-func (r *reader) add(source plan.Source, ref plan.Ref, value tree.Map, parts []plan.DeclaredPart, butane bool) {
+func (r *reader) add(source plan.Source, ref plan.Ref, value jsonobj.Map, parts []plan.DeclaredPart, butane bool) {
 	r.objects = append(r.objects, object{butane: butane, Object: plan.Object{
-		Ref: ref, JSON: tree.Encode(value), Form: plan.Literal, Parts: parts,
+		Ref: ref, JSON: jsonobj.Encode(value), Form: plan.Literal, Parts: parts,
 		Origin: plan.Origin{Address: ref.String(), Source: source},
 	}})
 }
 
-func (r *reader) wellFormed(source plan.Source, value tree.Map, node *yaml.Node, t typeMeta) bool {
+func (r *reader) wellFormed(source plan.Source, value jsonobj.Map, node *yaml.Node, t typeMeta) bool {
 	repeats := repeatedKeys(node)
 	repeated := func(name string) bool {
 		return slices.ContainsFunc(repeats, func(key *yaml.Node) bool { return key.Value == name })
@@ -144,7 +144,7 @@ func (r *reader) wellFormed(source plan.Source, value tree.Map, node *yaml.Node,
 		r.mistake(source, "The object has no kind", "Add one, such as `kind: MachineConfig`.")
 	case t.apiVersion == "":
 		r.mistake(source, fmt.Sprintf("The %s has no apiVersion", t.kind), "Add one"+usualVersion(t.kind)+".")
-	case !document.WellFormed(t.apiVersion, t.kind):
+	case !decode.WellFormed(t.apiVersion, t.kind):
 		r.mistake(source, fmt.Sprintf("There is no kind %+q in %+q", t.kind, t.apiVersion), "Check both for capitals, spaces and stray characters"+usualVersion(t.kind)+".")
 	default:
 		return true
@@ -184,13 +184,13 @@ func homeNamespace(kind *kube.KindInfo) string {
 }
 
 // secretValues lists a Secret's values, both as written and decoded.
-func secretValues(secret tree.Map) []string {
+func secretValues(secret jsonobj.Map) []string {
 	var values []string
 	for _, field := range []string{"data", "stringData"} {
-		data, _ := secret[field].(tree.Map)
+		data, _ := secret[field].(jsonobj.Map)
 		for _, key := range slices.Sorted(maps.Keys(data)) {
-			values = append(values, tree.StringAt(data, key))
-			if decoded, err := base64.StdEncoding.DecodeString(tree.StringAt(data, key)); field == "data" && err == nil {
+			values = append(values, jsonobj.StringAt(data, key))
+			if decoded, err := base64.StdEncoding.DecodeString(jsonobj.StringAt(data, key)); field == "data" && err == nil {
 				values = append(values, string(decoded))
 			}
 		}

@@ -10,7 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/suggest"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -63,7 +63,7 @@ func usualVersion(kindName string) string {
 func (r *reader) passOver(source plan.Source, ref plan.Ref, t typeMeta, node *yaml.Node) {
 	for _, kind := range distinctive {
 		nearKind := strings.EqualFold(t.kind, kind.Name) || ref.Group == kind.Group && levenshtein.Distance(t.kind, kind.Name, nil) <= 2
-		nearGroup := ref.Group == "" || strings.HasSuffix(ref.Group, ".openshift.io") && strings.Count(ref.Group, ".") == 2 || suggest.Closest(ref.Group, []string{kind.Group}) != ""
+		nearGroup := ref.Group == "" || strings.HasSuffix(ref.Group, ".openshift.io") && strings.Count(ref.Group, ".") == 2 || words.Closest(ref.Group, []string{kind.Group}) != ""
 		if nearKind && nearGroup && kube.Lookup(ref.Group, ref.Kind) == nil {
 			r.mistake(source, fmt.Sprintf("There is no kind %s in %s", t.kind, t.apiVersion),
 				fmt.Sprintf("Did you mean `kind: %s` with `apiVersion: %s`?", kind.Name, kind.APIVersion()))

@@ -1,25 +1,24 @@
 package planfile
 
 import (
-	"github.com/poolform/poolform/internal/outcome"
 	"github.com/poolform/poolform/plan"
 )
 
 // desired is plan.Desired, as it is stored.
 type desired struct {
-	Name      string        `json:"name,omitempty"`
-	Objects   []object      `json:"objects,omitempty"`
-	Delete    []outcome.Ref `json:"delete,omitempty"`
-	Forget    []string      `json:"forget,omitempty"`
-	Adopt     bool          `json:"adopt,omitempty"`
-	Guard     guard         `json:"guard,omitzero"`
-	Sensitive []string      `json:"sensitive,omitempty"`
-	Outputs   []output      `json:"outputs,omitempty"`
-	Findings  []finding     `json:"findings,omitempty"`
+	Name      string    `json:"name,omitempty"`
+	Objects   []object  `json:"objects,omitempty"`
+	Delete    []Ref     `json:"delete,omitempty"`
+	Forget    []string  `json:"forget,omitempty"`
+	Adopt     bool      `json:"adopt,omitempty"`
+	Guard     guard     `json:"guard,omitzero"`
+	Sensitive []string  `json:"sensitive,omitempty"`
+	Outputs   []output  `json:"outputs,omitempty"`
+	Findings  []finding `json:"findings,omitempty"`
 }
 
 type object struct {
-	Ref outcome.Ref `json:"ref"`
+	Ref Ref `json:"ref"`
 	// JSON is kept as a string, so that every byte comes back as it was.
 	JSON           string    `json:"json"`
 	Form           plan.Form `json:"form"`
@@ -31,9 +30,9 @@ type object struct {
 }
 
 type part struct {
-	Part      outcome.Part `json:"part"`
-	Source    source       `json:"source,omitzero"`
-	Sensitive bool         `json:"sensitive,omitempty"`
+	Part      Part   `json:"part"`
+	Source    source `json:"source,omitzero"`
+	Sensitive bool   `json:"sensitive,omitempty"`
 }
 
 type source struct {
@@ -70,13 +69,13 @@ type finding struct {
 func store(d *plan.Desired) desired {
 	return desired{
 		Name: d.Name, Forget: d.Forget, Adopt: d.Adopt, Sensitive: d.Sensitive,
-		Delete: each(d.Delete, func(ref plan.Ref) outcome.Ref { return outcome.Ref(ref) }),
+		Delete: each(d.Delete, func(ref plan.Ref) Ref { return Ref(ref) }),
 		Guard:  guard{d.Guard.MaxReboots, d.Guard.ProtectedPools, d.Guard.Allow, source(d.Guard.Source)},
 		Objects: each(d.Objects, func(o plan.Object) object {
 			return object{
-				Ref: outcome.Ref(o.Ref), JSON: string(o.JSON), Form: o.Form, Pools: o.Pools, PreventDestroy: o.PreventDestroy,
+				Ref: Ref(o.Ref), JSON: string(o.JSON), Form: o.Form, Pools: o.Pools, PreventDestroy: o.PreventDestroy,
 				Address: o.Origin.Address, Source: source(o.Origin.Source),
-				Parts: each(o.Parts, func(p plan.DeclaredPart) part { return part{outcome.Part(p.Part), source(p.Source), p.Sensitive} }),
+				Parts: each(o.Parts, func(p plan.DeclaredPart) part { return part{Part(p.Part), source(p.Source), p.Sensitive} }),
 			}
 		}),
 		Outputs: each(d.Outputs, func(o plan.Output) output { return output{o.Name, string(o.Value), o.Sensitive} }),
@@ -89,7 +88,7 @@ func store(d *plan.Desired) desired {
 func (d desired) load() *plan.Desired {
 	return &plan.Desired{
 		Name: d.Name, Forget: d.Forget, Adopt: d.Adopt, Sensitive: d.Sensitive,
-		Delete: each(d.Delete, func(ref outcome.Ref) plan.Ref { return plan.Ref(ref) }),
+		Delete: each(d.Delete, func(ref Ref) plan.Ref { return plan.Ref(ref) }),
 		Guard: plan.Guard{
 			MaxReboots: d.Guard.MaxReboots, ProtectedPools: d.Guard.ProtectedPools, Allow: d.Guard.Allow, Source: plan.Source(d.Guard.Source),
 		},

@@ -14,7 +14,6 @@ import (
 	"io"
 	"os"
 
-	"github.com/poolform/poolform/internal/outcome"
 	"github.com/poolform/poolform/internal/wholefile"
 	"github.com/poolform/poolform/plan"
 )
@@ -36,13 +35,13 @@ type file struct {
 }
 
 type contents struct {
-	Desired desired         `json:"desired"`
-	Outcome outcome.Outcome `json:"outcome"`
+	Desired desired `json:"desired"`
+	Outcome Outcome `json:"outcome"`
 }
 
 // Write saves a plan with mode 0600. It replaces a file at path only once the new one is complete.
 func Write(path string, d *plan.Desired, p *plan.Plan) error {
-	body, err := json.Marshal(contents{Desired: store(d), Outcome: outcome.Of(p)})
+	body, err := json.Marshal(contents{Desired: store(d), Outcome: Of(p)})
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/poolform/poolform/internal/outcome"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -62,7 +61,7 @@ func TestEveryFieldOfTheInputAndTheOutcomeComesBackFromAPrivateFile(t *testing.T
 	if err != nil {
 		t.Fatal(err)
 	}
-	if difference := cmp.Diff(&desired, gotDesired) + cmp.Diff(outcome.Of(&p), outcome.Of(gotPlan)); difference != "" {
+	if difference := cmp.Diff(&desired, gotDesired) + cmp.Diff(Of(&p), Of(gotPlan)); difference != "" {
 		t.Error(difference)
 	}
 }
@@ -76,7 +75,7 @@ func TestTheSampleOfFormatOneOpens(t *testing.T) {
 	}
 	got := []string{
 		desired.Name, desired.Objects[0].Ref.String(), desired.Objects[0].Origin.Source.String(), desired.Guard.ProtectedPools[0],
-		p.Cluster.ID, outcome.Of(p).Changes[0].String(), p.Pools[0].Digest, outcome.NodeOf(p.Nodes[0]).String(),
+		p.Cluster.ID, Of(p).Changes[0].String(), p.Pools[0].Digest, NodeOf(p.Nodes[0]).String(),
 	}
 	want := []string{
 		"prod", "MachineConfig/99-worker-motd", "main.hcl:5", "master",

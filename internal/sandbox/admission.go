@@ -9,8 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/kubeclient"
 )
 
 const (
@@ -28,7 +28,7 @@ func (s *Sandbox) setAdmission(ctx context.Context, on bool) error {
 	if on {
 		err = s.bindSelectorRule(ctx)
 	} else {
-		_, err = s.client.Do(ctx, client.Request{Method: http.MethodDelete, Path: admissionPath + "validatingadmissionpolicybindings/" + selectorRule})
+		_, err = s.client.Do(ctx, kubeclient.Request{Method: http.MethodDelete, Path: admissionPath + "validatingadmissionpolicybindings/" + selectorRule})
 	}
 	if err = ignoreGone(err); err != nil {
 		return fmt.Errorf("setting the admission policy for pools: %w", err)
@@ -36,7 +36,7 @@ func (s *Sandbox) setAdmission(ctx context.Context, on bool) error {
 	s.admission = on
 	probe := fmt.Appendf(nil, `{"apiVersion":%q,"kind":"MachineConfigPool","metadata":{"name":"probe"},"spec":{"machineConfigSelector":{}}}`, kube.Pools.APIVersion())
 	return wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (bool, error) {
-		_, err := s.client.Create(ctx, kube.Pools.Ref("", "probe"), probe, client.WriteOptions{DryRun: true})
+		_, err := s.client.Create(ctx, kube.Pools.Ref("", "probe"), probe, kubeclient.WriteOptions{DryRun: true})
 		return on == (err != nil && strings.Contains(err.Error(), selectorRule)), nil
 	})
 }
@@ -65,7 +65,7 @@ variables.selector.?matchExpressions.orValue([]).exists(e, e.key == %[1]q &&
 // removeGatePolicy takes away the admission policy that a killed poolform may have left.
 func (s *Sandbox) removeGatePolicy(ctx context.Context) error {
 	for _, resource := range []string{"validatingadmissionpolicybindings/", "validatingadmissionpolicies/"} {
-		_, err := s.client.Do(ctx, client.Request{Method: http.MethodDelete, Path: admissionPath + resource + kube.GatePolicy})
+		_, err := s.client.Do(ctx, kubeclient.Request{Method: http.MethodDelete, Path: admissionPath + resource + kube.GatePolicy})
 		if err = ignoreGone(err); err != nil {
 			return fmt.Errorf("removing the admission policy %s: %w", kube.GatePolicy, err)
 		}

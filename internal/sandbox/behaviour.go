@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/poolform/poolform/internal/suggest"
+	"github.com/poolform/poolform/internal/words"
 )
 
 // Behaviour says how the stand-ins act.
@@ -98,8 +98,8 @@ func (f Fault) Validate() error {
 	}
 	names := slices.Sorted(maps.Keys(known))
 	switch info, ok := known[name]; {
-	case !ok && suggest.Closest(name, names) != "":
-		return fmt.Errorf("there is no fault %q: did you mean %s?", name, suggest.Closest(name, names))
+	case !ok && words.Closest(name, names) != "":
+		return fmt.Errorf("there is no fault %q: did you mean %s?", name, words.Closest(name, names))
 	case !ok:
 		return fmt.Errorf("there is no fault %q: the faults are %s", name, strings.Join(names, ", "))
 	case limited && !info.PerNode:

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/kubeclient"
 )
 
 // RebootsAnnotation counts, on each node, the times that it has gone down since the load.
@@ -17,7 +17,7 @@ const RebootsAnnotation = "sandbox.poolform.io/reboots"
 
 // Reboots returns how often each node has gone down. Nodes that never have are left out.
 func (s *Sandbox) Reboots(ctx context.Context) (map[string]int, error) {
-	nodes, err := s.client.List(ctx, client.Selection{Kind: kube.Nodes.KindInfo})
+	nodes, err := s.client.List(ctx, kubeclient.Selection{Kind: kube.Nodes.KindInfo})
 	reboots := map[string]int{}
 	for _, node := range nodes.Objects {
 		if count, _ := strconv.Atoi(node.Meta.GetAnnotations()[RebootsAnnotation]); count > 0 {
@@ -121,7 +121,7 @@ func (w *world) idle() (idle bool, syncs int) {
 
 // catchUp waits until the world holds what a list of the kind holds, or something later.
 func (w *world) catchUp(ctx context.Context, kind *kube.KindInfo) error {
-	list, err := w.client.List(ctx, client.Selection{Kind: kind, MetadataOnly: true})
+	list, err := w.client.List(ctx, kubeclient.Selection{Kind: kind, MetadataOnly: true})
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 	nfdv1alpha1 "sigs.k8s.io/node-feature-discovery/api/nfd/v1alpha1"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/nfd"
+	"github.com/poolform/poolform/internal/model/nfd"
 )
 
 const discoveryManager = "nfd-operator"

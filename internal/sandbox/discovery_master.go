@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/nfd"
+	"github.com/poolform/poolform/internal/model/nfd"
 )
 
 func init() { register(standIn{name: DiscoveryMaster, share: 0.5, start: startDiscoveryMaster}) }

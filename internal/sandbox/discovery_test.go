@@ -7,11 +7,11 @@ import (
 	"testing"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/madeup"
-	"github.com/poolform/poolform/internal/nfd"
-	"github.com/poolform/poolform/internal/recorded"
+	"github.com/poolform/poolform/internal/model/nfd"
 	"github.com/poolform/poolform/internal/sandbox"
 	"github.com/poolform/poolform/internal/sandbox/sandboxtest"
+	"github.com/poolform/poolform/internal/testutil/fixture"
+	"github.com/poolform/poolform/internal/testutil/recorded"
 )
 
 const (
@@ -55,7 +55,7 @@ func (a admin) installAndUseARule() {
 }
 
 func TestARuleLabelsTheNodesWithTheHardware(t *testing.T) {
-	load(t, madeup.Cluster(madeup.Options{})).installAndUseARule()
+	load(t, fixture.Cluster(fixture.Options{})).installAndUseARule()
 }
 
 func TestTheStandInsAlsoRunOnTheOperatorsRealCRDs(t *testing.T) {
@@ -71,7 +71,7 @@ func TestTheStandInsAlsoRunOnTheOperatorsRealCRDs(t *testing.T) {
 	}
 	a := drive(t, sb)
 	t.Cleanup(func() { a.must(sb.Stop()) })
-	a.must(sb.Load(t.Context(), madeup.Cluster(madeup.Options{}), sandbox.Behaviour{Lag: sandboxtest.Lag}))
+	a.must(sb.Load(t.Context(), fixture.Cluster(fixture.Options{}), sandbox.Behaviour{Lag: sandboxtest.Lag}))
 	a.installAndUseARule()
 	a.create(parse(t, `{"apiVersion":"tuned.openshift.io/v1","kind":"Tuned","metadata":{"namespace":"`+kube.TuningNamespace+`","name":"quiet"},"spec":{
 		"profile":[{"name":"quiet","data":"[main]\ninclude=openshift-node\n[bootloader]\ncmdline_quiet=audit=0\n"}],
@@ -92,7 +92,7 @@ func TestCrashingWorkersLabelNothing(t *testing.T) {
 
 func TestNewWorkerSettingsLandAtTheNextRestartFrom418(t *testing.T) {
 	for release, atOnce := range map[string]string{"4.17.0": "worker-0 worker-1", "4.20.0": ""} {
-		a := load(t, madeup.Cluster(madeup.Options{Release: release, Workers: 2}))
+		a := load(t, fixture.Cluster(fixture.Options{Release: release, Workers: 2}))
 		ref := a.create(instance(t, `{}`)).Ref()
 		a.settle()
 		a.patch(ref, `{"spec":{"workerConfig":{"configData":%q}}}`, `sources: {pci: {deviceClassWhitelist: ["02"]}}`)

@@ -11,8 +11,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/kubeclient"
 )
 
 // The daemon asks for a drain or an uncordon in one annotation, and the controller answers in the other.
@@ -84,8 +84,8 @@ func (w *world) evictAll(ctx context.Context, node string) (stuck error) {
 			return err
 		}
 		_, err = w.as(controllerManager).write(ctx, func(ctx context.Context) (*kube.Object, error) {
-			path := client.Path(kube.Pods.KindInfo, pod.Namespace) + "/" + pod.Name + "/eviction"
-			_, err := w.client.Do(ctx, client.Request{Method: http.MethodPost, Path: path, Body: body})
+			path := kubeclient.Path(kube.Pods.KindInfo, pod.Namespace) + "/" + pod.Name + "/eviction"
+			_, err := w.client.Do(ctx, kubeclient.Request{Method: http.MethodPost, Path: path, Body: body})
 			return nil, err
 		})
 		switch {

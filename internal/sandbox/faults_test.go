@@ -9,9 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/madeup"
-	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/sandbox"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 )
 
 func (a admin) etcdReady(node string) bool {
@@ -45,7 +45,7 @@ func TestEtcdStaysUnreadyOnlyOnTheNamedNode(t *testing.T) {
 }
 
 func TestANodeIsDoneBeforeItsEtcdIsReady(t *testing.T) {
-	a := load(t, madeup.Cluster(madeup.Options{Masters: 1}))
+	a := load(t, fixture.Cluster(fixture.Options{Masters: 1}))
 	thaw := a.Freeze(sandbox.Workloads)
 	a.create(file("one", "master"))
 	a.wantReboots(reboots{"master-0": 1})
@@ -104,9 +104,9 @@ func TestALostKubeletConfigStillSaysSuccess(t *testing.T) {
 
 func TestAFileThatCannotBeWrittenDegradesADrainedNode(t *testing.T) {
 	a := load(t, twoWorkers())
-	remote := madeup.File("/etc/remote", "")
+	remote := fixture.File("/etc/remote", "")
 	remote.Contents.Source = new("https://files.example.com/remote")
-	a.create(kube.MachineConfigs.New(madeup.Config("remote", "worker", remote)))
+	a.create(kube.MachineConfigs.New(fixture.Config("remote", "worker", remote)))
 	a.wantReboots(nil)
 	node := a.node("worker-0")
 	want(t, "state", node.Annotations[kube.StateAnnotation], mco.StateDegraded)

@@ -13,12 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/madeup"
-	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/kubeclient"
+	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/sandbox"
 	"github.com/poolform/poolform/internal/sandbox/sandboxtest"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -28,12 +28,12 @@ func TestMain(m *testing.M) { sandboxtest.Main(m) }
 type admin struct {
 	*sandbox.Sandbox
 	t      *testing.T
-	client *client.Client
+	client *kubeclient.Client
 }
 
 type reboots = map[string]int
 
-func twoWorkers() *kube.State { return madeup.Cluster(madeup.Options{Workers: 2}) }
+func twoWorkers() *kube.State { return fixture.Cluster(fixture.Options{Workers: 2}) }
 
 func load(t *testing.T, state *kube.State, faults ...sandbox.Fault) admin {
 	t.Helper()
@@ -42,7 +42,7 @@ func load(t *testing.T, state *kube.State, faults ...sandbox.Fault) admin {
 
 func drive(t *testing.T, sb *sandbox.Sandbox) admin {
 	t.Helper()
-	c, err := client.New(sb.Config())
+	c, err := kubeclient.New(sb.Config())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -58,21 +58,21 @@ func (a admin) must(err error) {
 
 func (a admin) create(o *kube.Object) *kube.Object {
 	a.t.Helper()
-	created, err := a.client.Create(a.t.Context(), o.Ref(), o.JSON, client.WriteOptions{FieldManager: "admin"})
+	created, err := a.client.Create(a.t.Context(), o.Ref(), o.JSON, kubeclient.WriteOptions{FieldManager: "admin"})
 	a.must(err)
 	return created
 }
 
 func (a admin) patch(ref plan.Ref, format string, args ...any) *kube.Object {
 	a.t.Helper()
-	patched, err := a.client.Patch(a.t.Context(), ref, types.MergePatchType, fmt.Appendf(nil, format, args...), client.WriteOptions{FieldManager: "admin"})
+	patched, err := a.client.Patch(a.t.Context(), ref, types.MergePatchType, fmt.Appendf(nil, format, args...), kubeclient.WriteOptions{FieldManager: "admin"})
 	a.must(err)
 	return patched
 }
 
 func (a admin) delete(ref plan.Ref) {
 	a.t.Helper()
-	a.must(a.client.Delete(a.t.Context(), ref, client.DeleteOptions{}))
+	a.must(a.client.Delete(a.t.Context(), ref, kubeclient.DeleteOptions{}))
 }
 
 func (a admin) pause(pool string, paused bool) *kube.Object {
@@ -122,7 +122,7 @@ func configRef(name string) plan.Ref { return kube.MachineConfigs.Ref("", name) 
 
 // file is a MachineConfig that reboots, unless a policy covers /etc/<name>.
 func file(name, role string) *kube.Object {
-	return kube.MachineConfigs.New(madeup.Config(name, role, madeup.File("/etc/"+name, name)))
+	return kube.MachineConfigs.New(fixture.Config(name, role, fixture.File("/etc/"+name, name)))
 }
 
 func selecting(pool string) *metav1.LabelSelector {
@@ -146,7 +146,7 @@ func parse(t *testing.T, text string) *kube.Object {
 }
 
 func newPool(name string, paused bool) *kube.Object {
-	pool := madeup.Pool(name)
+	pool := fixture.Pool(name)
 	pool.Spec.Paused = paused
 	return kube.Pools.New(pool)
 }
@@ -160,7 +160,7 @@ func withInfra(t *testing.T) *kube.State {
 	node := kube.Nodes.Get(state, "worker-1").DeepCopy()
 	node.Labels[kube.NodeRolePrefix+"infra"] = ""
 	kube.Nodes.Put(state, node)
-	if err := madeup.Settle(state); err != nil {
+	if err := fixture.Settle(state); err != nil {
 		t.Fatal(err)
 	}
 	return state

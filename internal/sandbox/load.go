@@ -17,9 +17,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/kubeclient"
+	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -191,7 +191,7 @@ func (s *Sandbox) addNamespaces(ctx context.Context, names []string) error {
 func (s *Sandbox) post(ctx context.Context, path string, object fields) error {
 	body, err := json.Marshal(object)
 	if err == nil {
-		_, err = s.client.Do(ctx, client.Request{Method: http.MethodPost, Path: path, Body: body})
+		_, err = s.client.Do(ctx, kubeclient.Request{Method: http.MethodPost, Path: path, Body: body})
 	}
 	if apierrors.IsAlreadyExists(err) {
 		return nil

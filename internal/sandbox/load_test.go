@@ -11,13 +11,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolform/poolform/cluster"
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/madeup"
-	"github.com/poolform/poolform/internal/mco"
-	"github.com/poolform/poolform/internal/recorded"
+	"github.com/poolform/poolform/internal/kubeclient"
+	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/sandbox"
 	"github.com/poolform/poolform/internal/sandbox/sandboxtest"
+	"github.com/poolform/poolform/internal/testutil/fixture"
+	"github.com/poolform/poolform/internal/testutil/recorded"
 )
 
 func TestNodesKeepTheirAgeAndSoTheirTurn(t *testing.T) {
@@ -119,7 +119,7 @@ func TestAUserMayDoOnlyWhatRBACGrants(t *testing.T) {
 	a := load(t, twoWorkers())
 	account, err := a.ServiceAccount("default", "reader")
 	a.must(err)
-	c, err := client.New(account.Config)
+	c, err := kubeclient.New(account.Config)
 	a.must(err)
 	_, err = c.Get(t.Context(), poolRef("worker"))
 	if !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), "system:serviceaccount:default:reader") {
@@ -142,7 +142,7 @@ func TestAFaultOnAnUnknownNodeIsRefused(t *testing.T) {
 }
 
 func BenchmarkLoad(b *testing.B) {
-	sb, state := sandboxtest.Shared(b), madeup.Cluster(madeup.Options{})
+	sb, state := sandboxtest.Shared(b), fixture.Cluster(fixture.Options{})
 	for b.Loop() {
 		if err := sb.Load(b.Context(), state, sandbox.Behaviour{}); err != nil {
 			b.Fatal(err)

@@ -8,8 +8,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/kubeclient"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -18,7 +18,7 @@ func (a admin) apply(manager string, force bool, ref plan.Ref, labels, spec stri
 	body := fmt.Appendf(nil, `{"apiVersion":%q,"kind":%q,"metadata":{"name":%q,"labels":{%s}},"spec":{%s}}`,
 		kube.Lookup(ref.Group, ref.Kind).APIVersion(), ref.Kind, ref.Name, labels, spec)
 	body = bytes.Replace(body, []byte(`,"labels":{}`), nil, 1) // an empty map would be owned too
-	_, err := a.client.Patch(a.t.Context(), ref, types.ApplyPatchType, body, client.WriteOptions{FieldManager: manager, Force: force})
+	_, err := a.client.Patch(a.t.Context(), ref, types.ApplyPatchType, body, kubeclient.WriteOptions{FieldManager: manager, Force: force})
 	return err
 }
 

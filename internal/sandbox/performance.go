@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/tuning"
-	"github.com/poolform/poolform/internal/tuning/performance"
+	"github.com/poolform/poolform/internal/model/tuning"
+	"github.com/poolform/poolform/internal/model/tuning/performance"
 	"github.com/poolform/poolform/plan"
 )
 

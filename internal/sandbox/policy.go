@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/model/mco"
 )
 
 func init() { register(standIn{name: PolicyController, share: 0.5, start: startPolicy}) }

@@ -9,13 +9,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/kubeclient"
 	"github.com/poolform/poolform/internal/sandbox/proxy"
 )
 
 // behind starts a proxy and returns a client of it that tries each request once.
-func (a admin) behind(options proxy.Options) (*proxy.Proxy, *client.Client) {
+func (a admin) behind(options proxy.Options) (*proxy.Proxy, *kubeclient.Client) {
 	a.t.Helper()
 	p, err := proxy.Start(a.Config(), options)
 	if err != nil && options.IPv6 {
@@ -25,7 +25,7 @@ func (a admin) behind(options proxy.Options) (*proxy.Proxy, *client.Client) {
 	a.t.Cleanup(p.Stop)
 	config, err := clientcmd.RESTConfigFromKubeConfig(p.Kubeconfig())
 	a.must(err)
-	c, err := client.New(config)
+	c, err := kubeclient.New(config)
 	a.must(err)
 	return p, c.WithPatience(0)
 }
@@ -34,7 +34,7 @@ func TestTheProxyCutsOffAfterAWriteThatStillTakesEffect(t *testing.T) {
 	a := load(t, twoWorkers())
 	p, c := a.behind(proxy.Options{CutAfterWrites: 2})
 	create := func(name string, dryRun bool) error {
-		_, err := c.Create(t.Context(), configRef(name), file(name, "nowhere").JSON, client.WriteOptions{DryRun: dryRun})
+		_, err := c.Create(t.Context(), configRef(name), file(name, "nowhere").JSON, kubeclient.WriteOptions{DryRun: dryRun})
 		return err
 	}
 	a.must(create("first", true))
@@ -53,7 +53,7 @@ func TestTheProxyThrottlesFailsAndDropsItsShare(t *testing.T) {
 	outcomes := map[string]int{}
 	for i := range 60 {
 		name := fmt.Sprint("config-", i)
-		_, err := c.Create(t.Context(), configRef(name), file(name, "nowhere").JSON, client.WriteOptions{})
+		_, err := c.Create(t.Context(), configRef(name), file(name, "nowhere").JSON, kubeclient.WriteOptions{})
 		_, missing := a.client.Get(t.Context(), configRef(name))
 		switch seconds, _ := apierrors.SuggestsClientDelay(err); {
 		case err == nil:
@@ -75,16 +75,16 @@ func TestTheProxyThrottlesFailsAndDropsItsShare(t *testing.T) {
 func TestTheProxyHasOutagesAndExpiresWatches(t *testing.T) {
 	a := load(t, twoWorkers())
 	p, c := a.behind(proxy.Options{})
-	pools := client.Selection{Kind: kube.Pools.KindInfo}
+	pools := kubeclient.Selection{Kind: kube.Pools.KindInfo}
 	p.Outage(true)
 	_, err := c.List(t.Context(), pools)
 	want(t, "a list works in the outage", err == nil, false)
 	p.Outage(false)
 
 	var once sync.Once
-	err = c.Watch(t.Context(), pools, "0", func(client.Event) { once.Do(p.ExpireWatches) })
+	err = c.Watch(t.Context(), pools, "0", func(kubeclient.Event) { once.Do(p.ExpireWatches) })
 	want(t, "the open watch ends well", err == nil, false)
-	err = c.Watch(t.Context(), pools, "0", func(client.Event) {})
+	err = c.Watch(t.Context(), pools, "0", func(kubeclient.Event) {})
 	want(t, fmt.Sprint("the next watch has expired in ", err), apierrors.IsResourceExpired(err), true)
 }
 

@@ -7,11 +7,11 @@ import (
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/madeup"
-	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/kubeclient"
+	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/sandbox"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 )
 
 func TestAMarkerJoinsTheSourcesAndLeavesTheNameAlone(t *testing.T) {
@@ -31,7 +31,7 @@ func TestAMarkerJoinsTheSourcesAndLeavesTheNameAlone(t *testing.T) {
 func TestRelabellingAConfigLeavesItsOldPoolsStaleUntilEachIsWoken(t *testing.T) {
 	state := withInfra(t)
 	state.Put(file("one", "worker"))
-	if err := madeup.Settle(state); err != nil {
+	if err := fixture.Settle(state); err != nil {
 		t.Fatal(err)
 	}
 	a := load(t, state)
@@ -47,8 +47,8 @@ func TestRelabellingAConfigLeavesItsOldPoolsStaleUntilEachIsWoken(t *testing.T) 
 func TestAConfigThatCannotRenderDegradesThePoolAndPassesADryRun(t *testing.T) {
 	a := load(t, twoWorkers())
 	before := a.target("worker")
-	relative := kube.MachineConfigs.New(madeup.Config("bad", "worker", madeup.File("etc/relative", "")))
-	_, err := a.client.Create(t.Context(), relative.Ref(), relative.JSON, client.WriteOptions{DryRun: true, Strict: true})
+	relative := kube.MachineConfigs.New(fixture.Config("bad", "worker", fixture.File("etc/relative", "")))
+	_, err := a.client.Create(t.Context(), relative.Ref(), relative.JSON, kubeclient.WriteOptions{DryRun: true, Strict: true})
 	a.must(err)
 	a.create(relative)
 	pool := a.pool("worker")
@@ -92,7 +92,7 @@ func TestAControllerRestartDropsWhatACustomPoolInherited(t *testing.T) {
 
 func TestANewPoolsFirstRenderLacksItsKubeletConfigBefore420(t *testing.T) {
 	for release, renders := range map[string]int{"4.18.0": 2, "4.20.0": 1} {
-		a := load(t, madeup.Cluster(madeup.Options{Release: release, Workers: 1}))
+		a := load(t, fixture.Cluster(fixture.Options{Release: release, Workers: 1}))
 		thaw := a.Freeze(sandbox.RenderController)
 		a.create(newPool("infra", true))
 		a.settle()
@@ -135,8 +135,8 @@ func TestDeletingAPoolDoesNotWakeThePoolThatTakesItsNodes(t *testing.T) {
 	running := a.target("infra")
 	a.RestartController()
 	a.settle()
-	_, err := a.client.Do(t.Context(), client.Request{
-		Method: http.MethodDelete, Path: client.Path(kube.Pools.KindInfo, "") + "/infra", Body: []byte(`{"propagationPolicy":"Orphan"}`),
+	_, err := a.client.Do(t.Context(), kubeclient.Request{
+		Method: http.MethodDelete, Path: kubeclient.Path(kube.Pools.KindInfo, "") + "/infra", Body: []byte(`{"propagationPolicy":"Orphan"}`),
 	})
 	a.must(err)
 	want(t, "the pool is gone", a.pool("infra") == nil, true)
@@ -148,11 +148,11 @@ func TestDeletingAPoolDoesNotWakeThePoolThatTakesItsNodes(t *testing.T) {
 }
 
 func TestAPoolMustInheritFromWorkerFrom418(t *testing.T) {
-	pool := madeup.Pool("alone")
+	pool := fixture.Pool("alone")
 	pool.Spec.MachineConfigSelector.MatchExpressions[0].Values = []string{"alone"}
 	for _, release := range []string{"4.16.0", "4.20.0"} {
-		a := load(t, madeup.Cluster(madeup.Options{Release: release}))
-		_, err := a.client.Create(t.Context(), poolRef("alone"), kube.Pools.New(pool).JSON, client.WriteOptions{DryRun: true})
+		a := load(t, fixture.Cluster(fixture.Options{Release: release}))
+		_, err := a.client.Create(t.Context(), poolRef("alone"), kube.Pools.New(pool).JSON, kubeclient.WriteOptions{DryRun: true})
 		want(t, "refused on "+release, err != nil, release == "4.20.0")
 	}
 }

@@ -13,9 +13,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/kubeclient"
+	"github.com/poolform/poolform/internal/model/mco"
 )
 
 // updateTaint is on the nodes that an unpaused pool has yet to pick.
@@ -96,7 +96,7 @@ func (r rollout) refused(ctx context.Context, err error) error {
 	if !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), kube.GatePolicy) {
 		return err
 	}
-	if _, gone := r.client.Do(ctx, client.Request{Path: admissionPath + "validatingadmissionpolicybindings/" + kube.GatePolicy}); gone != nil {
+	if _, gone := r.client.Do(ctx, kubeclient.Request{Path: admissionPath + "validatingadmissionpolicybindings/" + kube.GatePolicy}); gone != nil {
 		return err
 	}
 	return fmt.Errorf("%w: %w", errWaiting, err)

@@ -12,12 +12,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/madeup"
-	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/kubeclient"
+	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/sandbox"
 	"github.com/poolform/poolform/internal/sandbox/sandboxtest"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 )
 
 func TestAnUnpausedPoolRollsOutEachChange(t *testing.T) {
@@ -55,7 +55,7 @@ func TestChangesWrittenUnderAPauseCostOneReboot(t *testing.T) {
 // pending is a cluster whose paused worker pool has a reboot to roll out.
 func pending(t *testing.T, workers int, behaviour sandbox.Behaviour) admin {
 	t.Helper()
-	a := drive(t, sandboxtest.Load(t, madeup.Cluster(madeup.Options{Workers: workers}), behaviour))
+	a := drive(t, sandboxtest.Load(t, fixture.Cluster(fixture.Options{Workers: workers}), behaviour))
 	a.pause("worker", true)
 	a.settle()
 	a.create(file("one", "worker"))
@@ -227,14 +227,14 @@ func TestPausingByApplyNeedsForceAndAManagerOfItsOwn(t *testing.T) {
 		apply := func(spec string, force bool) error {
 			a.settle()
 			body := `{"apiVersion":"machineconfiguration.openshift.io/v1","kind":"MachineConfigPool","metadata":{"name":"` + name + `"},"spec":` + spec + `}`
-			_, err := a.client.Patch(t.Context(), poolRef(name), types.ApplyPatchType, []byte(body), client.WriteOptions{FieldManager: "tool", Force: force})
+			_, err := a.client.Patch(t.Context(), poolRef(name), types.ApplyPatchType, []byte(body), kubeclient.WriteOptions{FieldManager: "tool", Force: force})
 			return err
 		}
 		if err := apply(`{"paused":true}`, false); !apierrors.IsConflict(err) || !strings.Contains(err.Error(), "machine-config-controller") {
 			t.Fatalf("an unforced pause of %s gave %v, want a conflict with the controller", name, err)
 		}
 		a.must(apply(`{"paused":true}`, true))
-		a.create(kube.MachineConfigs.New(madeup.Config("empty-"+name, "worker")))
+		a.create(kube.MachineConfigs.New(fixture.Config("empty-"+name, "worker")))
 		want(t, "paused after the controller's update", a.pool(name).Spec.Paused, true)
 		a.must(apply(`{"maxUnavailable":2}`, false))
 		want(t, "paused after an apply that leaves it out", a.pool(name).Spec.Paused, false)
@@ -244,7 +244,7 @@ func TestPausingByApplyNeedsForceAndAManagerOfItsOwn(t *testing.T) {
 func TestApplyingALabelToAMissingNodeCreatesIt(t *testing.T) {
 	a := load(t, twoWorkers())
 	body := `{"apiVersion":"v1","kind":"Node","metadata":{"name":"typo","labels":{"a":"b"}}}`
-	_, err := a.client.Patch(t.Context(), kube.Nodes.Ref("", "typo"), types.ApplyPatchType, []byte(body), client.WriteOptions{FieldManager: "tool"})
+	_, err := a.client.Patch(t.Context(), kube.Nodes.Ref("", "typo"), types.ApplyPatchType, []byte(body), kubeclient.WriteOptions{FieldManager: "tool"})
 	a.must(err)
 	want(t, "the node exists", a.node("typo") != nil, true)
 }

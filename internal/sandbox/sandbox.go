@@ -18,8 +18,8 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/kubeclient"
 )
 
 // startLimit is generous, for a machine that runs many sandboxes at once.
@@ -41,9 +41,9 @@ type Sandbox struct {
 	workDir string
 	store   store
 	admin   User
-	client  *client.Client
+	client  *kubeclient.Client
 	// controller is the Machine Config Controller's service account, which admission policies can single out.
-	controller *client.Client
+	controller *kubeclient.Client
 	log        io.Writer
 	namespaced map[*kube.KindInfo]bool // has every kind that is served
 
@@ -115,13 +115,13 @@ func (s *Sandbox) connect(crds map[*kube.KindInfo]*definition) (err error) {
 	if s.admin, err = s.User("admin", "system:masters"); err != nil {
 		return err
 	}
-	if s.client, err = client.New(s.admin.Config); err != nil {
+	if s.client, err = kubeclient.New(s.admin.Config); err != nil {
 		return err
 	}
 	s.client = s.client.WithPatience(0) // the stand-ins have retries of their own
 	controller, err := s.User(kube.ControllerUser, "system:masters")
 	if err == nil {
-		s.controller, err = client.New(controller.Config)
+		s.controller, err = kubeclient.New(controller.Config)
 	}
 	if err != nil {
 		return err
@@ -153,8 +153,8 @@ func (s *Sandbox) awaitServed(ctx context.Context, kind *kube.KindInfo) error {
 	var last error
 	err := wait.PollUntilContextCancel(ctx, 200*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		var listed []byte
-		if _, last = s.client.List(ctx, client.Selection{Kind: kind}); last == nil {
-			listed, last = s.client.Do(ctx, client.Request{Path: client.GroupPath(kind)})
+		if _, last = s.client.List(ctx, kubeclient.Selection{Kind: kind}); last == nil {
+			listed, last = s.client.Do(ctx, kubeclient.Request{Path: kubeclient.GroupPath(kind)})
 		}
 		return strings.Contains(string(listed), `"`+kind.Resource+`"`), nil
 	})

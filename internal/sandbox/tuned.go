@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/tuning"
-	"github.com/poolform/poolform/internal/tuning/tuned"
+	"github.com/poolform/poolform/internal/model/tuning"
+	"github.com/poolform/poolform/internal/model/tuning/tuned"
 )
 
 func init() { register(standIn{name: TuneD, share: 1.5, start: startTuneDs}) }

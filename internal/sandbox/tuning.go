@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/mco"
-	"github.com/poolform/poolform/internal/tuning"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/tuning"
 )
 
 // The other stand-ins of the Node Tuning Operator.

@@ -6,10 +6,10 @@ import (
 	"testing"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/madeup"
-	"github.com/poolform/poolform/internal/mco"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/tuning"
 	"github.com/poolform/poolform/internal/sandbox"
-	"github.com/poolform/poolform/internal/tuning"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 )
 
 var tunedRef = kube.Tuneds.Ref(kube.TuningNamespace, "own")
@@ -35,7 +35,7 @@ func tunedLine(state *kube.State, pool string) string {
 // withTunedPool is a cluster whose worker-0 and worker-1 run the pool rt with the argument x.
 func withTunedPool(t *testing.T, release string) *kube.State {
 	t.Helper()
-	before := madeup.Cluster(madeup.Options{Release: release, Masters: 3, Workers: 3})
+	before := fixture.Cluster(fixture.Options{Release: release, Masters: 3, Workers: 3})
 	state := before.Clone()
 	state.Put(newPool("rt", false))
 	state.Put(tunedFor(t, "rt", "x"))
@@ -45,7 +45,7 @@ func withTunedPool(t *testing.T, release string) *kube.State {
 		kube.Nodes.Put(state, node)
 	}
 	tuning.Predict(before, state)
-	if err := madeup.Settle(state); err != nil {
+	if err := fixture.Settle(state); err != nil {
 		t.Fatal(err)
 	}
 	return state
@@ -136,7 +136,7 @@ func TestArgumentsWhoseTunedTheSnapshotLacksStay(t *testing.T) {
 
 func TestAPerformanceProfilesProductsComeAndGo(t *testing.T) {
 	for _, release := range []string{"4.20.0", "4.22.0"} {
-		a := load(t, madeup.Cluster(madeup.Options{Release: release, Masters: 3, Workers: 2}))
+		a := load(t, fixture.Cluster(fixture.Options{Release: release, Masters: 3, Workers: 2}))
 		a.pause("worker", true)
 		earlier := a.settle()
 		profile := a.create(parse(t, `{"apiVersion":"performance.openshift.io/v2","kind":"PerformanceProfile","metadata":{"name":"fast"},

@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/kubeclient"
 )
 
 // standIn plays one controller. Its file registers it:
@@ -54,7 +54,7 @@ func register(s standIn) { standIns = append(standIns, s) }
 // follows it event by event. They need each event with what it replaced, since
 // the real controllers' blind spots lie in which events they act on.
 type world struct {
-	client, controller *client.Client
+	client, controller *kubeclient.Client
 	log                io.Writer
 	lag                time.Duration
 	rebootTime         time.Duration
@@ -167,7 +167,7 @@ func (w *world) follow(ctx context.Context, kind *kube.KindInfo) {
 		w.mu.Lock()
 		from := strconv.FormatUint(w.versions[kind], 10)
 		w.mu.Unlock()
-		err := w.client.Watch(ctx, client.Selection{Kind: kind}, from, func(event client.Event) {
+		err := w.client.Watch(ctx, kubeclient.Selection{Kind: kind}, from, func(event kubeclient.Event) {
 			if event.Type != watch.Bookmark {
 				w.see(event.Object, event.Type == watch.Deleted)
 			}
@@ -182,7 +182,7 @@ func (w *world) follow(ctx context.Context, kind *kube.KindInfo) {
 
 // relist brings a kind up to date, raising an event for each difference.
 func (w *world) relist(ctx context.Context, kind *kube.KindInfo) error {
-	list, err := w.client.List(ctx, client.Selection{Kind: kind})
+	list, err := w.client.List(ctx, kubeclient.Selection{Kind: kind})
 	if err != nil {
 		return err
 	}

@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/kubeclient"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -34,7 +34,7 @@ type writer struct {
 
 func (w *world) as(manager string) writer { return writer{w, manager} }
 
-func (a writer) client() *client.Client {
+func (a writer) client() *kubeclient.Client {
 	if a.manager == controllerManager {
 		return a.world.controller
 	}
@@ -55,7 +55,7 @@ func (a writer) write(ctx context.Context, send func(context.Context) (*kube.Obj
 
 func (a writer) create(ctx context.Context, o *kube.Object) (*kube.Object, error) {
 	return a.write(ctx, func(ctx context.Context) (*kube.Object, error) {
-		return a.client().Create(ctx, o.Ref(), o.JSON, client.WriteOptions{FieldManager: a.manager})
+		return a.client().Create(ctx, o.Ref(), o.JSON, kubeclient.WriteOptions{FieldManager: a.manager})
 	})
 }
 
@@ -71,7 +71,7 @@ func (a writer) updateStatus(ctx context.Context, o *kube.Object) error {
 
 func (a writer) put(ctx context.Context, o *kube.Object, subresource string) (*kube.Object, error) {
 	return a.write(ctx, func(ctx context.Context) (*kube.Object, error) {
-		return a.client().Update(ctx, o.Ref(), o.JSON, client.WriteOptions{FieldManager: a.manager, Subresource: subresource})
+		return a.client().Update(ctx, o.Ref(), o.JSON, kubeclient.WriteOptions{FieldManager: a.manager, Subresource: subresource})
 	})
 }
 
@@ -92,7 +92,7 @@ func (a writer) merge(ctx context.Context, ref plan.Ref, patch fields, subresour
 	body, err := json.Marshal(patch)
 	if err == nil {
 		_, err = a.write(ctx, func(ctx context.Context) (*kube.Object, error) {
-			options := client.WriteOptions{FieldManager: a.manager, Subresource: subresource}
+			options := kubeclient.WriteOptions{FieldManager: a.manager, Subresource: subresource}
 			return a.client().Patch(ctx, ref, types.MergePatchType, body, options)
 		})
 	}
@@ -102,7 +102,7 @@ func (a writer) merge(ctx context.Context, ref plan.Ref, patch fields, subresour
 // remove deletes an object, with no grace period. One that is gone or replaced is no error.
 func (a writer) remove(ctx context.Context, o *kube.Object) error {
 	_, err := a.write(ctx, func(ctx context.Context) (*kube.Object, error) {
-		return nil, a.client().Delete(ctx, o.Ref(), client.DeleteOptions{UID: o.Meta.GetUID(), Immediately: true})
+		return nil, a.client().Delete(ctx, o.Ref(), kubeclient.DeleteOptions{UID: o.Meta.GetUID(), Immediately: true})
 	})
 	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 		return err

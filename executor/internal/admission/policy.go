@@ -27,8 +27,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/poolform/poolform/internal/client"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/kubeclient"
 )
 
 const (
@@ -49,7 +49,7 @@ const (
 
 // Policy is the admission policy of one cluster.
 type Policy struct {
-	client   *client.Client
+	client   *kubeclient.Client
 	identity string
 	// pools and id are those of the last Install. The id tells it from an earlier one that an API server still has in its cache.
 	pools []string
@@ -57,7 +57,9 @@ type Policy struct {
 }
 
 // New returns the policy of a cluster. Identity says who would install it.
-func New(c *client.Client, identity string) *Policy { return &Policy{client: c, identity: identity} }
+func New(c *kubeclient.Client, identity string) *Policy {
+	return &Policy{client: c, identity: identity}
+}
 
 // Installed describes a policy that is in the cluster.
 type Installed struct {
@@ -72,7 +74,7 @@ type Installed struct {
 func (p *Policy) Read(ctx context.Context) (*Installed, error) {
 	var found []metav1.PartialObjectMetadata
 	for _, path := range []string{policyPath, bindingPath} {
-		body, err := p.client.Do(ctx, client.Request{Path: path})
+		body, err := p.client.Do(ctx, kubeclient.Request{Path: path})
 		if apierrors.IsNotFound(err) {
 			continue
 		}
@@ -139,7 +141,7 @@ func (p *Policy) write(ctx context.Context, pools []string, dry bool) error {
 	query := dryRunQuery(dry)
 	query.Set("fieldManager", fieldManager)
 	query.Set("force", "true")
-	request := client.Request{Method: http.MethodPatch, Path: policyPath, Query: query, ContentType: string(types.ApplyPatchType), Body: policy}
+	request := kubeclient.Request{Method: http.MethodPatch, Path: policyPath, Query: query, ContentType: string(types.ApplyPatchType), Body: policy}
 	if _, err := p.client.Do(ctx, request); err != nil {
 		return err
 	}
@@ -195,7 +197,7 @@ func spec(pools []string, id string) admissionv1.ValidatingAdmissionPolicySpec {
 // InForce reports whether the API server refuses, because of the last Install, to send a node to a config that it was not released for.
 func (p *Policy) InForce(ctx context.Context, node string) (bool, error) {
 	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, probeAnnotation, "rendered-"+p.pools[0]+"-probe")
-	_, err := p.client.Patch(ctx, kube.Nodes.Ref("", node), types.MergePatchType, patch, client.WriteOptions{DryRun: true})
+	_, err := p.client.Patch(ctx, kube.Nodes.Ref("", node), types.MergePatchType, patch, kubeclient.WriteOptions{DryRun: true})
 	if apierrors.IsInvalid(err) && strings.Contains(err.Error(), kube.GatePolicy) {
 		return strings.Contains(err.Error(), p.id), nil
 	}
@@ -212,7 +214,7 @@ func (p *Policy) Remove(ctx context.Context) error {
 
 func (p *Policy) remove(ctx context.Context, dry bool) error {
 	for _, path := range []string{bindingPath, policyPath} {
-		if _, err := p.client.Do(ctx, client.Request{Method: http.MethodDelete, Path: path, Query: dryRunQuery(dry)}); err != nil && !apierrors.IsNotFound(err) {
+		if _, err := p.client.Do(ctx, kubeclient.Request{Method: http.MethodDelete, Path: path, Query: dryRunQuery(dry)}); err != nil && !apierrors.IsNotFound(err) {
 			return err
 		}
 	}
@@ -230,7 +232,7 @@ func (p *Policy) label(ctx context.Context, node, value string, dry bool) (*kube
 		encoded = fmt.Sprintf("%q", value)
 	}
 	patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:%s}}}`, kube.ReleasedLabel, encoded)
-	written, err := p.client.Patch(ctx, kube.Nodes.Ref("", node), types.MergePatchType, patch, client.WriteOptions{FieldManager: fieldManager, DryRun: dry})
+	written, err := p.client.Patch(ctx, kube.Nodes.Ref("", node), types.MergePatchType, patch, kubeclient.WriteOptions{FieldManager: fieldManager, DryRun: dry})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/outcome"
+	"github.com/poolform/poolform/internal/planfile"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -145,6 +145,6 @@ func (r rollout) quorumAtRisk(wave []string) string {
 // drains reports whether a node's update takes its pods away. One that is not known does.
 func (r rollout) drains(node *Node) bool {
 	approved := r.entry.Approved.Nodes
-	at := slices.IndexFunc(approved, func(step outcome.Node) bool { return step.Name == node.Name })
+	at := slices.IndexFunc(approved, func(step planfile.Node) bool { return step.Name == node.Name })
 	return at < 0 || approved[at].Action.WorseThan(plan.Live)
 }

@@ -10,9 +10,9 @@ import (
 
 	"github.com/poolform/poolform/hcl/internal/marks"
 	"github.com/poolform/poolform/hcl/internal/syntax"
+	"github.com/poolform/poolform/internal/jsonobj"
+	"github.com/poolform/poolform/internal/redact"
 	"github.com/poolform/poolform/internal/schema"
-	"github.com/poolform/poolform/internal/secret"
-	"github.com/poolform/poolform/internal/tree"
 )
 
 // Resource is one instance of a block that becomes objects.
@@ -46,7 +46,7 @@ type Argument struct {
 	Name string
 	// Field is nil for an argument with a name of the user's choice.
 	Field     *schema.Field
-	Value     tree.Value
+	Value     jsonobj.Value
 	Range     hcl.Range // of the expression
 	Sensitive bool
 	// LineBreaks are the places where a value ran on into further lines.
@@ -90,20 +90,20 @@ func (b *Block) Sensitive() bool {
 }
 
 // JSON gives the label and the arguments that have a path, each at its path.
-func (b *Block) JSON() tree.Map {
-	object := tree.Map{}
+func (b *Block) JSON() jsonobj.Map {
+	object := jsonobj.Map{}
 	if b.Schema.LabelPath != "" {
 		object[b.Schema.LabelPath] = b.Label
 	}
 	for _, argument := range b.Arguments {
 		if argument.Field != nil && argument.Field.Path != "" {
-			tree.Set(object, argument.Value, strings.Split(argument.Field.Path, ".")...)
+			jsonobj.Set(object, argument.Value, strings.Split(argument.Field.Path, ".")...)
 		}
 	}
 	return object
 }
 
-func (a *Argument) value() tree.Value {
+func (a *Argument) value() jsonobj.Value {
 	if a == nil {
 		return nil
 	}
@@ -111,13 +111,13 @@ func (a *Argument) value() tree.Value {
 }
 
 // Text gives a string, or nothing.
-func (a *Argument) Text() string { return tree.StringAt(a.value()) }
+func (a *Argument) Text() string { return jsonobj.StringAt(a.value()) }
 
 // True reports whether a bool is set and true.
 func (a *Argument) True() bool { return a.value() == true }
 
 // Map gives a map or an object, or nil.
-func (a *Argument) Map() tree.Map { return tree.MapAt(a.value()) }
+func (a *Argument) Map() jsonobj.Map { return jsonobj.MapAt(a.value()) }
 
 // IntOr gives an integer, or fallback.
 func (a *Argument) IntOr(fallback int64) int64 {
@@ -130,8 +130,8 @@ func (a *Argument) IntOr(fallback int64) int64 {
 // Strings gives a list of strings.
 func (a *Argument) Strings() []string {
 	var texts []string
-	for _, element := range tree.ListAt(a.value()) {
-		texts = append(texts, tree.StringAt(element))
+	for _, element := range jsonobj.ListAt(a.value()) {
+		texts = append(texts, jsonobj.StringAt(element))
 	}
 	return texts
 }
@@ -140,7 +140,7 @@ func (a *Argument) Strings() []string {
 func (a *Argument) Quote(text string) string {
 	const longest = 120
 	switch {
-	case a != nil && a.Sensitive, secret.InText(text):
+	case a != nil && a.Sensitive, redact.InText(text):
 		return Hidden
 	case len(text) > longest:
 		return strconv.Quote(strings.ToValidUTF8(text[:longest], "") + "...")

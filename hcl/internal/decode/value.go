@@ -18,9 +18,9 @@ import (
 
 	"github.com/poolform/poolform/hcl/internal/marks"
 	"github.com/poolform/poolform/hcl/internal/syntax"
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/schema"
-	"github.com/poolform/poolform/internal/suggest"
-	"github.com/poolform/poolform/internal/tree"
+	"github.com/poolform/poolform/internal/words"
 )
 
 // Value decodes a known value that is not null as the argument name.
@@ -46,12 +46,12 @@ type decoder struct {
 }
 
 // fail reports that what is at path is wrong, and gives no value.
-func (d *decoder) fail(path, format string, args ...any) tree.Value {
+func (d *decoder) fail(path, format string, args ...any) jsonobj.Value {
 	d.diags = append(d.diags, syntax.Errorf(d.argument.Range, "Invalid value for "+path, "%s", fmt.Sprintf(format, args...)))
 	return nil
 }
 
-func (d *decoder) mismatch(path string, value cty.Value, want string) tree.Value {
+func (d *decoder) mismatch(path string, value cty.Value, want string) jsonobj.Value {
 	got := "a " + value.Type().FriendlyName()
 	switch {
 	case value.IsNull():
@@ -104,7 +104,7 @@ var (
 	hugeExponent = regexp.MustCompile(`[eE][-+]?\d{3}`)
 )
 
-func (d *decoder) decode(value cty.Value, t *schema.Type, path string) tree.Value {
+func (d *decoder) decode(value cty.Value, t *schema.Type, path string) jsonobj.Value {
 	if value.IsNull() {
 		return d.fail(path, "It must not be null.")
 	}
@@ -128,7 +128,7 @@ func (d *decoder) decode(value cty.Value, t *schema.Type, path string) tree.Valu
 	}
 }
 
-func (d *decoder) scalar(value cty.Value, t *schema.Type, path string) tree.Value {
+func (d *decoder) scalar(value cty.Value, t *schema.Type, path string) jsonobj.Value {
 	whole, isWhole := asInteger(value)
 	isNatural := isWhole && whole >= 0 && whole <= math.MaxInt32
 	switch t.Kind {
@@ -154,9 +154,9 @@ func (d *decoder) scalar(value cty.Value, t *schema.Type, path string) tree.Valu
 		return d.mismatch(path, value, `a whole number or a percentage like "10%"`)
 	case schema.KindOwner:
 		if value.Type() == cty.String {
-			return tree.Map{"name": value.AsString()}
+			return jsonobj.Map{"name": value.AsString()}
 		} else if isWhole && whole >= 0 && whole <= math.MaxUint32 {
-			return tree.Map{"id": whole}
+			return jsonobj.Map{"id": whole}
 		}
 		return d.mismatch(path, value, "a name or a numeric id")
 	default:
@@ -171,7 +171,7 @@ func (d *decoder) scalar(value cty.Value, t *schema.Type, path string) tree.Valu
 	}
 }
 
-func (d *decoder) text(value cty.Value, t *schema.Type, path string) tree.Value {
+func (d *decoder) text(value cty.Value, t *schema.Type, path string) jsonobj.Value {
 	text, ok := asText(value)
 	switch t.Kind {
 	case schema.KindDuration:
@@ -194,17 +194,17 @@ func (d *decoder) text(value cty.Value, t *schema.Type, path string) tree.Value 
 			return d.mismatch(path, value, "a string")
 		}
 		if t.OneOf != nil && !slices.Contains(t.OneOf, text) {
-			return d.fail(path, "It must be %s, not %s.%s", t, d.argument.Quote(text), suggest.Question(text, t.OneOf))
+			return d.fail(path, "It must be %s, not %s.%s", t, d.argument.Quote(text), words.Question(text, t.OneOf))
 		}
 	}
 	return text
 }
 
-func (d *decoder) list(value cty.Value, elem *schema.Type, path string) tree.Value {
+func (d *decoder) list(value cty.Value, elem *schema.Type, path string) jsonobj.Value {
 	if !isList(value) {
 		return d.mismatch(path, value, "a list in square brackets")
 	}
-	list := make(tree.List, 0, value.LengthInt())
+	list := make(jsonobj.List, 0, value.LengthInt())
 	for _, element := range value.Elements() {
 		at := path + "[" + strconv.Itoa(len(list)) + "]"
 		if elem == schema.Any && element.IsNull() {
@@ -216,11 +216,11 @@ func (d *decoder) list(value cty.Value, elem *schema.Type, path string) tree.Val
 	return list
 }
 
-func (d *decoder) entries(value cty.Value, t *schema.Type, path string) tree.Value {
+func (d *decoder) entries(value cty.Value, t *schema.Type, path string) jsonobj.Value {
 	if !isMap(value) {
 		return d.mismatch(path, value, "a map in braces")
 	}
-	entries := make(tree.Map, value.LengthInt())
+	entries := make(jsonobj.Map, value.LengthInt())
 	for key, element := range value.Elements() {
 		if !element.IsNull() {
 			entries[key.AsString()] = d.decode(element, t.Elem, path+"["+d.argument.Quote(key.AsString())+"]")
@@ -231,16 +231,16 @@ func (d *decoder) entries(value cty.Value, t *schema.Type, path string) tree.Val
 	return entries
 }
 
-func (d *decoder) object(value cty.Value, t *schema.Type, path string) tree.Value {
+func (d *decoder) object(value cty.Value, t *schema.Type, path string) jsonobj.Value {
 	if !isMap(value) {
 		return d.mismatch(path, value, "an object in braces")
 	}
-	object, before := tree.Map{}, len(d.diags)
+	object, before := jsonobj.Map{}, len(d.diags)
 	for key, element := range value.Elements() {
 		if field := t.Field(key.AsString()); field == nil {
 			d.fail(path, "It has no attribute %s.%s", d.argument.Quote(key.AsString()), syntax.Guess(key.AsString(), t.Fields))
 		} else if !element.IsNull() {
-			tree.Set(object, d.decode(element, field.Type, path+"."+field.Name), strings.Split(field.Path, ".")...)
+			jsonobj.Set(object, d.decode(element, field.Type, path+"."+field.Name), strings.Split(field.Path, ".")...)
 		}
 	}
 	for _, field := range t.Fields {
@@ -251,10 +251,10 @@ func (d *decoder) object(value cty.Value, t *schema.Type, path string) tree.Valu
 	return object
 }
 
-func (d *decoder) selector(value cty.Value, path string) tree.Value {
+func (d *decoder) selector(value cty.Value, path string) jsonobj.Value {
 	if isMap(value) {
 		if value.LengthInt() == 0 {
-			return tree.Map{}
+			return jsonobj.Map{}
 		}
 		for _, element := range value.Elements() {
 			if element.CanIterateElements() {
@@ -262,10 +262,10 @@ func (d *decoder) selector(value cty.Value, path string) tree.Value {
 			}
 		}
 	}
-	return tree.Map{"matchLabels": d.entries(value, schema.StringMap, path)}
+	return jsonobj.Map{"matchLabels": d.entries(value, schema.StringMap, path)}
 }
 
-func (d *decoder) match(value cty.Value, path string) tree.Value {
+func (d *decoder) match(value cty.Value, path string) jsonobj.Value {
 	switch {
 	case isMap(value):
 		attributes := value.AsValueMap()
@@ -274,18 +274,18 @@ func (d *decoder) match(value cty.Value, path string) tree.Value {
 		}
 		return d.object(cty.ObjectVal(attributes), schema.LongMatch, path)
 	case value.RawEquals(cty.True):
-		return tree.Map{"op": "IsTrue"}
+		return jsonobj.Map{"op": "IsTrue"}
 	case value.RawEquals(cty.False):
-		return tree.Map{"op": "IsFalse"}
+		return jsonobj.Map{"op": "IsFalse"}
 	case !isList(value):
 		value = cty.TupleVal([]cty.Value{value})
 	}
-	return tree.Map{"op": "In", "value": d.list(value, schema.String, path)}
+	return jsonobj.Map{"op": "In", "value": d.list(value, schema.String, path)}
 }
 
 var anyMap = &schema.Type{Kind: schema.KindMap, Elem: schema.Any, Nullable: true}
 
-func (d *decoder) anything(value cty.Value, path string) tree.Value {
+func (d *decoder) anything(value cty.Value, path string) jsonobj.Value {
 	switch {
 	case isMap(value):
 		return d.entries(value, anyMap, path)

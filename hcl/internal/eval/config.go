@@ -13,7 +13,7 @@ import (
 	"github.com/poolform/poolform/hcl/internal/funcs"
 	"github.com/poolform/poolform/hcl/internal/syntax"
 	"github.com/poolform/poolform/internal/schema"
-	"github.com/poolform/poolform/internal/suggest"
+	"github.com/poolform/poolform/internal/words"
 )
 
 // config is a module's folder, read and checked once for all its instances.
@@ -149,7 +149,7 @@ func (c *config) checkReference(traversal hcl.Traversal, iterators []string) *hc
 	case target.root == "each":
 		return syntax.Errorf(at, "Invalid reference", "each exists only in a block that has for_each.")
 	case noun == "":
-		hint := suggest.Question(target.root, append(slices.Sorted(maps.Keys(roots)), iterators...))
+		hint := words.Question(target.root, append(slices.Sorted(maps.Keys(roots)), iterators...))
 		for _, root := range []string{"local", "var"} {
 			if c.byRef[ref{root, target.root}] != nil {
 				hint = " Did you mean " + root + "." + target.root + "?"
@@ -162,7 +162,7 @@ func (c *config) checkReference(traversal hcl.Traversal, iterators []string) *hc
 	case target.root == "path" && target.name != "module" && target.name != "root":
 		return syntax.Errorf(at, "Unknown path", "There are path.module and path.root.")
 	case target.root != "path" && c.byRef[target] == nil:
-		return syntax.Errorf(at, "Unknown "+noun, "This folder declares no %s %q.%s", noun, target.name, suggest.Question(target.name, c.names(target.root)))
+		return syntax.Errorf(at, "Unknown "+noun, "This folder declares no %s %q.%s", noun, target.name, words.Question(target.name, c.names(target.root)))
 	}
 	return nil
 }

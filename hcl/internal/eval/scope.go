@@ -14,7 +14,7 @@ import (
 	"github.com/poolform/poolform/hcl/internal/marks"
 	"github.com/poolform/poolform/hcl/internal/syntax"
 	"github.com/poolform/poolform/internal/schema"
-	"github.com/poolform/poolform/internal/suggest"
+	"github.com/poolform/poolform/internal/words"
 )
 
 // iterators holds each, and the iterators of dynamic blocks, by name.
@@ -184,5 +184,5 @@ func guessAttribute(parent hcl.Traversal, name string, ctx *hcl.EvalContext) str
 	if t := value.Type(); diags.HasErrors() || marks.IsSensitive(value) || value.IsMarked() || value.IsNull() || !t.IsObjectType() && !t.IsMapType() {
 		return ""
 	}
-	return suggest.Question(name, slices.Sorted(maps.Keys(value.AsValueMap())))
+	return words.Question(name, slices.Sorted(maps.Keys(value.AsValueMap())))
 }

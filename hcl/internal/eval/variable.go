@@ -15,7 +15,7 @@ import (
 	"github.com/poolform/poolform/hcl/internal/marks"
 	"github.com/poolform/poolform/hcl/internal/syntax"
 	"github.com/poolform/poolform/internal/schema"
-	"github.com/poolform/poolform/internal/suggest"
+	"github.com/poolform/poolform/internal/words"
 )
 
 // variable is a variable block, as far as it is the same for every instance of its module.
@@ -143,7 +143,7 @@ func strayAttribute(value cty.Value, t cty.Type) error {
 		case t.HasAttribute(key.AsString()):
 			inner = t.AttributeType(key.AsString())
 		default:
-			hint := suggest.Question(key.AsString(), slices.Sorted(maps.Keys(t.AttributeTypes())))
+			hint := words.Question(key.AsString(), slices.Sorted(maps.Keys(t.AttributeTypes())))
 			return fmt.Errorf("the type has no attribute %q.%s", key.AsString(), hint)
 		}
 		if err := strayAttribute(element, inner); err != nil {

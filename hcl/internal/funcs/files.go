@@ -23,7 +23,7 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 
 	"github.com/poolform/poolform/hcl/internal/syntax"
-	"github.com/poolform/poolform/internal/suggest"
+	"github.com/poolform/poolform/internal/words"
 )
 
 // MaxTemplateDepth bounds templates that call templatefile.
@@ -150,7 +150,7 @@ func (f *files) render(args []cty.Value) (cty.Value, error) {
 		name := reference.RootName()
 		if _, given := vars[name]; !given {
 			return cty.NilVal, function.NewArgErrorf(1, "%s uses %q, which is not among them.%s", syntax.Line(reference.SourceRange()), name,
-				suggest.Question(name, slices.Sorted(maps.Keys(vars))))
+				words.Question(name, slices.Sorted(maps.Keys(vars))))
 		}
 	}
 	value, diags := template.Expr.Value(&hcl.EvalContext{Variables: vars, Functions: f.table})

@@ -21,7 +21,7 @@ import (
 	"github.com/poolform/poolform/hcl/internal/marks"
 	"github.com/poolform/poolform/hcl/internal/meter"
 	"github.com/poolform/poolform/hcl/internal/syntax"
-	"github.com/poolform/poolform/internal/suggest"
+	"github.com/poolform/poolform/internal/words"
 )
 
 var pure = map[string]function.Function{
@@ -83,7 +83,7 @@ func Unknown(argument *syntax.Argument, table map[string]function.Function) (dia
 		if _, known := table[call.Name]; known {
 			continue
 		}
-		hint := suggest.Question(call.Name, slices.Sorted(maps.Keys(table)))
+		hint := words.Question(call.Name, slices.Sorted(maps.Keys(table)))
 		if slices.Contains([]string{"timestamp", "plantimestamp", "uuid", "bcrypt"}, call.Name) {
 			hint = " Its result would differ on every run, and so reboot nodes on every apply."
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/poolform/poolform/internal/secret"
+	"github.com/poolform/poolform/internal/redact"
 )
 
 type sensitive struct{}
@@ -50,7 +50,7 @@ func IsSensitive(value cty.Value) bool { return value.HasMarkDeep(Sensitive) }
 
 // MayBeSecret reports whether value is sensitive, or holds a secret of a well-known form that nobody declared.
 func MayBeSecret(value cty.Value) bool {
-	return IsSensitive(value) || slices.ContainsFunc(appendSecrets(nil, value, true), secret.InText)
+	return IsSensitive(value) || slices.ContainsFunc(appendSecrets(nil, value, true), redact.InText)
 }
 
 // Secrets lists the strings and numbers in the sensitive parts of value.

@@ -10,25 +10,25 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/poolform/poolform/hcl/internal/decode"
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/schema"
-	"github.com/poolform/poolform/internal/tree"
 	"github.com/poolform/poolform/plan"
 )
 
 func (b *builder) featureDiscovery(r *decode.Resource) {
 	d := newDraft(kube.Discoveries.KindInfo, r)
 	setDefault(d.body, kube.DiscoveryNamespace, "metadata", "namespace")
-	settings := tree.Map{}
+	settings := jsonobj.Map{}
 	for _, field := range schema.WorkerSettings {
 		if argument := r.Get(field.Name); argument != nil {
 			b.oneOf(r.Block, "worker_config", field.Name)
-			tree.Set(settings, argument.Value, strings.Split(field.Path, ".")...)
+			jsonobj.Set(settings, argument.Value, strings.Split(field.Path, ".")...)
 		}
 	}
 	if len(settings) > 0 {
-		text, _ := yaml.JSONToYAML(tree.Encode(settings)) // any JSON is YAML
-		tree.Set(d.body, string(text), "spec", "workerConfig", "configData")
+		text, _ := yaml.JSONToYAML(jsonobj.Encode(settings)) // any JSON is YAML
+		jsonobj.Set(d.body, string(text), "spec", "workerConfig", "configData")
 		d.addPart(plan.PartField, "spec.workerConfig.configData", r.Range, r.Sensitive())
 	}
 	b.add(r, d)
@@ -51,36 +51,36 @@ func (b *builder) featureRule(r *decode.Resource) {
 	case len(own.Blocks) > 0 || r.Bare:
 		b.errorf(r.Range, "Rule without effect", "Give it labels, annotations, vars, taints or extended_resources for the nodes that match.")
 	}
-	list := tree.List{}
+	list := jsonobj.List{}
 	for _, rule := range rules {
 		entry := rule.JSON()
 		if terms := b.terms(rule); terms != nil {
 			entry["matchFeatures"] = terms
 		}
 		for _, alternative := range rule.All("match_any") {
-			appendAt(entry, tree.Map{"matchFeatures": append(tree.List{}, b.terms(alternative)...)}, "matchAny")
+			appendAt(entry, jsonobj.Map{"matchFeatures": append(jsonobj.List{}, b.terms(alternative)...)}, "matchAny")
 		}
 		list = append(list, entry)
 	}
-	tree.Set(d.body, list, "spec", "rules")
+	jsonobj.Set(d.body, list, "spec", "rules")
 	d.addPart(plan.PartField, "spec.rules", r.Range, r.Sensitive())
 	b.add(r, d)
 }
 
 // terms gives the matchFeatures of a block's match blocks.
-func (b *builder) terms(block *decode.Block) tree.List {
-	var terms tree.List
+func (b *builder) terms(block *decode.Block) jsonobj.List {
+	var terms jsonobj.List
 	for _, match := range block.All("match") {
 		if source, feature, _ := strings.Cut(match.Label, "."); source == "" || feature == "" {
 			b.errorf(match.Range, "Invalid feature", `A feature is named <source>.<feature>, like "pci.device" or "cpu.cpuid".`)
 		}
-		term, expressions := tree.Map{"feature": match.Label}, tree.Map{}
+		term, expressions := jsonobj.Map{"feature": match.Label}, jsonobj.Map{}
 		for _, argument := range match.Arguments {
-			tests := tree.Map{argument.Name: argument.Value}
+			tests := jsonobj.Map{argument.Name: argument.Value}
 			if argument.Name == "expressions" {
 				tests = argument.Map()
 			}
-			for _, element := range tree.Keys(tests) {
+			for _, element := range jsonobj.Keys(tests) {
 				if b.checkTest(argument, tests[element]); expressions[element] != nil {
 					b.invalid(argument, "The element %s is tested twice. Keep one test.", argument.Quote(element))
 				}
@@ -98,15 +98,15 @@ func (b *builder) terms(block *decode.Block) tree.List {
 }
 
 // checkTest refuses a test for which NFD would skip the whole rule, with only a line in its log. Upstream: evaluateMatchExpression.
-func (b *builder) checkTest(argument *decode.Argument, test tree.Value) {
-	op, values := tree.StringAt(test, "op"), (&decode.Argument{Value: tree.Get(test, "value")}).Strings()
+func (b *builder) checkTest(argument *decode.Argument, test jsonobj.Value) {
+	op, values := jsonobj.StringAt(test, "op"), (&decode.Argument{Value: jsonobj.Get(test, "value")}).Strings()
 	var bounds []int
 	for _, value := range values {
 		if bound, err := strconv.Atoi(value); err == nil {
 			bounds = append(bounds, bound)
 		}
 	}
-	versions := tree.StringAt(test, "type") == "version"
+	versions := jsonobj.StringAt(test, "type") == "version"
 	switch op {
 	case "In", "NotIn", "InRegexp":
 		if len(values) == 0 {

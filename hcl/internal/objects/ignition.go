@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/poolform/poolform/hcl/internal/decode"
-	"github.com/poolform/poolform/internal/tree"
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -23,14 +23,14 @@ import (
 var versions = []string{"3.2.0", "3.3.0", "3.4.0", "3.5.0"}
 
 // finishIgnition adds what comes from Butane and raw Ignition, and sets the version.
-func (b *builder) finishIgnition(r *decode.Resource, d *draft, config tree.Map) {
+func (b *builder) finishIgnition(r *decode.Resource, d *draft, config jsonobj.Map) {
 	var foreign *decode.Argument
 	before := len(b.diags)
 	if argument := r.Get("ignition"); argument != nil {
 		if foreign = argument; argument.Map() == nil {
 			b.invalid(argument, "It must be an object. For text in JSON, use jsondecode().")
 		}
-		b.underlay(d, argument, tree.Map{"config": tree.Clone(argument.Map())})
+		b.underlay(d, argument, jsonobj.Map{"config": jsonobj.Clone(argument.Map())})
 	}
 	if argument := r.Get("butane"); argument != nil {
 		foreign = argument
@@ -40,12 +40,12 @@ func (b *builder) finishIgnition(r *decode.Resource, d *draft, config tree.Map) 
 	if hasSpecialMode(config) {
 		candidates = versions[2:] // earlier versions drop those bits in silence
 	}
-	if named := cmp.Or(r.Get("ignition_version").Text(), tree.StringAt(r.Get("ignition").Map(), "ignition", "version")); named != "" {
+	if named := cmp.Or(r.Get("ignition_version").Text(), jsonobj.StringAt(r.Get("ignition").Map(), "ignition", "version")); named != "" {
 		candidates, foreign = []string{named}, cmp.Or(foreign, r.Get("ignition_version"))
 	}
 	var problem error
 	for _, version := range candidates {
-		tree.Set(config, version, "ignition", "version")
+		jsonobj.Set(config, version, "ignition", "version")
 		// The typed blocks hold nothing that the first candidate lacks. The planner validates them.
 		if r.Get("butane") == nil && r.Get("ignition") == nil || len(b.diags) > before || strings.HasPrefix(version, "2.") {
 			return
@@ -57,16 +57,16 @@ func (b *builder) finishIgnition(r *decode.Resource, d *draft, config tree.Map) 
 	b.invalid(foreign, "The Ignition config is not valid: %s.", reason(foreign, problem))
 }
 
-func hasSpecialMode(config tree.Map) bool {
-	return slices.ContainsFunc(slices.Concat(tree.ListAt(config, "storage", "files"), tree.ListAt(config, "storage", "directories")), func(node tree.Value) bool {
-		mode, _ := tree.Get(node, "mode").(int64)
+func hasSpecialMode(config jsonobj.Map) bool {
+	return slices.ContainsFunc(slices.Concat(jsonobj.ListAt(config, "storage", "files"), jsonobj.ListAt(config, "storage", "directories")), func(node jsonobj.Value) bool {
+		mode, _ := jsonobj.Get(node, "mode").(int64)
 		return mode > 0o777
 	})
 }
 
 // holds checks that a config is valid and that its version has all its keys.
-func holds(config tree.Map) error {
-	_, problems, err := v3_5.ParseCompatibleVersion(tree.Encode(config))
+func holds(config jsonobj.Map) error {
+	_, problems, err := v3_5.ParseCompatibleVersion(jsonobj.Encode(config))
 	if errors.Is(err, ignerrors.ErrUnknownVersion) {
 		return fmt.Errorf("%w: use 3.0.0 to %s", err, versions[len(versions)-1])
 	}
@@ -93,12 +93,12 @@ func faults(problems report.Report) error {
 }
 
 // translate gives a MachineConfig's spec for a Butane config. The block, not the config, gives the name and the role.
-func (b *builder) translate(r *decode.Resource, argument *decode.Argument) tree.Map {
+func (b *builder) translate(r *decode.Resource, argument *decode.Argument) jsonobj.Map {
 	options := butanecommon.TranslateBytesOptions{TranslateOptions: butanecommon.TranslateOptions{FilesDir: r.Folder.Path}}
 	text := argument.Text()
 	var head struct {
-		Variant  string   `json:"variant"`
-		Metadata tree.Map `json:"metadata"`
+		Variant  string      `json:"variant"`
+		Metadata jsonobj.Map `json:"metadata"`
 	}
 	if yaml.Unmarshal([]byte(text), &head) == nil && head.Variant == "openshift" && head.Metadata == nil {
 		text += "\nmetadata: {name: unnamed, labels: {machineconfiguration.openshift.io/role: worker}}\n"
@@ -111,18 +111,18 @@ func (b *builder) translate(r *decode.Resource, argument *decode.Argument) tree.
 		b.invalid(argument, "Butane refuses it: %s.", reason(argument, err))
 		return nil
 	}
-	object := tree.Of(translated)
-	spec := tree.MapAt(object, "spec")
+	object := jsonobj.Of(translated)
+	spec := jsonobj.MapAt(object, "spec")
 	if spec == nil { // other variants give bare Ignition
-		spec = tree.Map{"config": object}
+		spec = jsonobj.Map{"config": object}
 	}
-	tree.Remove(spec, "config", "ignition", "version")
+	jsonobj.Remove(spec, "config", "ignition", "version")
 	return spec
 }
 
 // underlay puts a spec from argument beneath what the block's own fields have made.
-func (b *builder) underlay(d *draft, argument *decode.Argument, spec tree.Map) {
-	tree.DropNulls(spec)
+func (b *builder) underlay(d *draft, argument *decode.Argument, spec jsonobj.Map) {
+	jsonobj.DropNulls(spec)
 	note := func(kind plan.PartKind, name string) {
 		part := plan.Part{Kind: kind, Name: name}
 		at := slices.IndexFunc(d.parts, func(other plan.DeclaredPart) bool { return other.Part == part })
@@ -135,31 +135,31 @@ func (b *builder) underlay(d *draft, argument *decode.Argument, spec tree.Map) {
 			b.invalid(argument, "It declares the %s %s, and so does %s. Keep one.", kind, argument.Quote(name), d.parts[at].Source)
 		}
 	}
-	for _, file := range tree.ListAt(spec, "config", "storage", "files") {
-		note(plan.PartFile, tree.StringAt(file, "path"))
+	for _, file := range jsonobj.ListAt(spec, "config", "storage", "files") {
+		note(plan.PartFile, jsonobj.StringAt(file, "path"))
 	}
-	for _, unit := range tree.ListAt(spec, "config", "systemd", "units") {
-		note(plan.PartUnit, tree.StringAt(unit, "name"))
+	for _, unit := range jsonobj.ListAt(spec, "config", "systemd", "units") {
+		note(plan.PartUnit, jsonobj.StringAt(unit, "name"))
 	}
-	for _, user := range tree.ListAt(spec, "config", "passwd", "users") {
-		note(plan.PartUser, tree.StringAt(user, "name"))
+	for _, user := range jsonobj.ListAt(spec, "config", "passwd", "users") {
+		note(plan.PartUser, jsonobj.StringAt(user, "name"))
 	}
-	own := tree.MapAt(d.body, "spec")
-	tree.Leaves(spec, nil, func(path []string, value tree.Value) {
+	own := jsonobj.MapAt(d.body, "spec")
+	jsonobj.Leaves(spec, nil, func(path []string, value jsonobj.Value) {
 		if kind, ok := specParts[path[0]]; ok {
 			note(kind, "")
 		}
 		if !slices.Contains([]string{"files", "units", "users"}, path[len(path)-1]) {
 			d.addPart(plan.PartField, "spec."+strings.Join(path, "."), argument.Range, argument.Sensitive)
 		}
-		list, isList := value.(tree.List)
-		inner, isMap := value.(tree.Map)
-		switch present := tree.Get(own, path...); {
+		list, isList := value.(jsonobj.List)
+		inner, isMap := value.(jsonobj.Map)
+		switch present := jsonobj.Get(own, path...); {
 		case isList:
-			tree.Set(own, slices.Concat(list, tree.ListAt(present)), path...)
+			jsonobj.Set(own, slices.Concat(list, jsonobj.ListAt(present)), path...)
 		case present == nil:
-			tree.Set(own, value, path...)
-		case (!isMap || len(inner) > 0) && !tree.Equal(present, value):
+			jsonobj.Set(own, value, path...)
+		case (!isMap || len(inner) > 0) && !jsonobj.Equal(present, value):
 			b.invalid(argument, "It sets %s, and so does the block. Keep one.", strings.Join(path, "."))
 		}
 	})

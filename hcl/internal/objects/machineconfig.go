@@ -12,8 +12,8 @@ import (
 
 	"github.com/poolform/poolform/hcl/internal/decode"
 	"github.com/poolform/poolform/hcl/internal/marks"
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/tree"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -37,8 +37,8 @@ func (b *builder) machineConfig(r *decode.Resource) {
 	if arguments := r.Get("kernel_arguments"); slices.ContainsFunc(arguments.Strings(), hasLineBreak) {
 		b.invalid(arguments, "A kernel argument cannot have a line break.")
 	}
-	config := tree.Map{}
-	tree.Set(d.body, config, "spec", "config")
+	config := jsonobj.Map{}
+	jsonobj.Set(d.body, config, "spec", "config")
 	b.storage(r, &d, config)
 	b.units(r, &d, config)
 	b.user(r, &d, config)
@@ -47,7 +47,7 @@ func (b *builder) machineConfig(r *decode.Resource) {
 	switch pools := r.Get("pools"); {
 	case len(pools.Strings()) > 0:
 		for _, d.pools = range b.targetsOf(r) {
-			d.name, d.labels = nameFor(r, d.pools[0]), tree.Map{kube.RoleLabel: d.pools[0]}
+			d.name, d.labels = nameFor(r, d.pools[0]), jsonobj.Map{kube.RoleLabel: d.pools[0]}
 			b.add(r, d)
 		}
 	case r.Get("name") != nil && (pools != nil || r.Get("labels") != nil):
@@ -59,11 +59,11 @@ func (b *builder) machineConfig(r *decode.Resource) {
 
 func hasLineBreak(text string) bool { return strings.ContainsAny(text, "\r\n") }
 
-func appendAt(object tree.Map, entry tree.Value, path ...string) {
-	tree.Set(object, append(tree.ListAt(object, path...), entry), path...)
+func appendAt(object jsonobj.Map, entry jsonobj.Value, path ...string) {
+	jsonobj.Set(object, append(jsonobj.ListAt(object, path...), entry), path...)
 }
 
-func (b *builder) storage(r *decode.Resource, d *draft, config tree.Map) {
+func (b *builder) storage(r *decode.Resource, d *draft, config jsonobj.Map) {
 	var nodes []*decode.Block
 	for _, block := range r.Blocks {
 		if block.Schema.LabelPath != "path" {
@@ -88,7 +88,7 @@ var keyedPlaces = regexp.MustCompile(`^/etc/(crio/|containers/.*\.conf$|systemd/
 // keyed reports whether a file is known to be made of key=value lines.
 func keyed(name string) bool { return path.Ext(name) == ".toml" || keyedPlaces.MatchString(name) }
 
-func (b *builder) fileContents(r *decode.Resource, block *decode.Block, entry tree.Map) {
+func (b *builder) fileContents(r *decode.Resource, block *decode.Block, entry jsonobj.Map) {
 	if block.Bare {
 		b.errorf(block.Range, "Missing argument", `A file block needs content or source. For an empty file, write content = "".`)
 	}
@@ -102,8 +102,8 @@ func (b *builder) fileContents(r *decode.Resource, block *decode.Block, entry tr
 		b.errorf(block.Range, "Cannot encode the file", "%s.", err)
 		return
 	}
-	tree.Set(entry, source, "contents", "source")
-	tree.Set(entry, *compression, "contents", "compression")
+	jsonobj.Set(entry, source, "contents", "source")
+	jsonobj.Set(entry, *compression, "contents", "compression")
 }
 
 // contents gives the bytes of a file, a unit or a drop-in, and whether it has any.
@@ -143,7 +143,7 @@ func (b *builder) keepsValues(argument *decode.Argument, systemd bool) {
 
 var unitName = regexp.MustCompile(`^[^/\s]+\.(service|socket|device|mount|automount|swap|target|path|timer|snapshot|slice|scope)$`)
 
-func (b *builder) units(r *decode.Resource, d *draft, config tree.Map) {
+func (b *builder) units(r *decode.Resource, d *draft, config jsonobj.Map) {
 	units := r.All("unit")
 	b.unique(units)
 	for _, unit := range units {
@@ -163,7 +163,7 @@ func (b *builder) units(r *decode.Resource, d *draft, config tree.Map) {
 	}
 }
 
-func (b *builder) unitText(r *decode.Resource, block *decode.Block) tree.Map {
+func (b *builder) unitText(r *decode.Resource, block *decode.Block) jsonobj.Map {
 	entry := block.JSON()
 	if data, ok := b.contents(r, block, true); ok {
 		if entry["contents"] = string(data); !utf8.Valid(data) {
@@ -173,8 +173,8 @@ func (b *builder) unitText(r *decode.Resource, block *decode.Block) tree.Map {
 	return entry
 }
 
-func (b *builder) user(r *decode.Resource, d *draft, config tree.Map) {
-	user := tree.Map{"name": "core"}
+func (b *builder) user(r *decode.Resource, d *draft, config jsonobj.Map) {
+	user := jsonobj.Map{"name": "core"}
 	hash, keys := r.Get("password_hash"), r.Get("ssh_keys")
 	if hash != nil {
 		user["passwordHash"] = hash.Value

@@ -12,9 +12,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/poolform/poolform/hcl/internal/decode"
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/suggest"
-	"github.com/poolform/poolform/internal/tree"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -39,7 +39,7 @@ func (b *builder) manifest(r *decode.Resource) {
 		b.errorf(r.Range, "Missing argument", "A manifest block needs content or object.")
 		return
 	}
-	objects := tree.List{argument.Value}
+	objects := jsonobj.List{argument.Value}
 	if argument.Name == "content" {
 		var err error
 		if objects, err = documents(argument.Text()); err != nil {
@@ -47,18 +47,18 @@ func (b *builder) manifest(r *decode.Resource) {
 		}
 	}
 	for _, object := range objects {
-		items := tree.List{object}
-		if tree.StringAt(object, "kind") == "List" {
-			items = tree.ListAt(object, "items")
+		items := jsonobj.List{object}
+		if jsonobj.StringAt(object, "kind") == "List" {
+			items = jsonobj.ListAt(object, "items")
 		}
 		for _, item := range items {
-			b.addManifest(r, argument, tree.MapAt(item))
+			b.addManifest(r, argument, jsonobj.MapAt(item))
 		}
 	}
 }
 
-func documents(text string) (tree.List, error) {
-	var objects tree.List
+func documents(text string) (jsonobj.List, error) {
+	var objects jsonobj.List
 	reader := k8syaml.NewYAMLReader(bufio.NewReader(strings.NewReader(text)))
 	for {
 		document, err := reader.Read()
@@ -74,13 +74,13 @@ func documents(text string) (tree.List, error) {
 			return nil, err
 		}
 		if string(document) != "null" {
-			objects = append(objects, tree.Of(document))
+			objects = append(objects, jsonobj.Of(document))
 		}
 	}
 }
 
-func (b *builder) addManifest(r *decode.Resource, argument *decode.Argument, object tree.Map) {
-	apiVersion, kind, name := tree.StringAt(object, "apiVersion"), tree.StringAt(object, "kind"), tree.StringAt(object, "metadata", "name")
+func (b *builder) addManifest(r *decode.Resource, argument *decode.Argument, object jsonobj.Map) {
+	apiVersion, kind, name := jsonobj.StringAt(object, "apiVersion"), jsonobj.StringAt(object, "kind"), jsonobj.StringAt(object, "metadata", "name")
 	version, err := k8sschema.ParseGroupVersion(apiVersion)
 	if err != nil || apiVersion == "" || kind == "" || name == "" {
 		b.invalid(argument, "An object needs apiVersion, kind and metadata.name.")
@@ -95,16 +95,16 @@ func (b *builder) addManifest(r *decode.Resource, argument *decode.Argument, obj
 		for _, supported := range slices.Concat(ownedKinds, sharedKinds) {
 			known = append(known, supported.APIVersion()+" "+supported.Name)
 		}
-		b.invalid(argument, "poolform does not manage %s.%s", argument.Quote(apiVersion+" "+kind), suggest.Question(apiVersion+" "+kind, known))
+		b.invalid(argument, "poolform does not manage %s.%s", argument.Quote(apiVersion+" "+kind), words.Question(apiVersion+" "+kind, known))
 		return
 	}
-	if _, err := d.kind.Parse(tree.Encode(object)); err != nil {
+	if _, err := d.kind.Parse(jsonobj.Encode(object)); err != nil {
 		b.invalid(argument, "%s/%s: %s.", kind, name, reason(argument, err))
 		return
 	}
 	if d.kind == kube.MachineConfigs.KindInfo {
-		d.body = tree.Map{"metadata": object["metadata"], "spec": tree.Map{}}
-		b.underlay(&d, argument, tree.Clone(tree.MapAt(object, "spec")))
+		d.body = jsonobj.Map{"metadata": object["metadata"], "spec": jsonobj.Map{}}
+		b.underlay(&d, argument, jsonobj.Clone(jsonobj.MapAt(object, "spec")))
 		d.body = object
 	} else {
 		d.addField("spec", &decode.Argument{Value: object["spec"], Range: argument.Range, Sensitive: argument.Sensitive})

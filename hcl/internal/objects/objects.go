@@ -14,9 +14,9 @@ import (
 	"github.com/poolform/poolform/hcl/internal/decode"
 	"github.com/poolform/poolform/hcl/internal/meter"
 	"github.com/poolform/poolform/hcl/internal/syntax"
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/schema"
-	"github.com/poolform/poolform/internal/tree"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -132,9 +132,9 @@ type draft struct {
 	form plan.Form
 	name string
 	// body is the object without its identity. Several drafts may share its spec.
-	body tree.Map
+	body jsonobj.Map
 	// labels are those that poolform adds, unless the block says otherwise.
-	labels tree.Map
+	labels jsonobj.Map
 	parts  []plan.DeclaredPart
 	pools  []string
 }
@@ -143,7 +143,7 @@ type draft struct {
 func newDraft(kind *kube.KindInfo, r *decode.Resource) draft {
 	d := draft{kind: kind, form: plan.Whole, name: Name(r), body: r.JSON()}
 	if d.body["spec"] == nil {
-		d.body["spec"] = tree.Map{}
+		d.body["spec"] = jsonobj.Map{}
 	}
 	for _, argument := range r.Arguments {
 		if argument.Field != nil && argument.Field.Path != "" {
@@ -156,7 +156,7 @@ func newDraft(kind *kube.KindInfo, r *decode.Resource) draft {
 // addField notes the line of a field, and of every leaf in it.
 func (d *draft) addField(path string, argument *decode.Argument) {
 	d.addPart(plan.PartField, path, argument.Range, argument.Sensitive)
-	tree.Leaves(argument.Map(), nil, func(leaf []string, _ tree.Value) {
+	jsonobj.Leaves(argument.Map(), nil, func(leaf []string, _ jsonobj.Value) {
 		d.addPart(plan.PartField, path+"."+strings.Join(leaf, "."), argument.Range, argument.Sensitive)
 	})
 }
@@ -170,8 +170,8 @@ func SourceOf(at hcl.Range) plan.Source { return plan.Source{File: at.Filename, 
 
 // add finishes a draft.
 func (b *builder) add(r *decode.Resource, d draft) {
-	object, metadata := maps.Clone(d.body), tree.Map{}
-	maps.Copy(metadata, tree.MapAt(d.body, "metadata"))
+	object, metadata := maps.Clone(d.body), jsonobj.Map{}
+	maps.Copy(metadata, jsonobj.MapAt(d.body, "metadata"))
 	object["metadata"], object["kind"] = metadata, d.kind.Name
 	if object["apiVersion"] == nil {
 		object["apiVersion"] = d.kind.APIVersion()
@@ -179,11 +179,11 @@ func (b *builder) add(r *decode.Resource, d draft) {
 	if d.form != plan.Fragment {
 		metadata["name"] = d.name
 	}
-	labels := tree.Map{}
-	for _, layer := range []tree.Map{d.labels, tree.MapAt(metadata, "labels"), ownLabels(r, d).Map()} {
+	labels := jsonobj.Map{}
+	for _, layer := range []jsonobj.Map{d.labels, jsonobj.MapAt(metadata, "labels"), ownLabels(r, d).Map()} {
 		maps.Copy(labels, layer)
 	}
-	if tree.DropNulls(labels); len(labels) > 0 {
+	if jsonobj.DropNulls(labels); len(labels) > 0 {
 		metadata["labels"] = labels
 	}
 	if argument := ownLabels(r, d); argument != nil {
@@ -191,11 +191,11 @@ func (b *builder) add(r *decode.Resource, d draft) {
 		d.addField("metadata.labels", argument)
 	}
 
-	ref := d.kind.Ref(tree.StringAt(metadata, "namespace"), d.name)
+	ref := d.kind.Ref(jsonobj.StringAt(metadata, "namespace"), d.name)
 	if d.form != plan.Fragment && !b.claim(r, ref, d.form) {
 		return
 	}
-	encoded := tree.Encode(object)
+	encoded := jsonobj.Encode(object)
 	_ = b.meter.Text(len(encoded))
 	b.objects = append(b.objects, plan.Object{
 		Ref: ref, JSON: encoded, Form: d.form, Parts: d.parts, Pools: d.pools,

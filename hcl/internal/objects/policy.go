@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/poolform/poolform/hcl/internal/decode"
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/tree"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -15,12 +15,12 @@ import (
 const singleton = "cluster"
 
 func (b *builder) disruptionPolicy(r *decode.Resource) {
-	d := draft{kind: kube.MachineConfigurations.KindInfo, form: plan.Keys, name: singleton, body: tree.Map{}}
-	policy := tree.Map{}
+	d := draft{kind: kube.MachineConfigurations.KindInfo, form: plan.Keys, name: singleton, body: jsonobj.Map{}}
+	policy := jsonobj.Map{}
 	b.unique(r.All("file"))
 	b.unique(r.All("unit"))
 	for _, block := range r.Blocks {
-		entry := tree.Map{"actions": b.actions(block)}
+		entry := jsonobj.Map{"actions": b.actions(block)}
 		switch block.Schema.Type {
 		case "file":
 			if entry["path"] = block.Label; !path.IsAbs(block.Label) {
@@ -35,7 +35,7 @@ func (b *builder) disruptionPolicy(r *decode.Resource) {
 		}
 	}
 	if len(policy) > 0 {
-		tree.Set(d.body, policy, "spec", "nodeDisruptionPolicy")
+		jsonobj.Set(d.body, policy, "spec", "nodeDisruptionPolicy")
 		d.addPart(plan.PartField, "spec.nodeDisruptionPolicy", r.Range, r.Sensitive())
 		b.add(r, d)
 	}
@@ -46,10 +46,10 @@ var actionTypes = map[string]string{
 	"drain": "Drain", "daemon-reload": "DaemonReload", "reload": "Reload", "restart": "Restart", "reboot": "Reboot", "none": "None",
 }
 
-func (b *builder) actions(block *decode.Block) tree.List {
-	var actions tree.List
+func (b *builder) actions(block *decode.Block) jsonobj.List {
+	var actions jsonobj.List
 	add := func(argument *decode.Argument, verb string, services ...string) {
-		action := tree.Map{"type": actionTypes[verb]}
+		action := jsonobj.Map{"type": actionTypes[verb]}
 		switch onService := verb == "reload" || verb == "restart"; {
 		case actionTypes[verb] == "" || len(services) > 1 || onService != (len(services) == 1):
 			b.invalid(argument, `An action is "drain", "daemon-reload", "reload <service>", "restart <service>", "reboot" or "none", not %s.`,
@@ -57,7 +57,7 @@ func (b *builder) actions(block *decode.Block) tree.List {
 		case onService && !unitName.MatchString(services[0]):
 			b.invalid(argument, "A service's name ends in its type. Did you mean %s?", argument.Quote(services[0]+".service"))
 		case onService:
-			action[verb] = tree.Map{"serviceName": services[0]}
+			action[verb] = jsonobj.Map{"serviceName": services[0]}
 		}
 		actions = append(actions, action)
 	}
@@ -76,13 +76,13 @@ func (b *builder) actions(block *decode.Block) tree.List {
 		verb, rest, _ := strings.Cut(action, " ")
 		add(block.Get("actions"), verb, strings.Fields(rest)...)
 	}
-	if len(actions) > 1 && slices.ContainsFunc(actions, func(action tree.Value) bool {
-		return tree.StringAt(action, "type") == "Reboot" || tree.StringAt(action, "type") == "None"
+	if len(actions) > 1 && slices.ContainsFunc(actions, func(action jsonobj.Value) bool {
+		return jsonobj.StringAt(action, "type") == "Reboot" || jsonobj.StringAt(action, "type") == "None"
 	}) {
 		b.errorf(block.Range, "Conflicting actions", "The API takes reboot and none only on their own. Remove the other actions.")
 	}
 	if len(actions) == 0 {
-		return tree.List{tree.Map{"type": "None"}}
+		return jsonobj.List{jsonobj.Map{"type": "None"}}
 	}
 	return actions
 }

@@ -10,12 +10,12 @@ import (
 
 	"github.com/poolform/poolform/hcl/internal/decode"
 	"github.com/poolform/poolform/hcl/internal/syntax"
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/tree"
 	"github.com/poolform/poolform/plan"
 )
 
-func matchLabels(key string) tree.Map { return tree.Map{"matchLabels": tree.Map{key: ""}} }
+func matchLabels(key string) jsonobj.Map { return jsonobj.Map{"matchLabels": jsonobj.Map{key: ""}} }
 
 func (b *builder) pool(r *decode.Resource) {
 	d := newDraft(kube.Pools.KindInfo, r)
@@ -34,10 +34,10 @@ func (b *builder) pool(r *decode.Resource) {
 	if kube.BuiltInPool(d.name) {
 		d.form = plan.Keys
 	} else {
-		d.labels = tree.Map{kube.PoolLabelPrefix + d.name: ""}
+		d.labels = jsonobj.Map{kube.PoolLabelPrefix + d.name: ""}
 		setDefault(d.body, matchLabels(role), "spec", "nodeSelector")
-		setDefault(d.body, tree.Map{"matchExpressions": tree.List{
-			tree.Map{"key": kube.RoleLabel, "operator": "In", "values": tree.List{kube.WorkerPool, d.name}},
+		setDefault(d.body, jsonobj.Map{"matchExpressions": jsonobj.List{
+			jsonobj.Map{"key": kube.RoleLabel, "operator": "In", "values": jsonobj.List{kube.WorkerPool, d.name}},
 		}}, "spec", "machineConfigSelector")
 	}
 	b.add(r, d)
@@ -50,22 +50,22 @@ func (b *builder) pool(r *decode.Resource) {
 		b.invalid(nodes, "The nodes get the label %s, which node_selector does not use, so they would not join the pool. Remove one of the two.", role)
 	}
 	for _, name := range appendNew(nil, nodes.Strings()...) {
-		node := draft{kind: kube.Nodes.KindInfo, form: plan.Keys, name: name, body: tree.Map{}, labels: tree.Map{role: ""}}
+		node := draft{kind: kube.Nodes.KindInfo, form: plan.Keys, name: name, body: jsonobj.Map{}, labels: jsonobj.Map{role: ""}}
 		node.addPart(plan.PartPool, d.name, nodes.Range, false)
 		node.addPart(plan.PartField, "metadata.labels."+role, nodes.Range, false)
 		b.add(r, node)
 	}
 }
 
-func setDefault(object tree.Map, value tree.Value, path ...string) {
-	if tree.Get(object, path...) == nil {
-		tree.Set(object, value, path...)
+func setDefault(object jsonobj.Map, value jsonobj.Value, path ...string) {
+	if jsonobj.Get(object, path...) == nil {
+		jsonobj.Set(object, value, path...)
 	}
 }
 
 func parseSelector(argument *decode.Argument) (labels.Selector, error) {
 	var selector metav1.LabelSelector
-	if err := kjson.Unmarshal(tree.Encode(argument.Value), &selector); err != nil {
+	if err := kjson.Unmarshal(jsonobj.Encode(argument.Value), &selector); err != nil {
 		return nil, err
 	}
 	return metav1.LabelSelectorAsSelector(&selector)

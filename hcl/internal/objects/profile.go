@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/poolform/poolform/hcl/internal/decode"
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/tree"
 )
 
 // ini is the text of a TuneD profile in the making.
@@ -55,7 +55,7 @@ func (p *ini) set(name, key, value string, from *decode.Argument) {
 
 func (p *ini) setAll(name string, keys []string, from *decode.Argument) {
 	for _, key := range keys {
-		p.set(name, key, tree.StringAt(from.Map(), key), from)
+		p.set(name, key, jsonobj.StringAt(from.Map(), key), from)
 	}
 }
 
@@ -87,7 +87,7 @@ func (b *builder) profileText(r *decode.Resource, block *decode.Block) string {
 	}
 	p.include(r, block)
 	p.setAll("variables", inOrderOfUse(block.Get("variables").Map()), block.Get("variables"))
-	p.setAll("sysctl", tree.Keys(block.Get("sysctl").Map()), block.Get("sysctl"))
+	p.setAll("sysctl", jsonobj.Keys(block.Get("sysctl").Map()), block.Get("sysctl"))
 	if arguments := block.Get("kernel_arguments"); len(arguments.Strings()) > 0 {
 		// A parent's key of the same name would be replaced, and stock profiles use cmdline_<their name>.
 		key := "cmdline_poolform_" + strings.ReplaceAll(slug(block.Label), "-", "_")
@@ -101,7 +101,7 @@ func (b *builder) profileText(r *decode.Resource, block *decode.Block) string {
 			if argument.Field == nil {
 				p.set(section.Label, argument.Name, argument.Text(), argument)
 			} else {
-				p.setAll(section.Label, tree.Keys(argument.Map()), argument)
+				p.setAll(section.Label, jsonobj.Keys(argument.Map()), argument)
 			}
 		}
 	}
@@ -130,7 +130,7 @@ func (p *ini) include(r *decode.Resource, block *decode.Block) {
 }
 
 // inOrderOfUse sorts variables by name, except that each follows those it uses: TuneD evaluates them once, in order.
-func inOrderOfUse(variables tree.Map) []string {
+func inOrderOfUse(variables jsonobj.Map) []string {
 	var order []string
 	seen := map[string]bool{}
 	var visit func(name string)
@@ -139,12 +139,12 @@ func inOrderOfUse(variables tree.Map) []string {
 			return
 		}
 		seen[name] = true
-		for _, use := range usesVariable.FindAllStringSubmatch(tree.StringAt(variables, name), -1) {
+		for _, use := range usesVariable.FindAllStringSubmatch(jsonobj.StringAt(variables, name), -1) {
 			visit(use[1])
 		}
 		order = append(order, name)
 	}
-	for _, name := range tree.Keys(variables) {
+	for _, name := range jsonobj.Keys(variables) {
 		visit(name)
 	}
 	return order

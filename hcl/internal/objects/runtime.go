@@ -5,8 +5,8 @@ import (
 	"regexp"
 
 	"github.com/poolform/poolform/hcl/internal/decode"
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/tree"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -28,11 +28,11 @@ func (b *builder) kubelet(r *decode.Resource) {
 		}
 	}
 	extra := r.Get("extra_settings")
-	for _, key := range tree.Keys(extra.Map()) {
-		if tree.Get(d.body, "spec", "kubeletConfig", key) != nil {
+	for _, key := range jsonobj.Keys(extra.Map()) {
+		if jsonobj.Get(d.body, "spec", "kubeletConfig", key) != nil {
 			b.invalid(extra, "It has the key %s, which another argument sets too. Keep one.", extra.Quote(key))
 		}
-		tree.Set(d.body, extra.Map()[key], "spec", "kubeletConfig", key)
+		jsonobj.Set(d.body, extra.Map()[key], "spec", "kubeletConfig", key)
 		d.addField("spec.kubeletConfig."+key, &decode.Argument{Value: extra.Map()[key], Range: extra.Range, Sensitive: extra.Sensitive})
 	}
 	if r.Get("name") != nil || r.Get("pool_selector") != nil {
@@ -49,7 +49,7 @@ func (b *builder) kubelet(r *decode.Resource) {
 
 func (b *builder) containerRuntime(r *decode.Resource) {
 	d := newDraft(kube.RuntimeConfigs.KindInfo, r)
-	setDefault(d.body, tree.Map{}, "spec", "containerRuntimeConfig")
+	setDefault(d.body, jsonobj.Map{}, "spec", "containerRuntimeConfig")
 	b.selecting(r, d)
 }
 
@@ -67,7 +67,7 @@ func (b *builder) selecting(r *decode.Resource, d draft) {
 	default:
 		for _, d.pools = range b.targetsOf(r) {
 			d.name = nameFor(r, d.pools[0])
-			tree.Set(d.body, matchLabels(kube.PoolLabelPrefix+d.pools[0]), "spec", "machineConfigPoolSelector")
+			jsonobj.Set(d.body, matchLabels(kube.PoolLabelPrefix+d.pools[0]), "spec", "machineConfigPoolSelector")
 			b.add(r, d)
 		}
 	}

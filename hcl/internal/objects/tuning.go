@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/poolform/poolform/hcl/internal/decode"
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/schema"
-	"github.com/poolform/poolform/internal/tree"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -32,13 +32,13 @@ func (b *builder) tuningProfile(r *decode.Resource) {
 		profiles = append([]*decode.Block{&own}, profiles...)
 	}
 	for _, profile := range profiles {
-		appendAt(d.body, tree.Map{"name": profile.Label, "data": b.profileText(r, profile)}, "spec", "profile")
+		appendAt(d.body, jsonobj.Map{"name": profile.Label, "data": b.profileText(r, profile)}, "spec", "profile")
 	}
 	switch {
 	case chosen && !slices.ContainsFunc(profiles, func(p *decode.Block) bool { return p.Label == d.name }):
 		b.errorf(r.Range, "Nothing to recommend", "pools and match choose the block's own profile, which has no settings. To choose one of its profile blocks, use a recommend block.")
 	case chosen:
-		b.recommend(&d, r.Block, tree.Map{"profile": d.name})
+		b.recommend(&d, r.Block, jsonobj.Map{"profile": d.name})
 	case r.Get("priority") != nil:
 		b.invalid(r.Get("priority"), "It has no effect without pools or a match block.")
 	case len(recommends) == 0 && len(r.All("profile")) == 0 && r.Get("management_state") == nil:
@@ -67,7 +67,7 @@ func hasProfile(block *decode.Block) bool {
 
 // recommend adds the entries for a block's pools and matches. Pools are chosen through
 // machineConfigLabels, the only way that lets the operator write kernel arguments.
-func (b *builder) recommend(d *draft, block *decode.Block, base tree.Map) {
+func (b *builder) recommend(d *draft, block *decode.Block, base jsonobj.Map) {
 	if matches := labelMatches(block); matches != nil {
 		base["match"] = matches
 	}
@@ -80,8 +80,8 @@ func (b *builder) recommend(d *draft, block *decode.Block, base tree.Map) {
 		b.invalid(block.Get("pools"), "Beside a match block it would add nodes, not narrow them down, and nodes that match would get no kernel arguments. Use one of the two.")
 	}
 	for _, pools := range b.targets(b.poolsOf(block)) {
-		entry := tree.Clone(base)
-		if entry["machineConfigLabels"] = (tree.Map{kube.RoleLabel: pools[0]}); kube.BuiltInPool(pools[0]) {
+		entry := jsonobj.Clone(base)
+		if entry["machineConfigLabels"] = (jsonobj.Map{kube.RoleLabel: pools[0]}); kube.BuiltInPool(pools[0]) {
 			entry["priority"] = block.Get("priority").IntOr(generalPriority)
 		}
 		appendAt(d.body, entry, "spec", "recommend")
@@ -89,8 +89,8 @@ func (b *builder) recommend(d *draft, block *decode.Block, base tree.Map) {
 	}
 }
 
-func labelMatches(block *decode.Block) tree.List {
-	var matches tree.List
+func labelMatches(block *decode.Block) jsonobj.List {
+	var matches jsonobj.List
 	for _, match := range block.All("match") {
 		entry := match.JSON()
 		if nested := labelMatches(match); nested != nil {
@@ -106,15 +106,15 @@ func (b *builder) performanceProfile(r *decode.Resource) {
 	switch d.pools = b.poolsOf(r.Block); {
 	case len(d.pools) == 1:
 		pool := d.pools[0]
-		nodes := tree.Map{kube.NodeRolePrefix + pool: ""}
+		nodes := jsonobj.Map{kube.NodeRolePrefix + pool: ""}
 		if declared := b.declaredPools[pool]; declared != nil {
-			if labels := tree.MapAt(declared.Get("node_selector").Map(), "matchLabels"); labels != nil {
+			if labels := jsonobj.MapAt(declared.Get("node_selector").Map(), "matchLabels"); labels != nil {
 				nodes = labels
 			}
 		}
 		setDefault(d.body, nodes, "spec", "nodeSelector")
-		setDefault(d.body, tree.Map{kube.PoolLabelPrefix + pool: ""}, "spec", "machineConfigPoolSelector")
-		setDefault(d.body, tree.Map{kube.RoleLabel: pool}, "spec", "machineConfigLabel")
+		setDefault(d.body, jsonobj.Map{kube.PoolLabelPrefix + pool: ""}, "spec", "machineConfigPoolSelector")
+		setDefault(d.body, jsonobj.Map{kube.RoleLabel: pool}, "spec", "machineConfigLabel")
 	case len(d.pools) > 1:
 		b.invalid(r.Get("pools"), "A PerformanceProfile serves one pool. Use for_each over the pools.")
 	case r.Get("node_selector") == nil && r.Get("pools") != nil:
@@ -134,11 +134,11 @@ func (b *builder) performanceProfile(r *decode.Resource) {
 }
 
 // containsText reports whether test holds for a string anywhere in value.
-func containsText(value tree.Value, test func(string) bool) bool {
-	inner := tree.ListAt(value)
-	for _, element := range tree.MapAt(value) {
+func containsText(value jsonobj.Value, test func(string) bool) bool {
+	inner := jsonobj.ListAt(value)
+	for _, element := range jsonobj.MapAt(value) {
 		inner = append(inner, element)
 	}
 	text, isText := value.(string)
-	return isText && test(text) || slices.ContainsFunc(inner, func(element tree.Value) bool { return containsText(element, test) })
+	return isText && test(text) || slices.ContainsFunc(inner, func(element jsonobj.Value) bool { return containsText(element, test) })
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/poolform/poolform/internal/schema"
-	"github.com/poolform/poolform/internal/suggest"
+	"github.com/poolform/poolform/internal/words"
 )
 
 // Block is a block as written, with only the arguments and blocks that its schema has.
@@ -131,7 +131,7 @@ func (p *Parser) fill(block *Block, body *hclsyntax.Body) (diags hcl.Diagnostics
 	}
 	for _, field := range shape.Fields {
 		misspelt := func(a *hclsyntax.Attribute) bool {
-			return shape.Open == nil && suggest.Closest(a.Name, schema.Names(shape.Fields)) == field.Name
+			return shape.Open == nil && words.Closest(a.Name, schema.Names(shape.Fields)) == field.Name
 		}
 		if field.Required && body.Attributes[field.Name] == nil && !slices.ContainsFunc(attributes, misspelt) {
 			diags = append(diags, Errorf(block.Range, "Missing argument", "A %s block needs %q.", shape.Type, field.Name))
@@ -272,7 +272,7 @@ func Guess(name string, fields []schema.Field) string {
 			longer = ` Did you mean "` + fields[at].Name + `"?`
 		}
 	}
-	return cmp.Or(suggest.Question(name, schema.Names(fields)), suggest.Question(schema.SnakeCase(name), schema.Names(fields)), longer)
+	return cmp.Or(words.Question(name, schema.Names(fields)), words.Question(schema.SnakeCase(name), schema.Names(fields)), longer)
 }
 
 func unknownBlock(parent *schema.Block, name string, at hcl.Range) *hcl.Diagnostic {
@@ -280,7 +280,7 @@ func unknownBlock(parent *schema.Block, name string, at hcl.Range) *hcl.Diagnost
 	for _, nested := range parent.Blocks {
 		known = append(known, nested.Type)
 	}
-	hint := cmp.Or(fromTerraform[name], suggest.Question(name, known))
+	hint := cmp.Or(fromTerraform[name], words.Question(name, known))
 	if parent.Field(name) != nil {
 		hint = " It is an argument: write " + name + " = ..."
 	}

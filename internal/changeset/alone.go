@@ -1,0 +1,23 @@
+package changeset
+
+import (
+	"github.com/poolform/poolform/internal/jsonobj"
+	"github.com/poolform/poolform/plan"
+)
+
+// Alone gives the desired objects as if each were created where nothing exists,
+// and refuses none. After lacks those that do not decode. The error is plan.Mistakes.
+func Alone(desired *plan.Desired) (Result, error) {
+	r := newResolver(desired, nil)
+	if r.gather(); len(r.mistakes) > 0 {
+		return Result{}, r.sortedMistakes()
+	}
+	for _, w := range r.inWriteOrder() {
+		raw := jsonobj.Encode(r.render(w))
+		r.changes = append(r.changes, plan.Change{Action: plan.Create, Ref: w.ref, Origin: w.origin, Write: plan.Write{After: raw}})
+		if stored, err := w.kind.Parse(raw); err == nil {
+			r.after.Put(stored)
+		}
+	}
+	return Result{Changes: r.changes, After: r.after, declared: r.wanted}, nil
+}

@@ -1,0 +1,114 @@
+package changeset
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/poolform/poolform/internal/jsonobj"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/plan"
+)
+
+// mergeFragments makes one KubeletConfig for each pool that has kubelet blocks,
+// since the operator lets only the last object count. A declared custom pool
+// gets one for the worker blocks too: what it inherits from the worker's object
+// is lost when the controller next starts.
+func (r *resolver) mergeFragments(fragments []piece) {
+	byPool := map[string][]piece{}
+	for _, p := range fragments {
+		for _, pool := range slices.Compact(slices.Sorted(slices.Values(p.Pools))) {
+			byPool[pool] = append(byPool[pool], p)
+		}
+	}
+	worker := byPool[kube.WorkerPool]
+	for ref, w := range r.wanted {
+		if _, has := byPool[ref.Name]; !has && len(worker) > 0 && kube.Pools.Is(ref) && w.form == plan.Whole && r.inheritsWorker(ref.Name) {
+			byPool[ref.Name] = nil
+		}
+	}
+	for _, pool := range sortedKeys(byPool) {
+		var underneath []piece
+		if r.inheritsWorker(pool) {
+			underneath = worker
+		}
+		r.addKubeletConfig(pool, underneath, byPool[pool])
+	}
+}
+
+func (r *resolver) inheritsWorker(name string) bool {
+	if name == kube.WorkerPool || name == kube.MasterPool {
+		return false
+	}
+	pool := r.poolToBe(name)
+	return pool == nil || mco.Selects(pool.Spec.MachineConfigSelector, map[string]string{kube.RoleLabel: kube.WorkerPool})
+}
+
+func (r *resolver) addKubeletConfig(pool string, underneath, own []piece) {
+	name := strings.ToLower(strings.ReplaceAll(r.desired.Name, "_", "-")) + "-" + pool
+	w := &wanted{ref: kube.KubeletConfigs.Ref("", name), kind: kube.KubeletConfigs.KindInfo, form: plan.Whole}
+	for _, p := range slices.Concat(underneath, own) {
+		w.credit(p)
+	}
+	if len(own) > 0 {
+		w.origin = own[0].Origin
+	}
+	if other := r.wanted[w.ref]; other != nil {
+		r.mistake(other.origin.Source, fmt.Sprintf("%s is declared twice", w.ref),
+			fmt.Sprintf("That is the name of the object for the kubelet blocks of the pool %q. Give %s another name.", pool, other.origin.Address))
+		return
+	}
+
+	w.object = skeleton(w)
+	inherited, settings := r.combine(kube.WorkerPool, underneath), r.combine(pool, own)
+	// The operator refuses automatic and fixed reservations together, so the pool's own choice displaces the other.
+	if jsonobj.Get(settings, "spec", "autoSizingReserved") == true {
+		jsonobj.Remove(inherited, "spec", "kubeletConfig", "systemReserved")
+	} else if jsonobj.Get(settings, "spec", "kubeletConfig", "systemReserved") != nil {
+		jsonobj.Remove(inherited, "spec", "autoSizingReserved")
+	}
+	for _, layer := range []jsonobj.Map{inherited, settings} {
+		jsonobj.Leaves(layer, isTLSProfile, func(path []string, value jsonobj.Value) {
+			if !isEmptyMap(value) || jsonobj.Get(w.object, path...) == nil {
+				jsonobj.Set(w.object, value, path...)
+			}
+		})
+	}
+	jsonobj.Set(w.object, jsonobj.Map{"matchLabels": jsonobj.Map{kube.PoolLabelPrefix + pool: ""}}, "spec", "machineConfigPoolSelector")
+	r.wanted[w.ref] = w
+}
+
+// combine joins the fragments of one pool. Two values for one field are a mistake.
+func (r *resolver) combine(pool string, fragments []piece) jsonobj.Map {
+	combined, setBy := jsonobj.Map{}, map[string]piece{}
+	for _, p := range fragments {
+		settings := contentOf(p.object)
+		for _, field := range []string{"labels", "annotations"} {
+			jsonobj.Set(settings, jsonobj.Get(p.object, "metadata", field), "metadata", field)
+		}
+		jsonobj.Leaves(jsonobj.Clone(settings), isTLSProfile, func(path []string, value jsonobj.Value) {
+			k, earlier := key{Path: path}, jsonobj.Get(combined, path...)
+			switch first, taken := setBy[k.id()]; {
+			case earlier == nil:
+				jsonobj.Set(combined, value, path...)
+				setBy[k.id()] = p
+			case taken && !isEmptyMap(value) && !jsonobj.Equal(earlier, value):
+				r.mistake(p.originOf(path).Source, fmt.Sprintf("The kubelet setting %s has two values for the pool %q", settingName(path), pool),
+					fmt.Sprintf("%s and %s both set it. Keep one.", where(first.originOf(path)), where(p.originOf(path))))
+			}
+		})
+	}
+	return combined
+}
+
+func settingName(path []string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(strings.Join(path, "."), "spec."), "kubeletConfig.")
+}
+
+func isTLSProfile(path []string) bool { return path[len(path)-1] == "tlsSecurityProfile" }
+
+func isEmptyMap(value jsonobj.Value) bool {
+	m, ok := value.(jsonobj.Map)
+	return ok && len(m) == 0
+}

@@ -1,0 +1,163 @@
+package changeset
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/poolform/poolform/internal/jsonobj"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/plan"
+)
+
+// The marks of ownership beside kube.OwnerLabel. They are a stored format.
+const (
+	// marksFormat is the value of kube.FormatAnnotation.
+	marksFormat = "1"
+	// recordAnnotation holds the record of an object that is owned whole.
+	recordAnnotation = "poolform.io/applied"
+	// protectAnnotation is "true" on an object whose block has prevent_destroy.
+	protectAnnotation = "poolform.io/prevent-destroy"
+	// claimsPrefix, followed by a configuration's name, holds its claims on a shared object.
+	claimsPrefix = "keys.poolform.io/"
+)
+
+// record is what the last apply declared for an object that it owns whole.
+type record struct {
+	Addresses []string `json:"addresses,omitempty"`
+	// Digest is of the content as written. When the object's differs, someone edited it.
+	Digest string `json:"digest"`
+	// Labels, Annotations and Paused say which of the fields that others may set too were declared.
+	Labels      []string `json:"labels,omitempty"`
+	Annotations []string `json:"annotations,omitempty"`
+	Paused      bool     `json:"paused,omitempty"`
+}
+
+func (last record) origin() plan.Origin {
+	return plan.Origin{Address: strings.Join(last.Addresses, ", ")}
+}
+
+// readRecord gives an empty record for one that is missing or damaged: the next apply writes it anew.
+func readRecord(live *kube.Object) record {
+	var last record
+	if json.Unmarshal([]byte(live.Meta.GetAnnotations()[recordAnnotation]), &last) != nil {
+		return record{}
+	}
+	return last
+}
+
+func hasSuffix(object jsonobj.Map) bool {
+	return jsonobj.Get(object, "metadata", "annotations", kube.SuffixAnnotation) != nil
+}
+
+func setAnnotation(object jsonobj.Map, name, value string) {
+	jsonobj.Set(object, value, "metadata", "annotations", name)
+}
+
+func removeAnnotation(object jsonobj.Map, name string) {
+	jsonobj.Remove(object, "metadata", "annotations", name)
+}
+
+func markSensitive(object jsonobj.Map, parts []string) {
+	if len(parts) > 0 {
+		setAnnotation(object, kube.SensitiveAnnotation, string(jsonobj.Encode(parts)))
+	}
+}
+
+// owns reports whether the configuration owns an object whole. An operator's
+// copy of one of ours may carry our label, but has an owner of its own.
+func (r *resolver) owns(live *kube.Object) bool {
+	labels := live.Meta.GetLabels()
+	_, marker := labels[kube.MarkerLabel]
+	return r.desired.Name != "" && labels[kube.OwnerLabel] == r.desired.Name && !marker && len(live.Meta.GetOwnerReferences()) == 0
+}
+
+// Holding is an object that a configuration owns, whole or in part.
+type Holding struct {
+	Ref plan.Ref
+	// Keys are the paths of the keys that it owns. There are none if it owns the whole object.
+	Keys [][]string
+}
+
+// Holdings lists what the marks in a cluster give to a configuration.
+func Holdings(state *kube.State, configuration string) []Holding {
+	r := resolver{desired: &plan.Desired{Name: configuration}}
+	var holdings []Holding
+	for _, live := range state.All() {
+		holding, claims := Holding{Ref: live.Ref()}, readClaims(live, configuration)
+		for _, id := range sortedKeys(claims) {
+			holding.Keys = append(holding.Keys, claims[id].Path)
+		}
+		if r.owns(live) || len(holding.Keys) > 0 {
+			holdings = append(holdings, holding)
+		}
+	}
+	return holdings
+}
+
+// readable refuses marks that a later poolform wrote, which this one might misread.
+func (r *resolver) readable(live *kube.Object, source plan.Source) bool {
+	format := live.Meta.GetAnnotations()[kube.FormatAnnotation]
+	if format == "" || format == marksFormat {
+		return true
+	}
+	r.mistake(source, fmt.Sprintf("%s was written by a newer poolform", live.Ref()),
+		fmt.Sprintf("Its marks have format %q, and this version reads format %s. Upgrade poolform.", format, marksFormat))
+	return false
+}
+
+// Holder is someone who manages an object and would undo or lose what poolform did to it.
+type Holder struct {
+	Name string // such as "Argo CD"; empty if there is none
+	Fix  string // how to get the object from them
+	// Operator is set when the object is an operator's product, not an admin's.
+	Operator bool
+}
+
+// The labels and annotations by which other tools know their objects.
+const (
+	argoAnnotation = "argocd.argoproj.io/tracking-id"
+	argoLabel      = "argocd.argoproj.io/instance"
+	instanceLabel  = "app.kubernetes.io/instance" // Argo CD's default before 3.0, but Helm charts set it too
+	managedByLabel = "app.kubernetes.io/managed-by"
+)
+
+// HolderOf says who manages an object, as the configuration of the given name sees it.
+func HolderOf(o *kube.Object, configuration string) Holder {
+	const editTheSource = "Change what it is made from, or choose another name."
+	labels, name := o.Meta.GetLabels(), o.Meta.GetName()
+	if owners := o.Meta.GetOwnerReferences(); len(owners) > 0 {
+		return Holder{fmt.Sprintf("the operator of %s/%s", owners[0].Kind, owners[0].Name), editTheSource, true}
+	}
+	if config := kube.MachineConfigs.Of(o); config != nil && mco.MadeByOperator(config) {
+		return Holder{"an operator", editTheSource, true}
+	}
+	if o.Kind == kube.Tuneds.KindInfo && (name == "default" || name == "rendered") {
+		return Holder{"the Node Tuning Operator", "Choose another name.", true}
+	}
+	switch owner := labels[kube.OwnerLabel]; {
+	case owner != "" && owner != configuration:
+		return Holder{Name: fmt.Sprintf("the configuration %q", owner), Fix: "Run `poolform forget` on it in that configuration, or choose another name."}
+	case o.Meta.GetAnnotations()[argoAnnotation] != "":
+		return argo("annotation " + argoAnnotation)
+	case labels[argoLabel] != "":
+		return argo("label " + argoLabel)
+	case owner == "" && labels[instanceLabel] != "" && !strings.EqualFold(labels[managedByLabel], "helm"):
+		return argo("label " + instanceLabel)
+	}
+	return Holder{}
+}
+
+func argo(mark string) Holder {
+	return Holder{Name: "Argo CD", Fix: "Take it out of its application without pruning it, and remove the " + mark + ". Or keep it there and preview it with `poolform plan -f`."}
+}
+
+func (r *resolver) refuseHeld(what string, holder Holder, source plan.Source) {
+	r.findings = append(r.findings, plan.Finding{
+		Code: codeOwnedElsewhere, Severity: plan.Error, Source: source,
+		Summary: fmt.Sprintf("%s belongs to %s", what, holder.Name),
+		Detail:  "Two owners would undo each other's changes, and each round can reboot nodes. The plan leaves it alone.",
+		Fix:     holder.Fix,
+	})
+}

@@ -1,0 +1,60 @@
+package changeset
+
+import (
+	"encoding/json"
+
+	"github.com/poolform/poolform/internal/jsonobj"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/plan"
+)
+
+// Objects returns the desired objects as manifests for another tool to apply, in
+// the order of writing. They carry no marks of ownership, and a shared object has
+// only the declared keys. With a state they have its encodings, API groups and
+// suffixes. The error is plan.Mistakes.
+func Objects(desired *plan.Desired, state *kube.State) ([]json.RawMessage, error) {
+	r := newResolver(desired, state)
+	if r.gather(); len(r.mistakes) > 0 {
+		return nil, r.sortedMistakes()
+	}
+	objects := []json.RawMessage{}
+	for _, w := range r.inWriteOrder() {
+		objects = append(objects, jsonobj.Encode(r.render(w)))
+	}
+	return objects, nil
+}
+
+func (r *resolver) render(w *wanted) jsonobj.Map {
+	object := w.object
+	switch w.form {
+	case plan.Keys:
+		object = skeleton(w)
+		for _, id := range sortedKeys(w.keys) {
+			w.keys[id].set(object, w.keys[id].value)
+		}
+	case plan.Whole:
+		object = r.renderWhole(w)
+	}
+	markSensitive(object, w.sensitive)
+	return object
+}
+
+func (r *resolver) renderWhole(w *wanted) jsonobj.Map {
+	object := r.fitToCluster(w)
+	if r.offline {
+		return object
+	}
+	if scrubbed(contentOf(object)) { // a snapshot's stand-ins must never reach a node
+		object = jsonobj.Clone(w.object)
+		r.fitVersion(jsonobj.MapAt(object, "spec", "config"))
+	}
+	if live := r.state.Get(w.ref); live == nil {
+		r.assignSuffix(w, object)
+	} else if suffix, ok := live.Meta.GetAnnotations()[kube.SuffixAnnotation]; ok && !hasSuffix(object) {
+		setAnnotation(object, kube.SuffixAnnotation, suffix)
+	}
+	if stored, err := w.kind.Parse(jsonobj.Encode(object)); err == nil {
+		r.after.Put(stored) // later suffixes depend on it
+	}
+	return object
+}

@@ -1,0 +1,235 @@
+package changeset
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/poolform/poolform/internal/jsonobj"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/plan"
+)
+
+// declaredKey is a key with the value that the input gives it.
+type declaredKey struct {
+	key
+	value     jsonobj.Value
+	origin    plan.Origin
+	protected bool
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+// addKeys gathers the keys of one piece.
+func (r *resolver) addKeys(p piece) {
+	w := r.wanted[p.Ref]
+	if w == nil {
+		w = &wanted{ref: p.Ref, kind: p.kind, form: plan.Keys, keys: map[string]declaredKey{}}
+		r.wanted[p.Ref] = w
+	}
+	if w.form != plan.Keys {
+		r.mistake(p.Origin.Source, fmt.Sprintf("%s is declared twice", p.Ref),
+			fmt.Sprintf("%s declares all of it, and %s some of its fields. Put them in one block.", where(w.origin), where(p.Origin)))
+		return
+	}
+	w.credit(p)
+	foldStringData(p.kind, p.object)
+	eachKey(p.object, func(k key, value jsonobj.Value) {
+		declared := declaredKey{k, value, p.originOf(k.Path), p.PreventDestroy}
+		if first, taken := w.keys[k.id()]; taken {
+			if !jsonobj.Equal(first.value, value) {
+				r.mistake(declared.origin.Source, fmt.Sprintf("%s of %s has two values", k, p.Ref),
+					fmt.Sprintf("%s and %s both set it. Keep one.", where(first.origin), where(declared.origin)))
+			}
+			declared.origin, declared.protected = first.origin, first.protected || declared.protected
+		}
+		w.keys[k.id()] = declared
+	})
+}
+
+// sharedEdit is the work on one shared object.
+type sharedEdit struct {
+	*wanted
+	live           *kube.Object // nil if the cluster, or its dump, lacks the object
+	before, result jsonobj.Map
+	held, claims   map[string]claim // before and after
+	released       []claim
+	change         plan.Change
+	adopts         bool // a key is claimed for the first time
+}
+
+// applyKeys sets the declared keys of a shared object, and gives back those that no longer are.
+func (r *resolver) applyKeys(w *wanted) {
+	e := sharedEdit{wanted: w, live: r.state.Get(w.ref), before: skeleton(w), claims: map[string]claim{}}
+	e.change = plan.Change{Action: plan.Create, Ref: w.ref, Origin: w.origin}
+	if e.live != nil {
+		if !r.readable(e.live, w.origin.Source) {
+			return
+		}
+		e.before = jsonobj.Of(e.live.JSON)
+		e.change.Action, e.change.Write.Shared = plan.Update, true
+	} else if w.kind == kube.MachineConfigurations.KindInfo {
+		jsonobj.Set(e.before, "Managed", "spec", "managementState")
+	}
+	e.result, e.held = jsonobj.Clone(e.before), readClaims(e.live, r.desired.Name)
+	for _, id := range sortedKeys(w.keys) {
+		r.take(&e, w.keys[id])
+	}
+	for _, id := range sortedKeys(e.held) {
+		if _, declared := w.keys[id]; !declared {
+			r.giveBack(&e, e.held[id])
+		}
+	}
+	if e.live != nil {
+		keepPause(e.live, e.result, w.keys[pausedKey.id()].value)
+	}
+	edits := !sameContent(w.kind, e.before, e.result) || !sameMetadata(e.before, e.result)
+	writeClaims(e.result, r.desired.Name, e.claims)
+	markSensitive(e.result, w.sensitive)
+
+	switch {
+	case edits:
+		e.change.Write.Interim = r.widestPolicy(&e)
+	case sameMetadata(e.before, e.result):
+		return
+	case e.adopts && e.live != nil:
+		e.change.Action = plan.Adopt
+	default:
+		e.change.Note = noteMarksOnly
+	}
+	r.write(e.change, e.result)
+}
+
+var pausedKey = key{Path: []string{"spec", "paused"}}
+
+func skeleton(w *wanted) jsonobj.Map {
+	object := jsonobj.Map{"apiVersion": w.kind.APIVersion(), "kind": w.kind.Name, "metadata": jsonobj.Map{"name": w.ref.Name}}
+	if w.ref.Namespace != "" {
+		jsonobj.Set(object, w.ref.Namespace, "metadata", "namespace")
+	}
+	return object
+}
+
+// take claims one declared key and sets it.
+func (r *resolver) take(e *sharedEdit, declared declaredKey) {
+	held, ours := e.held[declared.id()]
+	current := declared.get(e.before)
+	byPoolform := e.live != nil && pauseMark(e.live) != "" && declared.id() == pausedKey.id()
+	if byPoolform { // the pause is not the user's, so it is neither drift nor a value to restore
+		current = false
+	}
+	want := digest(declared.value)
+	value := keepStandIns(declared.value, current)
+	same := jsonobj.Equal(current, value) || current == nil && value == false && declared.id() == pausedKey.id()
+	if !ours {
+		if holder := r.keyHolder(e, declared.key, current != nil && !same); holder.Name != "" {
+			r.refuseHeld(fmt.Sprintf("%s of %s", declared.key, e.ref), holder, declared.origin.Source)
+			return
+		}
+		e.adopts = true
+		held = claim{key: declared.key, Keep: current != nil && (holdsSecrets(e.kind) || same && essential(e.ref, declared.key))}
+		if !same && !held.Keep {
+			held.Previous = current
+		}
+	} else if !same && !byPoolform && held.Digest != digest(current) && !scrubbed(current) {
+		e.change.Drift = true
+	}
+	held.Address, held.Digest, held.Protect = declared.origin.Address, want, declared.protected
+	e.claims[declared.id()] = held
+	if !same {
+		declared.set(e.result, value)
+	}
+}
+
+// keyHolder says who else manages a key. Argo CD minds only the values that are
+// in its manifests, so it counts when a value that is there would be overwritten.
+func (r *resolver) keyHolder(e *sharedEdit, k key, overwrites bool) Holder {
+	if e.live == nil {
+		return Holder{}
+	}
+	for _, other := range Sharers(e.live, r.desired.Name) {
+		if held, taken := readClaims(e.live, other)[k.id()]; taken {
+			return Holder{
+				Name: fmt.Sprintf("the configuration %q", other),
+				Fix:  fmt.Sprintf("Remove it from one of the two, or run `poolform forget %s` in that one.", held.Address),
+			}
+		}
+	}
+	if holder := HolderOf(e.live, r.desired.Name); overwrites && !holder.Operator {
+		return holder
+	}
+	return Holder{}
+}
+
+// Sharers names the configurations, other than the given one, that own keys of an object.
+func Sharers(o *kube.Object, configuration string) []string {
+	var others []string
+	for name := range o.Meta.GetAnnotations() {
+		if other, ok := strings.CutPrefix(name, claimsPrefix); ok && other != configuration {
+			others = insertSorted(others, other)
+		}
+	}
+	return others
+}
+
+// holdsSecrets reports whether a kind's values must not be copied into an annotation.
+func holdsSecrets(kind *kube.KindInfo) bool {
+	return kind == kube.Secrets.KindInfo || kind == kube.Proxies.KindInfo
+}
+
+// essential reports whether the cluster came with a key and needs it, so that
+// it must outlast a block that merely repeated its value.
+func essential(ref plan.Ref, k key) bool {
+	name := k.Path[len(k.Path)-1]
+	switch {
+	case kube.Nodes.Is(ref):
+		role, isRole := strings.CutPrefix(name, kube.NodeRolePrefix)
+		if isRole {
+			return role == kube.WorkerPool || role == kube.MasterPool || role == "control-plane"
+		}
+		return strings.Contains(name, "kubernetes.io/") || strings.Contains(name, "openshift.io/")
+	case kube.Pools.Is(ref):
+		return strings.HasSuffix(name, "Selector") || strings.Contains(name, "machineconfiguration.openshift.io/")
+	}
+	return name == "managementState"
+}
+
+// giveBack ends a claim whose key is no longer declared.
+func (r *resolver) giveBack(e *sharedEdit, held claim) {
+	if e.change.Origin.Address == "" {
+		e.change.Origin.Address = held.Address
+	}
+	switch {
+	case held.Protect:
+		r.refuseDestroy(fmt.Sprintf("%s of %s", held.key, e.ref), e.ref)
+		e.claims[held.id()] = held
+	case held.Keep:
+	case held.Digest != digest(held.get(e.before)) && held.Previous != nil && held.id() != pausedKey.id():
+		// Someone has set it since. Their value is newer than the one to restore.
+	default:
+		held.set(e.result, held.Previous)
+		e.released = append(e.released, held)
+	}
+}
+
+// widestPolicy returns the disruption policy to have while nodes roll out: the
+// new one, still with the entries that go. It is nil if none does. Those stay
+// claimed, so that a run which stops early leaves the rest to the next.
+func (r *resolver) widestPolicy(e *sharedEdit) []byte {
+	if e.kind != kube.MachineConfigurations.KindInfo {
+		return nil
+	}
+	interim, claims := jsonobj.Clone(e.result), maps.Clone(e.claims)
+	for _, held := range e.released {
+		if strings.HasPrefix(held.field(), "spec.nodeDisruptionPolicy.") {
+			held.set(interim, held.get(e.before))
+			claims[held.id()] = held
+		}
+	}
+	if len(claims) == len(e.claims) {
+		return nil
+	}
+	writeClaims(interim, r.desired.Name, claims)
+	return jsonobj.Encode(interim)
+}

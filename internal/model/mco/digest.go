@@ -1,0 +1,133 @@
+package mco
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"slices"
+
+	"github.com/coreos/ignition/v2/config/v3_5/types"
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+
+	"github.com/poolform/poolform/internal/model/ignition"
+	"github.com/poolform/poolform/internal/redact"
+	"github.com/poolform/poolform/plan"
+)
+
+// Digest identifies the content of a rendered config, order and encodings
+// included. It is the same for a config and for its copy in a scrubbed snapshot.
+func Digest(mc *mcfgv1.MachineConfig) string {
+	config, err := ignition.Parse(mc.Spec.Config.Raw, ignition.Newest)
+	return digest(mc, config, err)
+}
+
+// Digest is the function of that name, on the model's parsed configs.
+func (m *Model) Digest(mc *mcfgv1.MachineConfig) string {
+	if _, ok := m.digests[mc]; !ok {
+		config, err := m.Config(mc)
+		m.digests[mc] = digest(mc, config, err)
+	}
+	return m.digests[mc]
+}
+
+func digest(mc *mcfgv1.MachineConfig, config ignition.Config, unreadable error) string {
+	spec := mc.Spec
+	spec.KernelType = kernelType(mc)
+	spec.KernelArguments = blindAll(spec.KernelArguments)
+	spec.Extensions = append([]string{}, spec.Extensions...)
+	spec.Config.Raw, spec.Config.Object = nil, nil
+	config.Ignition.Version = ""
+	config.Storage.Files = each(config.Storage.Files, blindFile)
+	config.Systemd.Units = each(config.Systemd.Units, blindUnit)
+	config.Passwd = blindPasswd(config.Passwd)
+
+	hash := sha256.New()
+	// Plain structs always encode, and a hash takes any bytes.
+	_ = json.NewEncoder(hash).Encode(spec)
+	_ = json.NewEncoder(hash).Encode(config)
+	if unreadable != nil {
+		hash.Write(mc.Spec.Config.Raw)
+	}
+	return hex.EncodeToString(hash.Sum(nil))
+}
+
+// The blind functions replace whatever a snapshot may scrub with its stand-in,
+// secret or not, so that a value and its stand-in come out equal.
+
+func blindFile(file ignition.File) ignition.File {
+	if file.Contents.Source != nil {
+		file.Contents.Source = new(redact.SourceDigest(*file.Contents.Source))
+	}
+	return file
+}
+
+func blindUnit(unit ignition.Unit) ignition.Unit {
+	unit.Contents = blindOptional(unit.Contents)
+	unit.Dropins = each(unit.Dropins, func(dropin types.Dropin) types.Dropin {
+		dropin.Contents = blindOptional(dropin.Contents)
+		return dropin
+	})
+	return unit
+}
+
+func blindPasswd(passwd types.Passwd) types.Passwd {
+	passwd.Users = each(passwd.Users, func(user types.PasswdUser) types.PasswdUser {
+		user.PasswordHash = blindOptional(user.PasswordHash)
+		user.SSHAuthorizedKeys = each(user.SSHAuthorizedKeys, blind)
+		return user
+	})
+	return passwd
+}
+
+func blindOptional(text *string) *string {
+	if text == nil {
+		return nil
+	}
+	return new(blind(*text))
+}
+
+func blindAll(texts []string) []string { return each(texts, blind) }
+
+func blind[T ~string](text T) T { return T(redact.Scrub([]byte(text))) }
+
+func each[T any](items []T, change func(T) T) []T {
+	changed := make([]T, len(items))
+	for i, item := range items {
+		changed[i] = change(item)
+	}
+	return changed
+}
+
+// withheld reports whether a snapshot holds only a stand-in for a file.
+func (m *Model) withheld(mc *mcfgv1.MachineConfig, path string) bool {
+	config, _ := m.Config(mc)
+	file := ignition.Find(config, path)
+	if file == nil {
+		return false
+	}
+	contents, _ := ignition.Contents(*file)
+	return redact.IsStandIn(contents)
+}
+
+// Redacted lists the files and units of which a must-gather has kept only the
+// length. Two of those can look equal and differ.
+func (m *Model) Redacted(mc *mcfgv1.MachineConfig) []plan.Part {
+	const longestStandIn = 512
+	var parts []plan.Part
+	config, _ := m.Config(mc)
+	for _, file := range config.Storage.Files {
+		if file.Contents.Source == nil || len(*file.Contents.Source) > longestStandIn {
+			continue
+		}
+		if contents, _ := ignition.Contents(file); redact.IsRedacted(contents) {
+			parts = append(parts, plan.Part{Kind: plan.PartFile, Name: file.Path})
+		}
+	}
+	redacted := func(text *string) bool { return text != nil && redact.IsRedacted([]byte(*text)) }
+	for _, unit := range config.Systemd.Units {
+		if redacted(unit.Contents) || slices.ContainsFunc(unit.Dropins, func(d types.Dropin) bool { return redacted(d.Contents) }) {
+			parts = append(parts, plan.Part{Kind: plan.PartUnit, Name: unit.Name})
+		}
+	}
+	return parts
+}

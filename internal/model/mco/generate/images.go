@@ -1,0 +1,238 @@
+package generate
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+	"github.com/containers/image/v5/pkg/sysregistriesv2"
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/model/ignition"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/plan"
+)
+
+var (
+	registryKinds = []*kube.KindInfo{
+		kube.Images.KindInfo, kube.DigestMirrorSets.KindInfo, kube.TagMirrorSets.KindInfo, kube.ContentSourcePolicies.KindInfo,
+	}
+	signatureKinds = []*kube.KindInfo{kube.ClusterImagePolicies.KindInfo, kube.ImagePolicies.KindInfo}
+)
+
+// changed lists the objects of the kinds that the plan creates, deletes or gives another spec.
+func (p *prediction) changed(kinds ...*kube.KindInfo) []plan.Ref {
+	var refs []plan.Ref
+	for _, kind := range kinds {
+		for _, now := range p.state.List(kind) {
+			if old := p.templates.Get(now.Ref()); old == nil || !sameSpec(old.Meta, now.Meta) {
+				refs = append(refs, now.Ref())
+			}
+		}
+		for _, old := range p.templates.List(kind) {
+			if p.state.Get(old.Ref()) == nil {
+				refs = append(refs, old.Ref())
+			}
+		}
+	}
+	return refs
+}
+
+func (g *generator) builtInPools() []string {
+	var names []string
+	for _, pool := range g.pools {
+		if value, labelled := pool.Labels[kube.BuiltInLabel]; labelled && value == "" {
+			names = append(names, pool.Name)
+		}
+	}
+	return names
+}
+
+// verifiesSignatures reports whether image policies feed the generated files.
+func (g *generator) verifiesSignatures() bool {
+	if gates := g.featureGates(); gates != nil {
+		if on, listed := gates["SigstoreImageVerification"]; listed && !on {
+			return false
+		}
+	}
+	return slices.ContainsFunc(signatureKinds, func(kind *kube.KindInfo) bool { return len(g.state.List(kind)) > 0 })
+}
+
+// syncRegistries mirrors syncImageConfig.
+func (p *prediction) syncRegistries() {
+	if refs := p.changed(signatureKinds...); len(refs) > 0 && (p.verifiesSignatures() || p.past.verifiesSignatures()) {
+		p.unknownEverywhere(fmt.Sprintf("%s changes the signature policy, which poolform does not model", refs[0]))
+	}
+	changed := p.changed(registryKinds...)
+	from := slices.Clone(changed)
+	for _, kind := range registryKinds {
+		for _, o := range p.state.List(kind) {
+			if !slices.Contains(changed, o.Ref()) {
+				from = append(from, o.Ref())
+			}
+		}
+	}
+	for _, pool := range p.builtInPools() {
+		p.From[registriesName(pool)] = from
+	}
+	if len(changed) == 0 {
+		return
+	}
+	earlier, now := p.past.registryInputs(), p.registryInputs()
+	for _, pool := range p.builtInPools() {
+		err := p.syncRegistriesFor(pool, earlier, now)
+		if errors.Is(err, errNoTemplate) {
+			p.unknown(pool, fmt.Sprintf("what %s generates cannot be worked out: %v", changed[0], err))
+		} else if err != nil {
+			p.Refusals = append(p.Refusals, Refusal{Ref: changed[0], Message: err.Error() + "; the controller would only log this, and keep the registries as they are"})
+			return
+		}
+	}
+	for _, scope := range now.unblockable {
+		p.Findings = append(p.Findings, plan.Finding{
+			Code: "setting-ignored", Severity: plan.Warning,
+			Summary: fmt.Sprintf("%s will not be blocked", scope),
+			Detail:  fmt.Sprintf("It holds the release image's repository, %s, which has no mirror outside the blocked registries.", now.payload),
+			Fix:     "Add an ImageDigestMirrorSet for that repository, or block a narrower scope.",
+		})
+	}
+}
+
+// syncRegistriesFor replaces only the files whose inputs changed, so that what the
+// model does not cover, or the source does not hold, stays as the cluster has it.
+func (p *prediction) syncRegistriesFor(pool string, earlier, now *registryInputs) error {
+	live := kube.MachineConfigs.Get(p.state, registriesName(pool))
+	liveFiles := p.config(live).Storage.Files
+	was, pastErr := p.past.registryFiles(earlier, pool, nil)
+	files, err := p.registryFiles(now, pool, nil)
+	if err != nil {
+		return err
+	}
+	unread := slices.ContainsFunc(registryKinds, func(kind *kube.KindInfo) bool {
+		return p.templates.Access(kind) != kube.Listed && p.templates.Access(kind) != kube.NotServed && len(p.templates.List(kind)) == 0
+	})
+	switch {
+	case live == nil || pastErr != nil || slices.EqualFunc(was, liveFiles, sameEntry):
+	case p.verifiesSignatures():
+		p.doubt(pool, live.Name+" also holds image signature policies, which poolform does not model")
+		files = keepUntouched(liveFiles, was, files)
+	case unread:
+		p.doubt(pool, live.Name+" was generated from objects that the source does not hold")
+		conf, _ := p.contents(live, mco.RegistriesFile)
+		if entryAt(was, mco.RegistriesFile) == nil {
+			if files, err = p.registryFiles(now, pool, conf); err != nil {
+				return err
+			}
+		}
+		files = keepUntouched(liveFiles, was, files)
+	default:
+		p.doubt(pool, live.Name+" is not byte for byte what poolform would generate")
+		if !p.sameRegistries(was, live) {
+			break // it was stale or edited, and the controller writes it whole
+		}
+		files = keepUntouched(liveFiles, was, files)
+	}
+	mc, err := p.registriesConfig(pool, files)
+	if err == nil {
+		p.write(mc)
+	}
+	return err
+}
+
+func entryAt(files []ignition.File, path string) *ignition.File {
+	if i := slices.IndexFunc(files, func(f ignition.File) bool { return f.Path == path }); i >= 0 {
+		return &files[i]
+	}
+	return nil
+}
+
+// keepUntouched applies the difference between was and now to live.
+func keepUntouched(live, was, now []ignition.File) []ignition.File {
+	var files []ignition.File
+	for _, entry := range live {
+		switch old, fresh := entryAt(was, entry.Path), entryAt(now, entry.Path); {
+		case fresh != nil && (old == nil || !sameEntry(*old, *fresh)):
+			files = append(files, *fresh)
+		case fresh != nil || old == nil:
+			files = append(files, entry)
+		}
+	}
+	for _, entry := range now {
+		if entryAt(live, entry.Path) == nil {
+			files = append(files, entry)
+		}
+	}
+	return files
+}
+
+// sameRegistries compares by meaning, which survives another encoder's spelling.
+func (g *generator) sameRegistries(want []ignition.File, live *mcfgv1.MachineConfig) bool {
+	for _, path := range []string{mco.RegistriesFile, PolicyPath, SearchDropInPath} {
+		var wanted []byte
+		if entry := entryAt(want, path); entry != nil {
+			wanted, _ = ignition.Contents(*entry)
+		}
+		got, _ := g.contents(live, path)
+		if path == PolicyPath {
+			if !g.verifiesSignatures() && !sameJSON(wanted, got) {
+				return false
+			}
+			continue
+		}
+		var x, y sysregistriesv2.V2RegistriesConf
+		if toml.Unmarshal(wanted, &x) != nil || toml.Unmarshal(got, &y) != nil || !equality.Semantic.DeepEqual(x, y) {
+			return false
+		}
+	}
+	return true
+}
+
+// followImageBuilds covers pools that boot an image built in the cluster.
+func (p *prediction) followImageBuilds() {
+	for _, ref := range p.changed(kube.MachineOSConfigs.KindInfo) {
+		for _, state := range []*kube.State{p.templates, p.state} {
+			if build := kube.MachineOSConfigs.Get(state, ref.Name); build != nil {
+				note(p.Unknown, []string{build.Spec.MachineConfigPool.Name}, ref.String()+" changes the image that the pool boots")
+			}
+		}
+	}
+	for _, build := range kube.MachineOSConfigs.List(p.state) {
+		pool := kube.Pools.Get(p.state, build.Spec.MachineConfigPool.Name)
+		if pool == nil {
+			continue
+		}
+		note(p.Doubts, []string{pool.Name}, "MachineOSConfig/"+build.Name+" has the pool boot an image built in the cluster, which poolform does not model")
+		if touched := p.changedSources(pool); len(touched) > 0 {
+			note(p.Unknown, []string{pool.Name}, fmt.Sprintf("MachineOSConfig/%s may build a new image for the change to %s", build.Name, strings.Join(touched, ", ")))
+		}
+	}
+}
+
+func (p *prediction) changedSources(pool *mcfgv1.MachineConfigPool) []string {
+	var names []string
+	for _, mc := range slices.Concat(kube.MachineConfigs.List(p.templates), kube.MachineConfigs.List(p.state)) {
+		old, now := kube.MachineConfigs.Get(p.templates, mc.Name), kube.MachineConfigs.Get(p.state, mc.Name)
+		_, marker := mc.Labels[kube.MarkerLabel]
+		if marker || !mco.Selects(pool.Spec.MachineConfigSelector, mc.Labels) {
+			continue
+		}
+		if old == nil || now == nil || old.Labels[kube.RoleLabel] != now.Labels[kube.RoleLabel] || !sameConfigSpec(old, now) {
+			names = append(names, mc.Name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func sameConfigSpec(a, b *mcfgv1.MachineConfig) bool {
+	if a == b {
+		return true
+	}
+	left, right := a.Spec, b.Spec
+	left.Config.Raw, right.Config.Raw = nil, nil
+	return equality.Semantic.DeepEqual(left, right) && sameJSON(a.Spec.Config.Raw, b.Spec.Config.Raw)
+}

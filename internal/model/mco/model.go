@@ -1,0 +1,181 @@
+package mco
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	configv1 "github.com/openshift/api/config/v1"
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	operatorv1 "github.com/openshift/api/operator/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/model/ignition"
+)
+
+const (
+	// ControllerConfigName is the name of the only ControllerConfig.
+	ControllerConfigName = "machine-config-controller"
+	// DrainOverrideName is the ConfigMap, in the operator's namespace, that skips drains for registry changes.
+	DrainOverrideName = "image-registry-override-drain"
+
+	overriddenAnnotation = "machineconfiguration.openshift.io/os-image-url-overridden"
+	tuningAnnotation     = "tuned.openshift.io/generated-by-controller-version"
+)
+
+// Model answers questions about one state, which must not change meanwhile. It
+// remembers what it has worked out, and is not safe for concurrent use.
+type Model struct {
+	Release Release
+
+	state      *kube.State
+	configs    []*mcfgv1.MachineConfig // by name
+	base       baseImages
+	extensions []string        // those that the release knows
+	versions   map[string]bool // of the controllers that made the cluster's configs
+	policies   *operatorv1.NodeDisruptionPolicyClusterStatus
+	tolerated  []operatorv1.IrreconcilableValidationOverridesStorage
+	parsed     map[*mcfgv1.MachineConfig]parsed
+	digests    map[*mcfgv1.MachineConfig]string
+	merges     map[string][]merge
+	steps      map[stepKey]Step
+}
+
+type parsed struct {
+	config ignition.Config
+	err    error
+}
+
+// baseImages are what a render starts from.
+type baseImages struct{ os, extensions string }
+
+// NewModel returns the model of a state.
+func NewModel(state *kube.State) *Model {
+	m := &Model{
+		Release: ReleaseOf(state),
+		parsed:  map[*mcfgv1.MachineConfig]parsed{},
+		digests: map[*mcfgv1.MachineConfig]string{},
+		merges:  map[string][]merge{},
+	}
+	m.load(state)
+	m.base = cmp.Or(m.base, m.inferImages())
+	m.extensions = slices.Concat(m.Release.Extensions, m.runningExtensions())
+	m.versions = map[string]bool{}
+	for _, mc := range m.configs {
+		if generated(mc) {
+			m.versions[mc.Annotations[kube.GeneratedByAnnotation]] = true
+		}
+	}
+	return m
+}
+
+// With returns the model of a later state of the same cluster. The two share
+// what they have parsed and merged, and what was inferred about the cluster.
+func (m *Model) With(state *kube.State) *Model {
+	later := *m
+	later.load(state)
+	return &later
+}
+
+func (m *Model) load(state *kube.State) {
+	m.state, m.configs, m.steps = state, kube.MachineConfigs.List(state), map[stepKey]Step{}
+	m.policies, m.tolerated = policiesInForce(m.Release, state), nil
+	if operator := kube.MachineConfigurations.Get(state, operatorConfigName); operator != nil {
+		m.tolerated = operator.Spec.IrreconcilableValidationOverrides.Storage
+	}
+	if controller := kube.ControllerConfigs.Get(state, ControllerConfigName); controller != nil {
+		m.base = baseImages{
+			os:         cmp.Or(controller.Spec.BaseOSContainerImage, controller.Spec.OSImageURL),
+			extensions: controller.Spec.BaseOSExtensionsContainerImage,
+		}
+	}
+}
+
+// inferImages stands in for a ControllerConfig that a dump lacks. It prefers
+// the rendered config of a pool that overrides neither image.
+func (m *Model) inferImages() baseImages {
+	var overridden baseImages
+	for _, pool := range kube.Pools.List(m.state) {
+		rendered := kube.MachineConfigs.Get(m.state, pool.Spec.Configuration.Name)
+		if rendered == nil {
+			continue
+		}
+		images := baseImages{rendered.Spec.OSImageURL, rendered.Spec.BaseOSExtensionsContainerImage}
+		overrides := false
+		for _, source := range m.Sources(pool) {
+			switch {
+			case !generated(source):
+				overrides = overrides || source.Spec.OSImageURL != "" || source.Spec.BaseOSExtensionsContainerImage != ""
+			case source.Spec.OSImageURL != "" && rendered.Annotations[overriddenAnnotation] != "":
+				images.os = source.Spec.OSImageURL
+			}
+		}
+		if !overrides {
+			return images
+		}
+		overridden = cmp.Or(overridden, images)
+	}
+	return overridden
+}
+
+// runningExtensions lists what nodes already run, which the cluster evidently
+// knows even if the table does not.
+func (m *Model) runningExtensions() []string {
+	var extensions []string
+	seen := map[string]bool{}
+	for _, node := range kube.Nodes.List(m.state) {
+		if name := CurrentConfig(node); !seen[name] {
+			seen[name] = true
+			if running := kube.MachineConfigs.Get(m.state, name); running != nil {
+				extensions = append(extensions, running.Spec.Extensions...)
+			}
+		}
+	}
+	return extensions
+}
+
+// Config returns a MachineConfig's Ignition config, lifted to the release's
+// version. The result is shared: do not change it.
+func (m *Model) Config(mc *mcfgv1.MachineConfig) (ignition.Config, error) {
+	result, ok := m.parsed[mc]
+	if !ok {
+		result.config, result.err = ignition.Parse(mc.Spec.Config.Raw, m.Release.Ignition)
+		m.parsed[mc] = result
+	}
+	return result.config, result.err
+}
+
+// SingleNode reports whether the node's daemon skips drains. Upstream: drainRequired.
+func (m *Model) SingleNode(node *corev1.Node) bool {
+	topology := configv1.TopologyMode(node.Annotations[kube.TopologyAnnotation])
+	if controller := kube.ControllerConfigs.Get(m.state, ControllerConfigName); controller != nil && controller.Spec.Infra != nil {
+		topology = cmp.Or(topology, controller.Spec.Infra.Status.ControlPlaneTopology)
+	}
+	if infrastructure := kube.Infrastructures.Get(m.state, "cluster"); infrastructure != nil {
+		topology = cmp.Or(topology, infrastructure.Status.ControlPlaneTopology)
+	}
+	return topology == configv1.SingleReplicaTopologyMode
+}
+
+func generated(mc *mcfgv1.MachineConfig) bool {
+	return mc.Annotations[kube.GeneratedByAnnotation] != ""
+}
+
+// operatorNames fits what operators make without marking it.
+var operatorNames = regexp.MustCompile(
+	`^(rendered-.+-[0-9a-f]{32}|0[01]-(master|worker|arbiter)(-kubelet|-container-runtime)?|00-override-.+|50-.+-auto-sizing-.+|50-nto-.+|9[789]-.+-generated-(kubelet|containerruntime|registries)(-\d+)?)$`)
+
+// MadeByOperator reports whether an operator, and not an admin or the installer, made a MachineConfig.
+func MadeByOperator(mc *mcfgv1.MachineConfig) bool {
+	if generated(mc) || mc.Annotations[tuningAnnotation] != "" || operatorNames.MatchString(mc.Name) {
+		return true
+	}
+	for _, owner := range mc.OwnerReferences {
+		if group, _, _ := strings.Cut(owner.APIVersion, "/"); strings.HasSuffix(group, ".openshift.io") {
+			return true
+		}
+	}
+	return false
+}

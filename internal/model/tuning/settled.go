@@ -1,0 +1,235 @@
+package tuning
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/tuning/tuned"
+)
+
+// Settled is SettledSince for a caller that does not know what has changed. It
+// must guess wherever all nodes agree on a line that is not the model's.
+func Settled(state *kube.State) kube.Progress { return SettledSince(state, state) }
+
+// SettledSince says whether the operator has caught up with state: products,
+// Profiles, the nodes' lines, each 50-nto-<pool> and the pools' renders. Earlier
+// is the cluster before the writes, and tells a node that has not reloaded yet
+// from one whose TuneD differs from the model.
+//
+// It waits only for what must come. What may never come (a line that cannot be
+// predicted, a node that is down or has failed) gives Done with Guess.
+func SettledSince(earlier, state *kube.State) kube.Progress {
+	if state.Access(kube.Tuneds.KindInfo) == kube.NotServed {
+		return kube.Progress{Done: true}
+	}
+	w := &watch{forecast: newForecast(NewOperator(earlier), NewOperator(state)), state: state}
+	w.hasProfiles = len(state.List(kube.TunedProfiles.KindInfo)) > 0
+	w.sync = w.after.Sync(func(node *corev1.Node, profile string) bool {
+		return !w.hasProfiles || Applied(ProfileOf(state, node.Name), profile)
+	})
+	crews := w.crews()
+	w.products(crews)
+	for _, c := range crews {
+		w.nodesOf(c)
+	}
+	w.machineConfigs(crews)
+	w.renders()
+	if w.awaited != nil {
+		return *w.awaited
+	}
+	return kube.Progress{Done: true, Guess: w.unsure != "", Message: w.unsure}
+}
+
+// watch is one run of SettledSince. It keeps the first message of each sort.
+type watch struct {
+	*forecast
+	state       *kube.State
+	hasProfiles bool
+	sync        Sync
+	awaited     *kube.Progress
+	unsure      string
+}
+
+func (w *watch) await(step, format string, values ...string) {
+	if w.awaited == nil {
+		w.awaited = new(kube.Awaiting(step, format, values...))
+	}
+}
+
+func (w *watch) guess(format string, values ...any) {
+	if w.unsure == "" {
+		w.unsure = fmt.Sprintf(format, values...)
+	}
+}
+
+// nodesOf waits for a pool's nodes. Their lines matter only if the pool's MachineConfig is made from them.
+func (w *watch) nodesOf(c *crew) {
+	tuned := c.tuned()
+	for _, n := range c.after {
+		if n.results == nil {
+			continue // the operator leaves its Profile alone
+		}
+		if w.hasProfiles && !w.runsItsProfile(n, tuned) {
+			continue
+		}
+		if tuned && n.after.applied {
+			w.line(c, n)
+		}
+	}
+}
+
+// runsItsProfile waits for a node's Profile, and reports whether the node has a new line to give.
+func (w *watch) runsItsProfile(n *outlook, tuned bool) bool {
+	name, choice := n.node.Name, n.after.choice
+	profile := ProfileOf(w.state, name)
+	applied := appliedOf(profile)
+	switch {
+	case !tuned && !n.touched:
+	case profile == nil && reachable(n.node), profile != nil && !w.sent(n, profile):
+		w.await("send-profile", "the Node Tuning Operator to send tuning profile %s to %s", choice.Profile, name)
+	case !reachable(n.node):
+		if tuned && n.touched {
+			w.guess("%s is not ready, so it cannot report its kernel arguments", name)
+		}
+	case applied.Reason == ReasonDeferred && choice.Deferred != DeferNothing, !n.after.applied:
+	case applied.Reason == ReasonFailed:
+		w.guess("TuneD on %s has not applied profile %s", name, choice.Profile)
+	case !Applied(profile, choice.Profile):
+		w.await("apply-profile", "%s to apply tuning profile %s", name, choice.Profile)
+	case w.after.Release.EchoesDependencies && n.node.Annotations[DependenciesAnnotation] != profile.Annotations[DependenciesAnnotation]:
+		w.await("reload", "%s to take up the latest Tuned objects", name)
+	default:
+		return true
+	}
+	return false
+}
+
+// reachable is false for a node whose TuneD cannot be expected to answer. A cordon does not matter.
+func reachable(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// sent reports whether a Profile holds the node's choice and the present text of all that it reads.
+func (w *watch) sent(n *outlook, profile *kube.TunedProfile) bool {
+	if profile.Spec.Config.TunedProfile != n.after.choice.Profile {
+		return false
+	}
+	if len(profile.Spec.Profile) == 0 {
+		return true // up to 4.15 the texts travel in a Tuned
+	}
+	held := map[string]bool{}
+	for _, text := range profile.Spec.Profile {
+		// The default Tuned's text may be assumed, and need not be the operator's to the letter.
+		if !slices.Contains(w.after.texts[text.Name], text.Data) && !slices.Equal(w.after.holders[text.Name], []string{DefaultName}) {
+			return false
+		}
+		held[text.Name] = true
+	}
+	return len(held) == len(w.after.texts)
+}
+
+// line waits for a node's bootcmdline annotation.
+func (w *watch) line(c *crew, n *outlook) {
+	name := n.node.Name
+	reported, has := n.node.Annotations[kube.BootCmdlineAnnotation]
+	unmoved := reported == *cmp.Or(n.live, new(""))
+	switch held, _ := argumentsOf(w.state, c.pool); {
+	case !has && !w.hasProfiles && dependsOn(n.after.lines) == "" && fits(n.after.lines, strings.Join(held, " ")):
+		// No node reports anything here, and the pool has its arguments.
+	case !has && !n.touched && (w.knowsTheChange() || !w.hasProfiles):
+		w.guess("%s does not report its kernel arguments", name)
+	case !has, unmoved && n.mustLeave(reported):
+		w.await("report-arguments", "%s to report the kernel arguments of tuning profile %s", name, n.after.choice.Profile)
+	case !fits(n.after.lines, reported):
+		if !w.knowsTheChange() && (reported == "" || w.othersHaveMoved(c, held)) {
+			w.await("report-arguments", "%s to report the kernel arguments of tuning profile %s", name, n.after.choice.Profile)
+		}
+		w.guess("%s reports other kernel arguments than poolform computes (%s)", name, Difference(shown(n.after.lines[:1]), tuned.Split(reported)))
+	case dependsOn(n.after.lines) != "" && (n.changed() && unmoved || !w.knowsTheChange()):
+		w.guess("the kernel arguments of %s depend on %s", name, dependsOn(n.after.lines))
+	case n.late != onTime && !w.knowsTheChange():
+		w.guess("%s may not have reloaded tuning profile %s yet", name, n.after.choice.Profile)
+	}
+}
+
+// knowsTheChange reports whether the caller gave an earlier state.
+func (w *watch) knowsTheChange() bool { return w.before.state != w.state }
+
+// othersHaveMoved reports whether a node of the pool reports the model's line, which the MachineConfig lacks.
+func (w *watch) othersHaveMoved(c *crew, held []string) bool {
+	return slices.ContainsFunc(c.after, func(n *outlook) bool {
+		reported, has := n.node.Annotations[kube.BootCmdlineAnnotation]
+		return has && dependsOn(n.after.lines) == "" && fits(n.after.lines, reported) && !slices.Equal(tuned.Split(reported), held)
+	})
+}
+
+// mustLeave reports whether a node cannot go on reporting its old line, on any
+// version of TuneD: for each variant, the change adds an argument that the line
+// lacks, drops one that it has, or starts from exactly that line.
+func (n *outlook) mustLeave(reported string) bool {
+	have := tuned.Split(reported)
+	for i, line := range n.after.lines {
+		was, will := tuned.Split(n.before.lines[i]), tuned.Split(line)
+		adds := slices.ContainsFunc(will, func(a string) bool {
+			return tuned.Known(a) && !slices.Contains(was, a) && !slices.Contains(have, a)
+		})
+		drops := tuned.Known(line) && slices.ContainsFunc(was, func(a string) bool { return !slices.Contains(will, a) && slices.Contains(have, a) })
+		reorders := tuned.Known(line) && slices.Equal(was, have) && !slices.Equal(was, will)
+		if !adds && !drops && !reorders {
+			return false
+		}
+	}
+	return true
+}
+
+// machineConfigs waits for what the operator makes of the lines as they are.
+func (w *watch) machineConfigs(crews []*crew) {
+	for _, mc := range w.after.Orphans() {
+		if w.hasProfiles || !w.given[mc.Name] {
+			w.await("delete", "the Node Tuning Operator to delete %s", mc.Name)
+		}
+	}
+	for _, mc := range w.sync.Write {
+		i := slices.IndexFunc(crews, func(c *crew) bool { return ConfigName(c.pool) == mc.Name })
+		if w.after.Release.EchoesDependencies && slices.ContainsFunc(crews[i].after, func(n *outlook) bool { return !reachable(n.node) }) {
+			w.guess("%s waits for a node that is not ready", mc.Name)
+			continue
+		}
+		w.await("write", "the Node Tuning Operator to write %s", mc.Name)
+	}
+	for _, c := range crews {
+		if slices.Contains(w.sync.Conflicts, c.pool) && c.moves() && c.agreedAfter().reached() {
+			w.guess("the nodes of pool %s report different kernel arguments", c.pool)
+		}
+	}
+}
+
+// renders waits until each pool that has or had tuned arguments is rendered with the present ones.
+func (w *watch) renders() {
+	var model *mco.Model
+	for _, pool := range kube.Pools.List(w.state) {
+		name := ConfigName(pool.Name)
+		listed := slices.ContainsFunc(pool.Spec.Configuration.Source, func(source corev1.ObjectReference) bool { return source.Name == name })
+		if _, exists := argumentsOf(w.state, pool.Name); !exists && !listed || kube.RenderDegraded(pool) != nil {
+			continue
+		}
+		if model == nil {
+			model = mco.NewModel(w.state)
+		}
+		var want []string
+		for _, source := range model.Sources(pool) {
+			want = append(want, source.Spec.KernelArguments...)
+		}
+		if rendered := kube.MachineConfigs.Get(w.state, pool.Spec.Configuration.Name); rendered == nil || !slices.Equal(rendered.Spec.KernelArguments, want) {
+			w.await("render", "pool %s to be rendered with the kernel arguments of %s", pool.Name, name)
+		}
+	}
+}
