@@ -109,7 +109,7 @@ func (c *collector) conclude() {
 	for _, kind := range kube.Kinds() {
 		objects := c.state.List(kind)
 		switch {
-		case len(objects) == 0 && !c.listed[kind], kind == kube.Secrets.KindInfo, kind == kube.Leases.KindInfo:
+		case len(objects) == 0 && !c.listed[kind], kind.Has(kube.NotInSnapshots):
 		case kind == kube.ConfigMaps.KindInfo, kind == kube.DaemonSets.KindInfo,
 			kind == kube.Pods.KindInfo && !slices.ContainsFunc(objects, func(pod *kube.Object) bool { return !operatorPod(pod) }):
 			c.state.SetAccess(kind, kube.Partial)
@@ -122,7 +122,7 @@ func (c *collector) conclude() {
 	}
 	if c.redacted {
 		c.state.Note(plan.Finding{
-			Code: "redacted-snapshot", Severity: plan.Warning,
+			Code: plan.CodeRedactedSnapshot, Severity: plan.Warning,
 			Summary: "The snapshot's file and unit contents are redacted",
 			Detail:  "Only their lengths are known. A file or unit that this plan writes counts as changed even if it is the same, and a change that is already on its way may be missed.",
 			Fix:     "Plan against the cluster, or against the output of `poolform snapshot`, which hides only secrets.",
@@ -130,7 +130,7 @@ func (c *collector) conclude() {
 	}
 	if c.gathered && c.state.Access(kube.Pods.KindInfo) == kube.Listed && !slices.ContainsFunc(c.state.List(kube.Pods.KindInfo), applicationPod) {
 		c.state.Note(plan.Finding{
-			Code: "platform-pods-only", Severity: plan.Info,
+			Code: plan.CodePlatformPodsOnly, Severity: plan.Info,
 			Summary: "The must-gather has the pods of OpenShift's own namespaces only",
 			Detail:  "An application's pod or disruption budget that would hold up a drain cannot be seen.",
 			Fix:     "Add the output of `oc get pods,poddisruptionbudgets -A -o json` to the folder.",

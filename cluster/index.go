@@ -31,7 +31,7 @@ type indexKind struct {
 }
 
 type indexNote struct {
-	Code     string        `json:"code"`
+	Code     plan.Code     `json:"code"`
 	Severity plan.Severity `json:"severity"`
 	Summary  string        `json:"summary"`
 	Detail   string        `json:"detail,omitempty"`
@@ -45,7 +45,7 @@ var accessNames = map[kube.Access]string{
 func newIndex(state *kube.State) *index {
 	x := &index{FormatVersion: indexVersion, Kinds: map[string]indexKind{}}
 	for _, kind := range kube.Kinds() {
-		if name, known := accessNames[state.Access(kind)]; known && kind != kube.Secrets.KindInfo && kind != kube.Leases.KindInfo {
+		if name, known := accessNames[state.Access(kind)]; known && !kind.Has(kube.NotInSnapshots) {
 			x.Kinds[qualified(kind)] = indexKind{Access: name, Namespaced: state.Namespaced(kind)}
 		}
 	}

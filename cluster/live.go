@@ -25,21 +25,21 @@ const parallelRequests = 12
 // drainOverride is the ConfigMap whose presence, in older releases, lets registry changes skip the drain.
 var drainOverride = kube.ConfigMaps.Ref(kube.MCONamespace, "image-registry-override-drain")
 
-// previewKinds are served as v1alpha1 by the releases in which they were a technology preview.
-var previewKinds = []*kube.KindInfo{kube.MachineOSConfigs.KindInfo, kube.ClusterImagePolicies.KindInfo, kube.ImagePolicies.KindInfo}
-
 // Read reads what a plan needs. Of pods those are etcd's, the Machine Config
 // Operator's and Node Feature Discovery's: see [Live.ReadWorkloads] for the rest.
 // Rendered configs that no node or pool names, and ConfigMaps, are read only if
 // they are in also. The number of requests does not depend on the number of nodes, paging aside.
-func (l *Live) Read(ctx context.Context, also ...plan.Ref) (*State, error) {
+func (l *Live) Read(ctx context.Context, also ...plan.Ref) (*kube.State, error) {
 	if err := l.reach(ctx); err != nil {
 		return nil, err
 	}
 	r := &reading{client: l.client, state: kube.NewState()}
 	var unlabelled kubeclient.List
-	first := []job{
-		r.list(kubeclient.Selection{Kind: kube.Nodes.KindInfo}), // the longest, so it starts first
+	var first []job
+	for _, kind := range kube.ReadAll.Kinds() { // nodes take longest, and are first in the table
+		first = append(first, r.list(kubeclient.Selection{Kind: kind}))
+	}
+	first = slices.Insert(first, 1,
 		// Rendered configs have no role, and no selector can name the few that matter.
 		r.list(kubeclient.Selection{Kind: kube.MachineConfigs.KindInfo, Labels: kube.RoleLabel}),
 		func(ctx context.Context) (err error) {
@@ -50,13 +50,7 @@ func (l *Live) Read(ctx context.Context, also ...plan.Ref) (*State, error) {
 		r.list(kubeclient.Selection{Kind: kube.Pods.KindInfo, Namespace: kube.EtcdNamespace}),
 		r.list(kubeclient.Selection{Kind: kube.Pods.KindInfo, Namespace: kube.MCONamespace, Labels: "k8s-app in (machine-config-operator,machine-config-controller)"}),
 		r.get(drainOverride),
-	}
-	for _, kind := range kube.Kinds() {
-		// Kubernetes' own groups have no dot, or end in k8s.io. Of those, a plan needs only what is asked for here.
-		if strings.Contains(kind.Group, ".") && kind != kube.Leases.KindInfo && kind != kube.MachineConfigs.KindInfo {
-			first = append(first, r.list(kubeclient.Selection{Kind: kind}))
-		}
-	}
+	)
 	if err := run(ctx, first); err != nil {
 		return nil, l.explain(ctx, err)
 	}
@@ -71,7 +65,7 @@ func (l *Live) Read(ctx context.Context, also ...plan.Ref) (*State, error) {
 	}
 	r.state.SetAccess(kube.MachineConfigs.KindInfo, kube.Listed)
 	r.noteRefusals("What they would add to the plan is taken from the configs that were generated from them, or assumed to be the release's default.")
-	return (*State)(r.state), nil
+	return r.state, nil
 }
 
 // followUps are the requests that the first answers lead to.
@@ -93,7 +87,7 @@ func (r *reading) followUps(unlabelled []*kube.Object, also []plan.Ref) []job {
 			jobs = append(jobs, r.get(ref))
 		}
 	}
-	for _, namespace := range discoveryNamespaces(r.state) {
+	for _, namespace := range kube.DiscoveryNamespaces(r.state) {
 		jobs = append(jobs,
 			r.list(kubeclient.Selection{Kind: kube.Pods.KindInfo, Namespace: namespace}),
 			r.list(kubeclient.Selection{Kind: kube.DaemonSets.KindInfo, Namespace: namespace}))
@@ -109,33 +103,17 @@ func (r *reading) followUps(unlabelled []*kube.Object, also []plan.Ref) []job {
 	return jobs
 }
 
-// discoveryNamespaces are those in which Node Feature Discovery runs, whoever installed it.
-func discoveryNamespaces(state *kube.State) []string {
-	namespaces := map[string]bool{}
-	for _, instance := range state.List(kube.Discoveries.KindInfo) {
-		namespaces[instance.Meta.GetNamespace()] = true
-	}
-	if len(namespaces) == 0 {
-		for _, features := range slices.Concat(state.List(kube.NodeFeatures.KindInfo), state.List(kube.ForkNodeFeatures.KindInfo)) {
-			if features.Meta.GetAnnotations()["nfd.node.kubernetes.io/worker.version"] != "" || ofDiscovery(features.Meta.GetNamespace()) {
-				namespaces[features.Meta.GetNamespace()] = true
-			}
-		}
-	}
-	return slices.Sorted(maps.Keys(namespaces))
-}
-
 // ReadWorkloads returns a copy of state that also has every pod and disruption
 // budget, which say whether a drain will finish. If the user may not list them,
 // the copy says so and that is no error.
-func (l *Live) ReadWorkloads(ctx context.Context, state *State) (*State, error) {
-	r := &reading{client: l.client, state: (*kube.State)(state).Clone()}
+func (l *Live) ReadWorkloads(ctx context.Context, state *kube.State) (*kube.State, error) {
+	r := &reading{client: l.client, state: state.Clone()}
 	err := run(ctx, []job{r.list(kubeclient.Selection{Kind: kube.Pods.KindInfo}), r.list(kubeclient.Selection{Kind: kube.DisruptionBudgets.KindInfo})})
 	if err != nil {
 		return nil, l.explain(ctx, err)
 	}
 	r.noteRefusals("So it is not known whether the drains will finish.")
-	return (*State)(r.state), nil
+	return r.state, nil
 }
 
 type job func(context.Context) error
@@ -174,7 +152,7 @@ func (r *reading) list(selection kubeclient.Selection) job {
 	kind := selection.Kind
 	return func(ctx context.Context) error {
 		list, err := r.client.List(ctx, selection)
-		if apierrors.IsNotFound(err) && slices.Contains(previewKinds, kind) {
+		if apierrors.IsNotFound(err) && kind.Has(kube.WasPreview) {
 			preview := *kind
 			preview.Version = "v1alpha1"
 			list, err = r.client.List(ctx, kubeclient.Selection{Kind: &preview})
@@ -281,7 +259,7 @@ func (r *reading) served(ctx context.Context, kind *kube.KindInfo) (bool, error)
 // usable says why no plan can be made for this cluster, if none can.
 func (r *reading) usable() error {
 	server, pools := r.client.Server(), kube.Pools.KindInfo
-	lacking := r.lacking(func(kind *kube.KindInfo) bool { return slices.Contains(essential, kind) })
+	lacking := r.lacking(func(kind *kube.KindInfo) bool { return slices.Contains(kube.Essential, kind) })
 	switch {
 	case r.state.Access(kube.Nodes.KindInfo) == kube.NotServed:
 		return errors.New(server + notKubernetes)
@@ -313,7 +291,7 @@ func (r *reading) noteRefusals(consequence string) {
 	// Without the ConfigMap a plan can only foresee a drain too many.
 	if lacking := r.lacking(func(kind *kube.KindInfo) bool { return kind != kube.ConfigMaps.KindInfo }); lacking != "" {
 		r.state.Note(plan.Finding{
-			Code: "not-permitted", Severity: plan.Warning,
+			Code: plan.CodeNotPermitted, Severity: plan.Warning,
 			Summary: "Some objects could not be read",
 			Detail:  "You may not " + lacking + ". " + consequence,
 			Fix:     permissionFix + ".",

@@ -34,7 +34,7 @@ var still = sandbox.Behaviour{Still: true}
 
 func readLive(t *testing.T, config *rest.Config) (*kube.State, error) {
 	state, err := must(cluster.FromConfig(config)).Read(t.Context())
-	return (*kube.State)(state), err
+	return state, err
 }
 
 // spy counts requests, and the answers that hold a word.
@@ -91,7 +91,7 @@ func TestALiveReadCostsTheSameForMoreNodesAndLeavesOldConfigsOnTheServer(t *test
 		}
 
 		ref := kube.MachineConfigs.Ref("", oldConfig)
-		if (*kube.State)(must(must(cluster.FromConfig(config)).Read(t.Context(), ref))).Get(ref) == nil || s.hits.Load() != 1 {
+		if must(must(cluster.FromConfig(config)).Read(t.Context(), ref)).Get(ref) == nil || s.hits.Load() != 1 {
 			t.Error("the old config was not read when asked for")
 		}
 	}
@@ -106,7 +106,7 @@ func TestPodsAreReadInFullOnlyOnRequest(t *testing.T) {
 	loaded.Put(web)
 	live := must(cluster.FromConfig(sandboxtest.Load(t, loaded, still).Config()))
 	first := must(live.Read(t.Context()))
-	before, after := (*kube.State)(first), (*kube.State)(must(live.ReadWorkloads(t.Context(), first)))
+	before, after := first, must(live.ReadWorkloads(t.Context(), first))
 	if before.Get(web.Ref()) != nil || before.Access(kube.Pods.KindInfo) != kube.Partial || kube.Pods.GetIn(before, kube.EtcdNamespace, "etcd-master-0") == nil {
 		t.Error("the first read should have etcd's pods and no application's")
 	}

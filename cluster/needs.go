@@ -3,7 +3,6 @@ package cluster
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	configv1 "github.com/openshift/api/config/v1"
 
@@ -11,32 +10,23 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// essential are the kinds without which there is nothing to plan against.
-var essential = []*kube.KindInfo{kube.Pools.KindInfo, kube.MachineConfigs.KindInfo, kube.Nodes.KindInfo}
-
 // needed reports whether a plan can have a use for an object. With no name it
 // asks about any object of the namespace.
 func needed(kind *kube.KindInfo, namespace, name string) bool {
 	switch kind {
-	case kube.Secrets.KindInfo, kube.Leases.KindInfo:
-		return false
 	case kube.ConfigMaps.KindInfo:
 		return kube.ReachesNodes(kind.Ref(namespace, name))
 	case kube.DaemonSets.KindInfo:
-		return ofDiscovery(namespace) || ofDiscovery(name)
+		return kube.NamedLikeDiscovery(namespace) || kube.NamedLikeDiscovery(name)
 	}
-	return true
-}
-
-func ofDiscovery(name string) bool {
-	return strings.Contains(name, "nfd") || strings.Contains(name, "node-feature-discovery")
+	return !kind.Has(kube.NotInSnapshots)
 }
 
 // operatorPod reports whether a pod is one that every plan reads, drain or no drain.
 func operatorPod(pod *kube.Object) bool {
 	namespace := pod.Meta.GetNamespace()
 	return namespace == kube.EtcdNamespace || namespace == kube.MCONamespace || namespace == kube.TuningNamespace ||
-		ofDiscovery(namespace) || ofDiscovery(pod.Meta.GetName())
+		kube.NamedLikeDiscovery(namespace) || kube.NamedLikeDiscovery(pod.Meta.GetName())
 }
 
 // neededConfigs gives the rendered configs to read: those in use, and those that the caller names.

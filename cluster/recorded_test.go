@@ -17,7 +17,7 @@ func TestTheRealMustGatherIsReadInFull(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	state := (*kube.State)(read)
+	state := read
 	for kind, want := range map[*kube.KindInfo]int{
 		kube.Nodes.KindInfo: 6, kube.Pools.KindInfo: 2, kube.MachineConfigs.KindInfo: 13,
 		kube.ClusterVersions.KindInfo: 1, kube.Tuneds.KindInfo: 2, kube.TunedProfiles.KindInfo: 6,
@@ -57,8 +57,8 @@ func TestSnapshotsOfRecordedClustersHideThePullSecretAndNothingElse(t *testing.T
 			if err != nil {
 				t.Fatal(err)
 			}
-			for _, config := range kube.MachineConfigs.List((*kube.State)(original)) {
-				scrubbed := kube.MachineConfigs.Get((*kube.State)(copied), config.Name)
+			for _, config := range kube.MachineConfigs.List(original) {
+				scrubbed := kube.MachineConfigs.Get(copied, config.Name)
 				if mco.Digest(scrubbed) != mco.Digest(config) {
 					t.Errorf("the digest of %s changed", config.Name)
 				}

@@ -27,7 +27,7 @@ const howToDump = "`poolform snapshot --into DIR`, `oc adm must-gather`, or `oc 
 // The path is a folder, a file, or a tar, tar.gz or zip archive.
 //
 // Rendered configs that no node or pool names are skipped, unless they are in also.
-func ReadSnapshot(path string, also ...plan.Ref) (*State, error) {
+func ReadSnapshot(path string, also ...plan.Ref) (*kube.State, error) {
 	files, err := archive.Open(path, mayMatter, snapshotLimits)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("the snapshot %s does not exist. Give a folder, file or archive from %s", path, howToDump)
@@ -36,7 +36,7 @@ func ReadSnapshot(path string, also ...plan.Ref) (*State, error) {
 	}
 	defer files.Close()
 	state, err := readFiles(path, files.Files, also)
-	return (*State)(state), err
+	return state, err
 }
 
 // readFiles reads in two rounds, because nodes and pools say which rendered configs matter.
@@ -87,7 +87,7 @@ func readFiles(source string, files []archive.File, also []plan.Ref) (*kube.Stat
 // complete refuses a snapshot that lacks what every plan needs.
 func complete(source string, state *kube.State) error {
 	var missing []string
-	for _, kind := range essential {
+	for _, kind := range kube.Essential {
 		if len(state.List(kind)) == 0 {
 			missing = append(missing, kind.Name+"s")
 		}

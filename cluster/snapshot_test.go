@@ -83,13 +83,13 @@ func readSnapshot(t *testing.T, path string) *kube.State {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return (*kube.State)(state)
+	return state
 }
 
 func codes(state *kube.State) []string {
 	var all []string
 	for _, note := range state.Notes() {
-		all = append(all, note.Code)
+		all = append(all, string(note.Code))
 	}
 	return all
 }
@@ -121,7 +121,7 @@ func TestEveryFormOfSnapshotGivesTheSameObjects(t *testing.T) {
 			t.Errorf("%s gives other objects", name)
 		}
 		ref := kube.MachineConfigs.Ref("", oldConfig)
-		if (*kube.State)(must(cluster.ReadSnapshot(path, ref))).Get(ref) == nil {
+		if must(cluster.ReadSnapshot(path, ref)).Get(ref) == nil {
 			t.Errorf("%s: the old rendered config is missing though it was asked for", name)
 		}
 	}

@@ -25,8 +25,8 @@ import (
 //
 // The folder must be new, empty, or an earlier snapshot, which is replaced. It
 // may also hold files that [ReadSnapshot] would not read, such as a README.
-func WriteSnapshot(state *State, dir string) error {
-	files, err := encodeSnapshot((*kube.State)(state))
+func WriteSnapshot(state *kube.State, dir string) error {
+	files, err := encodeSnapshot(state)
 	if err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func trimPod(pod jsonobj.Map) {
 			}
 		}
 	}
-	if namespace := jsonobj.StringAt(pod, "metadata", "namespace"); strings.HasPrefix(namespace, "openshift-") || ofDiscovery(namespace) {
+	if namespace := jsonobj.StringAt(pod, "metadata", "namespace"); strings.HasPrefix(namespace, "openshift-") || kube.NamedLikeDiscovery(namespace) {
 		return
 	}
 	// A container's last words are its log, and an application may log anything.

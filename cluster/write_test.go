@@ -73,7 +73,7 @@ func withSecrets(t *testing.T) *kube.State {
 
 func write(t *testing.T, state *kube.State, dir string) files {
 	t.Helper()
-	if err := cluster.WriteSnapshot((*cluster.State)(state), dir); err != nil {
+	if err := cluster.WriteSnapshot(state, dir); err != nil {
 		t.Fatal(err)
 	}
 	return contentsOf(dir)
@@ -168,7 +168,7 @@ func TestASnapshotReplacesAnEarlierOneAndNothingElse(t *testing.T) {
 			t.Fatal(err)
 		}
 		before := contentsOf(dir)
-		err := cluster.WriteSnapshot((*cluster.State)(withPod), dir)
+		err := cluster.WriteSnapshot(withPod, dir)
 		if err == nil || !strings.Contains(err.Error(), "pods.json is not part of an earlier snapshot") || !maps.Equal(contentsOf(dir), before) {
 			t.Errorf("got %v", err)
 		}

@@ -110,7 +110,7 @@ func (a *applying) reach(writes []journal.Write) map[string]driver.Reach {
 
 // acceptedHolds lists the held pools that have changed, if the apply is to accept that.
 func (a *applying) acceptedHolds() []string {
-	if !a.request.Hold || !slices.Contains(a.request.Desired.Guard.Allow, codeHoldChanged) {
+	if !a.request.Hold || !plan.CodeHoldChanged.AllowedBy(a.request.Desired.Guard.Allow) {
 		return nil
 	}
 	return slices.DeleteFunc(a.journal.PoolNames(), func(name string) bool {
@@ -139,7 +139,7 @@ func (a *applying) begin(writes, later []journal.Write, reached map[string]drive
 	}
 	if j.Undo == nil {
 		entry.Later = slices.DeleteFunc(slices.Clone(j.Later()), func(w journal.Write) bool {
-			return !desired.Forgets() && (spoken[w.Object()] || desired.Name != "" && w.Configuration == desired.Name)
+			return !desired.Forgets() && (spoken[w.Object()] || !desired.IsManifests() && w.Configuration == desired.Name)
 		})
 	}
 	entry.Later = append(entry.Later, later...)
@@ -186,7 +186,7 @@ func (a *applying) verify(ctx context.Context, run *driver.Run, pools []string) 
 		entry := a.journal.Pools[name]
 		if keepUnreviewed(entry, approvals[name]); len(entry.Unreviewed.Sources)+len(entry.Unreviewed.Nodes) > 0 {
 			a.report.warn(name, "Someone else has changed %s in pool %s since it was verified. A release will stop at the error %s",
-				listed(union(entry.Unreviewed.Sources, entry.Unreviewed.Nodes)), name, codeHoldChanged)
+				listed(union(entry.Unreviewed.Sources, entry.Unreviewed.Nodes)), name, plan.CodeHoldChanged)
 		}
 	}
 	a.verified(state, run, approvals, a.plan.NodeTime)

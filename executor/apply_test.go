@@ -196,7 +196,7 @@ func TestApplyRefusesToStartDuringAnUpgrade(t *testing.T) {
 	p := w.proxy(proxy.Options{})
 	desired := w.config(file("worker", "a", "1"))
 	for _, finding := range w.plan(desired).Findings {
-		desired.Guard.Allow = append(desired.Guard.Allow, finding.Code)
+		desired.Guard.Allow = append(desired.Guard.Allow, string(finding.Code))
 	}
 	_, err := w.via(p.Config(), Options{}).Apply(t.Context(), Request{Desired: desired})
 	w.refused(err, "upgrading to 4.21.1")

@@ -95,7 +95,7 @@ func (a *applying) checkCluster() error {
 	if a.request.Approved == nil {
 		return nil
 	}
-	here, err := planner.Plan(&plan.Desired{}, opaque(a.watch.base), planner.Options{})
+	here, err := planner.Plan(&plan.Desired{}, a.watch.base, planner.Options{})
 	if err != nil {
 		return err
 	}
@@ -148,7 +148,7 @@ func (a *applying) judge(ctx context.Context) (*plan.Plan, Outcome, error) {
 	if request.Hold {
 		shown = onHold(a.plan)
 	}
-	if request.Approved != nil && !hasFinding(shown, codeStartsUpgrade) {
+	if request.Approved != nil && !plan.HasFinding(shown.Findings, plan.CodeStartsUpgrade) {
 		if differences := a.staleness(); len(differences) > 0 {
 			return shown, "", &StaleError{Differences: differences}
 		}
@@ -205,8 +205,8 @@ func (a *applying) hasWork() bool {
 // objections says why a plan that is in order must not be applied now.
 func (a *applying) objections() error {
 	// A paused pool holds an upgrade up, so a rerun must still be able to end.
-	if version := kube.UpgradingTo(a.planned); version != "" && !a.finishes() {
-		return fmt.Errorf("the cluster is upgrading to %s, so nothing was written: apply when `oc adm upgrade` says that it is done", version)
+	if upgrade := kube.UpgradeOf(a.planned); upgrade != nil && !a.finishes() {
+		return fmt.Errorf("the cluster is upgrading to %s, so nothing was written: apply when `oc adm upgrade` says that it is done", upgrade.To)
 	}
 	if a.options.windowClosed() && !a.request.Hold && a.plan.MovesNodes() && !a.finishes() {
 		return fmt.Errorf("%w at %s, so nothing was written: give a later --until, or use --hold", driver.ErrWindowClosed, a.options.Until.Format(time.RFC3339))

@@ -9,17 +9,12 @@ import (
 	"github.com/poolform/poolform/planner"
 )
 
-const (
-	codeStartsUpgrade = "starts-upgrade"
-	codeNotApplied    = "not-applied"
-)
-
 // planWithoutClusterVersion makes the plan that an apply carries out. A write to the ClusterVersion can start
 // an upgrade, which no pause and no rollback stops, so it is left out, and a finding says so.
 func planWithoutClusterVersion(desired *plan.Desired, state *kube.State, options planner.Options) (*plan.Plan, error) {
 	rest := *desired
 	rest.Delete = slices.DeleteFunc(slices.Clone(desired.Delete), kube.ClusterVersions.Is)
-	p, err := planner.Plan(&rest, opaque(state), options)
+	p, err := planner.Plan(&rest, state, options)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +43,7 @@ func clusterVersionFinding(change plan.Change) plan.Finding {
 		return notApplied("written", change.Origin.Source)
 	}
 	return plan.Finding{
-		Code: codeStartsUpgrade, Severity: plan.Error, Source: change.Origin.Source,
+		Code: plan.CodeStartsUpgrade, Severity: plan.Error, Source: change.Origin.Source,
 		Summary: "The input changes spec.desiredUpdate of " + change.Ref.String() + ", which can start an upgrade",
 		Detail:  "poolform never writes a ClusterVersion, and the rest of the input may count on that upgrade. This error cannot be allowed.",
 		Fix:     "Leave the ClusterVersion out of the input, and upgrade with `oc adm upgrade`.",
@@ -57,7 +52,7 @@ func clusterVersionFinding(change plan.Change) plan.Finding {
 
 func notApplied(what string, source plan.Source) plan.Finding {
 	return plan.Finding{
-		Code: codeNotApplied, Severity: plan.Warning, Source: source,
+		Code: plan.CodeNotApplied, Severity: plan.Warning, Source: source,
 		Summary: "ClusterVersion/version is not " + what,
 		Detail:  "poolform never writes or deletes a ClusterVersion. The rest of the input is applied.",
 		Fix:     "Change it with oc.",

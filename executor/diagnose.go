@@ -32,7 +32,7 @@ func (r *run) diagnosed(ctx context.Context, err error) error {
 		if node != nil && mco.InFlight(node) {
 			lines = append(lines, fmt.Sprintf("%s is %s", name, phaseOf(node)))
 		}
-		if node == nil || !reportsReady(node) || !draining(node) && (!node.Spec.Unschedulable || mco.Done(node)) {
+		if node == nil || !kube.KubeletReady(node) || !draining(node) && (!node.Spec.Unschedulable || mco.Done(node)) {
 			continue
 		}
 		pods, err1 := r.client.List(ctx, kubeclient.Selection{Kind: kube.Pods.KindInfo, Fields: "spec.nodeName=" + name})

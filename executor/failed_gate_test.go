@@ -146,17 +146,17 @@ func TestANodeThatIsDeletedWhileItRebootsStopsEveryRunUntilThatIsAllowed(t *test
 	if result, err = apply(); !errors.Is(err, ErrFindings) {
 		t.Fatalf("a rerun gave %v", err)
 	}
-	w.equal("lost nodes", w.finding(result.Plan, codeNodeLost).Nodes, []string{"worker-0"})
+	w.equal("lost nodes", w.finding(result.Plan, "node-lost").Nodes, []string{"worker-0"})
 	if _, err = w.executor(Options{}).Release(t.Context(), ReleaseRequest{}); !errors.Is(err, ErrFindings) {
 		t.Fatalf("a release gave %v", err)
 	}
 	w.rebooted()
 
 	// Allowing it accepts that node, and not the next.
-	_, err = apply(codeNodeLost)
+	_, err = apply("node-lost")
 	w.stopped(err, "worker-1 left the cluster")
 	w.sb.SetFault(sandbox.NeverReturns, false)
-	w.ended(Done)(w.executor(Options{}).Release(t.Context(), ReleaseRequest{Allow: []string{codeNodeLost}}))
+	w.ended(Done)(w.executor(Options{}).Release(t.Context(), ReleaseRequest{Allow: []string{"node-lost"}}))
 	w.rebooted("worker-2", "worker-3")
 	w.tidy()
 }
@@ -170,7 +170,7 @@ func TestANodeThatVanishesFromAPoolThatADeadRunLeftOpenIsLostUnlessThePolicyHeld
 		w.expireLock()
 		result, err := w.executor(options).Apply(t.Context(), Request{Desired: w.config(oneFile), Confirm: decline})
 		w.equal("stopped by a finding", errors.Is(err, ErrFindings), bestEffort)
-		w.equal("node-lost", hasFinding(result.Plan, codeNodeLost), bestEffort)
+		w.equal("node-lost", plan.HasFinding(result.Plan.Findings, "node-lost"), bestEffort)
 	}
 }
 

@@ -48,7 +48,7 @@ func TestASickControlPlaneNodeKeepsTheNextFromStarting(t *testing.T) {
 
 			// Nor does a rerun go on, even one that accepts what the plan says of it.
 			for _, finding := range w.plan(request.Desired).Findings {
-				request.Desired.Guard.Allow = append(request.Desired.Guard.Allow, finding.Code)
+				request.Desired.Guard.Allow = append(request.Desired.Guard.Allow, string(finding.Code))
 			}
 			_, err = w.executor(Options{NodeTimeout: time.Second}).Apply(t.Context(), request)
 			w.stopped(err, says)

@@ -292,7 +292,7 @@ func (w *world) rebooted(nodes ...string) {
 func (w *world) pauses() map[string]PauseKind {
 	w.Helper()
 	pauses := map[string]PauseKind{}
-	for _, pause := range Pauses(opaque(w.settled())) {
+	for _, pause := range Pauses(w.settled()) {
 		pauses[pause.Pool] = pause.Kind
 	}
 	return pauses
@@ -421,7 +421,7 @@ func decline(*plan.Plan) (bool, error) { return false, nil }
 // finding demands a finding with the code.
 func (w *world) finding(p *plan.Plan, code string) plan.Finding {
 	w.Helper()
-	at := slices.IndexFunc(p.Findings, func(f plan.Finding) bool { return f.Code == code })
+	at := slices.IndexFunc(p.Findings, func(f plan.Finding) bool { return string(f.Code) == code })
 	if at < 0 {
 		w.Fatalf("no finding %s among %+v", code, p.Findings)
 	}

@@ -56,7 +56,7 @@ func unapproved(state *kube.State, name string, approved *journal.Approval) (cha
 
 // unreviewed returns what others have changed in a paused pool, less what an apply that joins it takes on as its own.
 func unreviewed(state *kube.State, name string, entry journal.Pool, desired *plan.Desired, p *plan.Plan) journal.Unreviewed {
-	if slices.Contains(desired.Guard.Allow, codeHoldChanged) {
+	if plan.CodeHoldChanged.AllowedBy(desired.Guard.Allow) {
 		return journal.Unreviewed{}
 	}
 	changes, _ := unapproved(state, name, entry.Approved)

@@ -139,12 +139,12 @@ func TestReleaseRefusesAHoldThatAStrangerHasAddedTo(t *testing.T) {
 	w.create(stranger)
 	w.settled()
 	result, err := w.executor(Options{}).Release(t.Context(), ReleaseRequest{})
-	if !errors.Is(err, ErrFindings) || result.Plan.Findings[0].Code != codeHoldChanged {
+	if !errors.Is(err, ErrFindings) || result.Plan.Findings[0].Code != "hold-changed" {
 		t.Fatalf("got %v", err)
 	}
 	w.says(result.Plan.Findings[0].Detail, "99-worker-stranger")
 	w.rebooted()
-	w.ended(Done)(w.executor(Options{}).Release(t.Context(), ReleaseRequest{Allow: []string{codeHoldChanged}}))
+	w.ended(Done)(w.executor(Options{}).Release(t.Context(), ReleaseRequest{Allow: []string{"hold-changed"}}))
 	w.rebooted(workers...)
 }
 

@@ -64,7 +64,7 @@ func TestALoginThatEndsBeforeTheRolloutIsWarnedOfBeforeTheQuestion(t *testing.T)
 		config := w.sb.Config() // the server goes by the certificate
 		config.BearerToken = "e30." + base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, `{"exp":%d}`, time.Now().Add(left).Unix())) + ".signature"
 		w.ended(Declined)(w.via(config, Options{}).Apply(t.Context(), Request{Desired: w.config(oneFile), Confirm: func(p *plan.Plan) (bool, error) {
-			w.equal(fmt.Sprint("warned with ", left, " left for four reboots"), hasFinding(p, codeLoginExpires), warned)
+			w.equal(fmt.Sprint("warned with ", left, " left for four reboots"), plan.HasFinding(p.Findings, "login-expires"), warned)
 			return false, nil
 		}}))
 	}

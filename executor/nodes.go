@@ -58,13 +58,6 @@ func namesOf(nodes []*corev1.Node) []string {
 	return names
 }
 
-// reportsReady is the kubelet's word alone: unlike mco.Ready it holds for a cordoned node.
-func reportsReady(node *corev1.Node) bool {
-	return !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue
-	})
-}
-
 func hasTaint(node *corev1.Node, key string) bool {
 	return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == key })
 }
@@ -81,7 +74,7 @@ func unavailable(node *corev1.Node) string {
 		return "is updating"
 	case mco.Degraded(node):
 		return "is " + node.Annotations[kube.StateAnnotation]
-	case !reportsReady(node):
+	case !kube.KubeletReady(node):
 		return "is not Ready"
 	case node.Spec.Unschedulable:
 		return "is cordoned"

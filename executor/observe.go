@@ -84,15 +84,9 @@ func (o *observer) observeNodes(state *kube.State, pools []*mcfgv1.MachineConfig
 			o.members[o.nodes[name].Pool] = append(o.members[o.nodes[name].Pool], o.nodes[name])
 		}
 	}
-	for _, node := range o.nodes {
-		node.Etcd = false
-	}
-	for object := range state.Each(kube.Pods.KindInfo) {
-		// The kubelet names a static pod after its node.
-		pod := kube.Pods.Of(object)
-		if name, isEtcd := strings.CutPrefix(pod.Name, "etcd-"); isEtcd && pod.Namespace == kube.EtcdNamespace && o.nodes[name] != nil {
-			o.nodes[name].Etcd = pod.DeletionTimestamp == nil && kube.PodReady(pod)
-		}
+	etcd := kube.EtcdReadiness(state)
+	for name, node := range o.nodes {
+		node.Etcd = etcd[name]
 	}
 }
 
@@ -159,7 +153,7 @@ func nodeFacts(node *corev1.Node, pool string) driver.Node {
 	facts := driver.Node{
 		Name: node.Name, UID: string(node.UID), Pool: pool, Current: mco.CurrentConfig(node), Desired: mco.DesiredConfig(node),
 		Done: mco.Done(node), InFlight: mco.InFlight(node), Unavailable: unavailable(node),
-		Ready: reportsReady(node), Address: kube.HasAddress(node), Pods: node.Status.Capacity.Pods().Value(),
+		Ready: kube.KubeletReady(node), Address: kube.HasAddress(node), Pods: node.Status.Capacity.Pods().Value(),
 		ScalingDown: hasTaint(node, scaleDownTaint), ReleasedTo: node.Labels[kube.ReleasedLabel], Turn: mco.Turn(node),
 	}
 	if mco.Degraded(node) {

@@ -13,7 +13,7 @@ import (
 	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/kubeclient"
-	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/releases"
 )
 
 const (
@@ -45,7 +45,7 @@ func (k *policyKeeper) find(ctx context.Context, journalled bool) (*admission.In
 
 // obstacle says why this run cannot use the policy, or nothing.
 func (k *policyKeeper) obstacle(ctx context.Context) (string, error) {
-	switch release := mco.ReleaseOf(k.watch.base); {
+	switch release := releases.Of(k.watch.base); {
 	case k.options.NoAdmissionPolicy:
 		return "--no-admission-policy is given", nil
 	case !release.AdmissionPolicies:

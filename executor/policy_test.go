@@ -152,8 +152,8 @@ func TestTheControlPlaneStaysUnpausedBetweenWavesAndIsPausedByAFailedGate(t *tes
 
 func TestAHoldOnTheControlPlaneWarnsOfTheClusterOperator(t *testing.T) {
 	w := plain(t)
-	w.equal("warned for workers", hasFinding(w.hold(oneFile).Plan, codeMasterPaused), false)
-	w.says(w.finding(w.hold(oneFile, file("master", "m", "1")).Plan, codeMasterPaused).Summary, "machine-config will be Degraded")
+	w.equal("warned for workers", plan.HasFinding(w.hold(oneFile).Plan.Findings, "master-paused"), false)
+	w.says(w.finding(w.hold(oneFile, file("master", "m", "1")).Plan, "master-paused").Summary, "machine-config will be Degraded")
 }
 
 func TestAPolicyThatSomeoneRemovesStopsTheRunWithItsPoolPaused(t *testing.T) {
@@ -170,8 +170,8 @@ func TestAPolicyThatSomeoneRemovesStopsTheRunWithItsPoolPaused(t *testing.T) {
 func TestABestEffortGateIsAnnouncedBeforeTheQuestion(t *testing.T) {
 	announced := func(w *world, e *Executor) (said string) {
 		w.ended(Declined)(e.Apply(t.Context(), Request{Desired: w.config(oneFile), Confirm: func(p *plan.Plan) (bool, error) {
-			if hasFinding(p, codeGateBestEffort) {
-				said = w.finding(p, codeGateBestEffort).Summary
+			if plan.HasFinding(p.Findings, "gate-best-effort") {
+				said = w.finding(p, "gate-best-effort").Summary
 			}
 			return false, nil
 		}}))

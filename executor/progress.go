@@ -232,7 +232,7 @@ func phaseOf(node *corev1.Node) Phase {
 	switch {
 	case mco.Done(node):
 		return PhaseChecking
-	case !reportsReady(node):
+	case !kube.KubeletReady(node):
 		return PhaseRebooting
 	case draining(node):
 		return PhaseDraining

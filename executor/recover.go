@@ -204,7 +204,7 @@ func checkAbandoned(j *journal.Journal, desired *plan.Desired, p *plan.Plan, sta
 		planned[o.Ref] = planned[o.Ref] || !desired.Forgets()
 	}
 	for _, apply := range j.Unverified() {
-		if !desired.Forgets() && desired.Name != "" && apply.Configuration == desired.Name {
+		if !desired.Forgets() && !desired.IsManifests() && apply.Configuration == desired.Name {
 			continue // a configuration's present state is the whole of what it wants
 		}
 		var missing []string

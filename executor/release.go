@@ -116,7 +116,7 @@ func (r *run) release(ctx context.Context, request ReleaseRequest, chosen []stri
 
 // standingAllowances leaves out the codes that are about what has happened by now. Accepting those once accepts nothing that happens later.
 func standingAllowances(allow []string) []string {
-	return slices.DeleteFunc(slices.Clone(allow), func(code string) bool { return code == codeHoldChanged || code == codeNodeLost })
+	return slices.DeleteFunc(slices.Clone(allow), func(code string) bool { return plan.Code(code).AllowedOnce() })
 }
 
 // verifyRelease checks that the pools still render what they did when the release was planned.
@@ -152,7 +152,7 @@ func (r *run) planRelease(ctx context.Context, pools, allow []string) (*plan.Pla
 		}
 		return PausedByHold
 	})
-	p, err := planner.Plan(&plan.Desired{Sensitive: r.journal.Sensitive, Guard: plan.Guard{Allow: allow}}, opaque(state), r.plannerOptions(ctx))
+	p, err := planner.Plan(&plan.Desired{Sensitive: r.journal.Sensitive, Guard: plan.Guard{Allow: allow}}, state, r.plannerOptions(ctx))
 	if err != nil {
 		return nil, err
 	}
@@ -175,10 +175,10 @@ func (r *run) planRelease(ctx context.Context, pools, allow []string) (*plan.Pla
 		}
 		if len(changes) > 0 {
 			findings = append(findings, plan.Finding{
-				Code: codeHoldChanged, Severity: plan.Error, Pools: []string{pool.Name},
+				Code: plan.CodeHoldChanged, Severity: plan.Error, Pools: []string{pool.Name},
 				Summary: fmt.Sprintf("Pool %s would roll out more than was verified for it", pool.Name),
 				Detail:  r.report.currentMask().Text(strings.Join(changes, "\n")),
-				Fix:     "Undo that change, or review this plan and accept it with --allow " + codeHoldChanged + ".",
+				Fix:     "Undo that change, or review this plan and accept it with --allow hold-changed.",
 			})
 		}
 	}

@@ -116,7 +116,7 @@ func reversal(ref plan.Ref, live *kube.Object, history []journal.Write) (w *jour
 	w = &journal.Write{Ref: planfile.Ref(ref), Shared: !slices.ContainsFunc(history, func(written journal.Write) bool {
 		return !written.Shared || written.Action() != plan.Update
 	})}
-	if numbered(ref) && prior != nil && present != nil {
+	if kube.FeedsNumberedConfigs.Match(ref) && prior != nil && present != nil {
 		// What was generated for a pool that is no longer selected stays until the object is deleted.
 		selector := []string{"spec", "machineConfigPoolSelector"}
 		w.Recreate = !jsonobj.Same(jsonobj.Object{"": prior.Get(selector...)}, jsonobj.Object{"": present.Get(selector...)})

@@ -14,7 +14,7 @@ import (
 func (w *world) notRestored(p *plan.Plan) string {
 	var summaries []string
 	for _, finding := range p.Findings {
-		if finding.Code == codeNotRestored {
+		if finding.Code == "not-restored" {
 			summaries = append(summaries, finding.Summary)
 		}
 	}
@@ -58,7 +58,7 @@ func TestRollbackKeepsHandEditsAndForgottenObjectsAndRollsNeitherOut(t *testing.
 		t.Errorf("a release gave %v", err)
 	}
 	w.equal("reboots", w.reboots(), before)
-	w.ended(Done)(w.executor(Options{}).Release(t.Context(), ReleaseRequest{Allow: []string{codeHoldChanged}}))
+	w.ended(Done)(w.executor(Options{}).Release(t.Context(), ReleaseRequest{Allow: []string{"hold-changed"}}))
 	w.tidy()
 }
 
@@ -103,7 +103,7 @@ func TestAnApplyThatJoinsAHoldDoesNotAcceptAStrangersChange(t *testing.T) {
 		if !errors.Is(err, ErrFindings) {
 			t.Fatalf("got %v, want the error hold-changed", err)
 		}
-		w.equal("detail", w.finding(result.Plan, codeHoldChanged).Detail, "Someone else has changed MachineConfig 99-worker-stranger.")
+		w.equal("detail", w.finding(result.Plan, "hold-changed").Detail, "Someone else has changed MachineConfig 99-worker-stranger.")
 	}
 	joined := w.ended(Held)(w.executor(Options{}).Apply(t.Context(), Request{Desired: w.config(oneFile, file("worker", "b", "1"))}))
 	w.says(strings.Join(joined.Warnings, "\n"), "Someone else has changed 99-worker-stranger")
@@ -130,7 +130,7 @@ func TestAnApplyThatJoinsAHoldDoesNotAcceptAWorseUpdateOfAStrangersMaking(t *tes
 	if !errors.Is(err, ErrFindings) {
 		t.Fatalf("got %v, want the error hold-changed", err)
 	}
-	w.says(w.finding(result.Plan, codeHoldChanged).Detail, "node worker-0: planned live")
+	w.says(w.finding(result.Plan, "hold-changed").Detail, "node worker-0: planned live")
 }
 
 func TestTheOlderOfTwoSavedPlansDoesNotRevertTheNewer(t *testing.T) {

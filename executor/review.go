@@ -1,7 +1,6 @@
 package executor
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -13,17 +12,6 @@ import (
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/plan"
-)
-
-// The findings that only a command that writes can raise, because they depend on its flags, its user or the journal.
-const (
-	codeHoldChanged    = "hold-changed"
-	codeHoldNotKept    = "hold-not-kept"
-	codeNodeLost       = "node-lost"
-	codeNotRestored    = "not-restored"
-	codeGateBestEffort = "gate-best-effort"
-	codeMasterPaused   = "master-paused"
-	codeLoginExpires   = "login-expires"
 )
 
 // proposal is what a command is about to ask the user to approve.
@@ -79,20 +67,12 @@ func withFindings(p *plan.Plan, allow []string, findings ...plan.Finding) *plan.
 		return p
 	}
 	for i := range findings {
-		if finding := &findings[i]; finding.Severity == plan.Error && slices.Contains(allow, finding.Code) {
-			finding.Severity, finding.Allowed = plan.Warning, true
-		}
+		findings[i].Allow(allow)
 	}
-	more, gravest := *p, []plan.Severity{plan.Error, plan.Warning, plan.Info}
+	more := *p
 	more.Findings = slices.Concat(findings, p.Findings)
-	slices.SortStableFunc(more.Findings, func(a, b plan.Finding) int {
-		return cmp.Compare(slices.Index(gravest, a.Severity), slices.Index(gravest, b.Severity))
-	})
+	slices.SortStableFunc(more.Findings, func(a, b plan.Finding) int { return a.Severity.Compare(b.Severity) })
 	return &more
-}
-
-func hasFinding(p *plan.Plan, code string) bool {
-	return slices.ContainsFunc(p.Findings, func(f plan.Finding) bool { return f.Code == code })
 }
 
 // checkGates refuses to go on with a rollout without the gates that it was begun with.
@@ -137,10 +117,10 @@ func (r *run) lostNodes(p proposal) (findings []plan.Finding, lost []string) {
 			continue
 		}
 		finding := plan.Finding{
-			Code: codeNodeLost, Severity: plan.Error, Pools: []string{name}, Nodes: nodes,
+			Code: plan.CodeNodeLost, Severity: plan.Error, Pools: []string{name}, Nodes: nodes,
 			Summary: fmt.Sprintf("%s left the cluster after it was sent to the new config of pool %s", listed(nodes), name),
 			Detail:  "A MachineHealthCheck deletes a node that does not come back. If the change is the cause, each further node will be lost too.",
-			Fix:     "Find out why. Then go on with --allow " + codeNodeLost + ", or undo the change with `poolform rollback`.",
+			Fix:     "Find out why. Then go on with --allow node-lost, or undo the change with `poolform rollback`.",
 		}
 		// Going back is the remedy, so it is stopped only by a node that a rollback has lost.
 		if p.operation == journal.RollingBack && (r.journal.Pools[name].Operation != journal.RollingBack || r.journal.Pools[name].State == journal.Undoing) {
@@ -160,7 +140,7 @@ func heldControlPlane(p proposal, j *journal.Journal) []plan.Finding {
 		return nil
 	}
 	return []plan.Finding{{
-		Code: codeMasterPaused, Severity: plan.Warning, Pools: pools,
+		Code: plan.CodeMasterPaused, Severity: plan.Warning, Pools: pools,
 		Summary: fmt.Sprintf("The ClusterOperator machine-config will be Degraded for as long as pool %s is held", listed(pools)),
 		Detail:  "The operator reports that whenever a control-plane pool is paused with an update pending. It raises alerts, and no upgrade can finish.",
 		Fix:     "Keep the hold short, or apply the control plane's changes in the maintenance window itself.",
@@ -180,7 +160,7 @@ func bestEffort(p *plan.Plan, obstacle string) []plan.Finding {
 		return nil
 	}
 	finding := plan.Finding{
-		Code: codeGateBestEffort, Severity: plan.Warning, Pools: pools,
+		Code: plan.CodeGateBestEffort, Severity: plan.Warning, Pools: pools,
 		Summary: "The gate between waves is best effort, because " + obstacle,
 		Detail: "A pool is unpaused for about 5 s in each wave. If poolform is killed or loses the API server then, " +
 			"the operator rolls the verified config out to the rest of that pool with no gates.",
@@ -207,7 +187,7 @@ func (r *run) expiringLogin(ctx context.Context, p *plan.Plan) []plan.Finding {
 		return nil
 	}
 	return []plan.Finding{{
-		Code: codeLoginExpires, Severity: plan.Warning,
+		Code: plan.CodeLoginExpires, Severity: plan.Warning,
 		Summary: fmt.Sprintf("The login expires in %s, and the rollout takes about %s", time.Until(end).Round(time.Second), takes.Round(time.Second)),
 		Detail:  "poolform reads the kubeconfig again when the server refuses the login. If that has no new credentials, the run stops between two waves.",
 		Fix:     "Run `oc login` again, now or in another terminal before " + end.Local().Format(time.DateTime) + ".",

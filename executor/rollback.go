@@ -131,7 +131,7 @@ func (r *run) planRollback(ctx context.Context, undo journal.Undo, restore plann
 		}
 		restore.Changes = append(restore.Changes, change)
 	}
-	return planner.PlanRestore(restore, opaque(state), r.plannerOptions(ctx))
+	return planner.PlanRestore(restore, state, r.plannerOptions(ctx))
 }
 
 // expectedReturn says what each pool should render once a rollback's plan is carried out.
@@ -156,16 +156,16 @@ func (r *run) notRestored(kept, pools []string) []plan.Finding {
 	var findings []plan.Finding
 	for _, object := range kept {
 		findings = append(findings, plan.Finding{
-			Code: codeNotRestored, Severity: plan.Warning, Summary: "Not restored: " + r.report.currentMask().Text(object),
+			Code: plan.CodeNotRestored, Severity: plan.Warning, Summary: "Not restored: " + r.report.currentMask().Text(object),
 			Fix: "If it should go back too, change it by hand or in its configuration.",
 		})
 	}
 	if len(pools) > 0 {
 		findings = append(findings, plan.Finding{
-			Code: codeNotRestored, Severity: plan.Warning, Pools: pools,
+			Code: plan.CodeNotRestored, Severity: plan.Warning, Pools: pools,
 			Summary: fmt.Sprintf("Pool %s will not return to its old config, so it stays paused if a node has an update due", listed(pools)),
 			Detail:  "Something that it renders from has been changed since the apply, and a rollback rolls out nothing new.",
-			Fix:     "Undo that change and roll back again, or review and accept it with `poolform release --allow " + codeHoldChanged + "`.",
+			Fix:     "Undo that change and roll back again, or review and accept it with `poolform release --allow hold-changed`.",
 		})
 	}
 	return findings

@@ -9,9 +9,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/executor/internal/admission"
 	"github.com/poolform/poolform/internal/journal"
+	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/kubeclient"
 	"github.com/poolform/poolform/internal/lock"
 	"github.com/poolform/poolform/plan"
@@ -74,7 +74,7 @@ func newRun(e *Executor, cancel context.CancelCauseFunc) *run {
 func (r *run) read(ctx context.Context, desired *plan.Desired, also ...plan.Ref) error {
 	state, err := r.executor.live.Read(ctx, also...)
 	if err == nil {
-		r.watch.base = stateOf(state)
+		r.watch.base = state
 		r.report.hide(desired, r.journal, r.watch.base)
 	}
 	return err
@@ -84,7 +84,7 @@ func (r *run) read(ctx context.Context, desired *plan.Desired, also ...plan.Ref)
 func (r *run) plannerOptions(ctx context.Context) planner.Options {
 	return planner.Options{
 		NodeTime:  r.options.NodeTime,
-		Workloads: func(state *cluster.State) (*cluster.State, error) { return r.executor.live.ReadWorkloads(ctx, state) },
+		Workloads: func(state *kube.State) (*kube.State, error) { return r.executor.live.ReadWorkloads(ctx, state) },
 	}
 }
 

@@ -47,7 +47,7 @@ func writesOf(p *plan.Plan, state *kube.State) (now, later []journal.Write, err 
 		if err := errors.Join(err1, err2, err3); err != nil {
 			return nil, nil, err
 		}
-		if live := state.Get(change.Ref); live != nil && numbered(change.Ref) && (after == nil || change.Write.Recreate) {
+		if live := state.Get(change.Ref); live != nil && kube.FeedsNumberedConfigs.Match(change.Ref) && (after == nil || change.Write.Recreate) {
 			// Without its suffix it would come back as the last one, and win.
 			if suffix, err := generate.Suffix(state, live); err == nil {
 				before.Set(suffix, "metadata", "annotations", kube.SuffixAnnotation)
@@ -72,23 +72,9 @@ func writesOf(p *plan.Plan, state *kube.State) (now, later []journal.Write, err 
 	return append(now, poolDeletions...), later, nil
 }
 
-// numbered reports whether a controller generates configs with a numeric suffix from the object.
-func numbered(ref plan.Ref) bool { return kube.KubeletConfigs.Is(ref) || kube.RuntimeConfigs.Is(ref) }
-
-func forTuning(ref plan.Ref) bool { return kube.Tuneds.Is(ref) || kube.PerformanceProfiles.Is(ref) }
-
-func forDiscovery(ref plan.Ref) bool {
-	return kube.Discoveries.Is(ref) || kube.FeatureRules.Is(ref) || kube.ForkFeatureRules.Is(ref)
-}
-
-func forRegistries(ref plan.Ref) bool {
-	return kube.DigestMirrorSets.Is(ref) || kube.TagMirrorSets.Is(ref) || kube.ContentSourcePolicies.Is(ref) || kube.Images.Is(ref)
-}
-
 // indirect reports whether an object reaches nodes by a way that leaves no sign of having caught up, as the pull secret does.
 func indirect(ref plan.Ref) bool {
-	return !numbered(ref) && !forTuning(ref) && !forDiscovery(ref) && !forRegistries(ref) &&
-		!kube.MachineConfigs.Is(ref) && !kube.Pools.Is(ref) && !kube.Nodes.Is(ref) && !kube.MachineConfigurations.Is(ref)
+	return !(kube.FeedsRender | kube.FeedsNumberedConfigs | kube.FeedsRegistries | kube.FeedsTuning | kube.FeedsDiscovery).Match(ref)
 }
 
 // versions returns the object before and after a write. It returns none if no
@@ -155,17 +141,17 @@ func scopeOf(p *plan.Plan, writes []journal.Write, state *kube.State) set {
 				selecting(scope, o.Meta.GetLabels())
 			case kube.Pools.Is(ref):
 				scope.add(ref.Name)
-			case numbered(ref):
+			case kube.FeedsNumberedConfigs.Match(ref):
 				for _, pool := range pools {
 					if mco.Selects(kube.PoolSelector(o), pool.Labels) {
 						selecting(scope, map[string]string{kube.RoleLabel: pool.Name})
 					}
 				}
-			case forTuning(ref):
+			case kube.FeedsTuning.Match(ref):
 				if retunes = true; kube.Tuneds.Is(ref) {
 					tunes(kube.Tuneds.Of(o))
 				}
-			case forDiscovery(ref):
+			case kube.FeedsDiscovery.Match(ref):
 				// A label that was not foreseen can move a node into any custom pool, or out of it.
 				retunes = true
 				for _, pool := range pools {
@@ -173,7 +159,7 @@ func scopeOf(p *plan.Plan, writes []journal.Write, state *kube.State) set {
 						scope.add(pool.Name, kube.WorkerPool)
 					}
 				}
-			case forRegistries(ref) || indirect(ref):
+			case kube.FeedsRegistries.Match(ref) || indirect(ref):
 				for _, pool := range pools {
 					scope.add(pool.Name)
 				}

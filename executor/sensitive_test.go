@@ -46,7 +46,7 @@ func (w *world) readersShowNo(value string) {
 	w.lacks("explain", string(must(json.Marshal(must(planner.Explain(&plan.Desired{}, state, "worker-0", ""))))), value)
 	dir := filepath.Join(w.TempDir(), "snapshot")
 	w.check(cluster.WriteSnapshot(state, dir))
-	snapshot := stateOf(must(cluster.ReadSnapshot(dir)))
+	snapshot := must(cluster.ReadSnapshot(dir))
 	for _, o := range snapshot.All() {
 		w.lacks("the snapshot's "+o.Ref().String(), string(o.JSON), value)
 		if config := kube.MachineConfigs.Of(o); config != nil {

@@ -16,30 +16,16 @@ import (
 	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/model/mco/generate"
-	"github.com/poolform/poolform/internal/model/nfd"
-	"github.com/poolform/poolform/internal/model/tuning"
+	"github.com/poolform/poolform/internal/model"
 	"github.com/poolform/poolform/plan"
-)
-
-// operator is one whose work must be over before a render is final.
-type operator struct {
-	name    string // also its key in the journal
-	settled func(*kube.State) kube.Progress
-}
-
-var (
-	generators        = operator{"the Machine Config Operator", func(state *kube.State) kube.Progress { return generate.Settled(state) }}
-	tuningOperator    = operator{"the Node Tuning Operator", tuning.Settled}
-	discoveryOperator = operator{"Node Feature Discovery", nfd.Settled}
 )
 
 // operatorsBehind says what each operator is behind with before the first write. No apply waits for that.
 func operatorsBehind(state *kube.State) map[string]string {
 	behind := map[string]string{}
-	for _, o := range []operator{generators, tuningOperator, discoveryOperator} {
-		if progress := o.settled(state); !progress.Done {
-			behind[o.name] = progress.Key
+	for _, o := range model.Operators {
+		if progress := o.Settled(state, state, nil); !progress.Done {
+			behind[o.Name] = progress.Key
 		}
 	}
 	return behind
@@ -47,37 +33,24 @@ func operatorsBehind(state *kube.State) map[string]string {
 
 // excused reports whether an operator is behind only with what it was before.
 // That does not excuse feature labels that the apply itself asks for.
-func (v *verifier) excused(o operator, progress kube.Progress) bool {
-	if o.name == discoveryOperator.name && v.journal.Operation == journal.Applying {
+func (v *verifier) excused(o *model.Operator, progress kube.Progress) bool {
+	if o == model.Discovery && v.journal.Operation == journal.Applying {
 		for _, apply := range v.journal.Unverified() {
-			if slices.ContainsFunc(apply.Writes, func(w journal.Write) bool { return forDiscovery(w.Object()) && w.After != nil && versions(w) != nil }) {
+			if slices.ContainsFunc(apply.Writes, func(w journal.Write) bool {
+				return kube.FeedsDiscovery.Match(w.Object()) && w.After != nil && versions(w) != nil
+			}) {
 				return false
 			}
 		}
 	}
-	behind := v.journal.Behind[o.name]
+	behind := v.journal.Behind[o.Name]
 	return behind == progress.Key || behind == journal.BehindWithAnything
 }
 
 // operatorsFor lists those that the journal's writes can have set to work, in the order that they feed each other.
-func (v *verifier) operatorsFor(state *kube.State, pools []string) []operator {
-	var operators []operator
-	if touches(v.journal.Applies, forDiscovery) {
-		operators = append(operators, discoveryOperator)
-	}
-	// Where no node has a Profile the operator does not run, so only a change to tuning waits for it.
-	runs := len(state.List(kube.TunedProfiles.KindInfo)) > 0
-	if touches(v.journal.Applies, func(ref plan.Ref) bool {
-		return forTuning(ref) || runs && len(pools) > 0 && (forDiscovery(ref) || kube.Nodes.Is(ref) || kube.Pools.Is(ref))
-	}) {
-		operators = append(operators, operator{tuningOperator.name, func(state *kube.State) kube.Progress {
-			return tuning.SettledSince(cmp.Or(v.earlier, state), state)
-		}})
-	}
-	if len(pools) > 0 {
-		operators = append(operators, operator{generators.name, func(state *kube.State) kube.Progress { return generate.Settled(state, pools...) }})
-	}
-	return operators
+func (v *verifier) operatorsFor(state *kube.State, pools []string) []*model.Operator {
+	writes := model.Writes{State: state, Pools: pools, Include: func(match func(plan.Ref) bool) bool { return touches(v.journal.Applies, match) }}
+	return slices.DeleteFunc(slices.Clone(model.Operators), func(o *model.Operator) bool { return !o.MayReact(writes) })
 }
 
 // expectation says what settle waits for.
@@ -127,17 +100,17 @@ func (v *verifier) settle(ctx context.Context, want expectation) (*kube.State, e
 		}
 		quiet, excused := want.quiet, ""
 		for _, o := range operators {
-			switch progress := o.settled(state); {
+			switch progress := o.Settled(cmp.Or(v.earlier, state), state, want.pools); {
 			case progress.Done && (!progress.Guess || len(want.pools) == 0):
 			case progress.Done || v.excused(o, progress):
 				quiet = max(quiet, v.options.Quiet)
 				if !progress.Done && excused == "" {
-					excused = fmt.Sprintf(" (%s: %s)", o.name, progress.Message)
+					excused = fmt.Sprintf(" (%s: %s)", o.Name, progress.Message)
 				}
 			case progress.Failed:
-				return failing(o.name, progress.Message)
+				return failing(o.Name, progress.Message)
 			default:
-				return behind(o.name + ": " + progress.Message)
+				return behind(o.Name + ": " + progress.Message)
 			}
 		}
 		if want.awaits != nil {

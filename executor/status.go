@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/executor/internal/admission"
 	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/internal/journal"
@@ -16,7 +15,7 @@ import (
 
 // Status reads the lock, the journal's head and the admission policy, and takes the pauses from
 // state. It writes nothing, and needs no right to read Secrets.
-func (e *Executor) Status(ctx context.Context, state *cluster.State) (Status, error) {
+func (e *Executor) Status(ctx context.Context, state *kube.State) (Status, error) {
 	status := Status{Pauses: Pauses(state)}
 	holder, err := lock.Read(ctx, e.live.Client(), namespace)
 	if err != nil {
@@ -64,9 +63,9 @@ func poolsOf(progress journal.Progress) []JournalPool {
 }
 
 // Pauses says who paused each paused pool. It works on a snapshot too.
-func Pauses(state *cluster.State) []Pause {
+func Pauses(state *kube.State) []Pause {
 	var pauses []Pause
-	for _, pool := range kube.Pools.List((*kube.State)(state)) {
+	for _, pool := range kube.Pools.List(state) {
 		pause := Pause{Pool: pool.Name, Kind: pauseOf(pool)}
 		switch pause.Kind {
 		case "":

@@ -121,9 +121,9 @@ func (r *run) advice(cause error) string {
 		return "Nothing is left to roll out. Look at the kubelet's log on those nodes; `poolform status` follows the setting."
 	case errors.As(cause, &notReturnedError{}):
 		return "Do not unpause by hand: the nodes would take that render. Remove what else has changed and run `poolform rollback`, " +
-			"or review and accept it with `poolform release --allow " + codeHoldChanged + "`."
+			"or review and accept it with `poolform release --allow hold-changed`."
 	case errors.Is(cause, driver.ErrNodeLost):
-		return "Find out why. To go on, run " + again + ", adding --allow " + codeNodeLost + orUndo
+		return "Find out why. To go on, run " + again + ", adding --allow node-lost" + orUndo
 	case errors.Is(cause, ErrWindowClosed):
 		return "Run " + again + " in the next window" + orUndo
 	}

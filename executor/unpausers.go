@@ -75,7 +75,7 @@ func unpausersOf[T unpauser](ctx context.Context, s *session, kind unpauserKind,
 	}
 	var findings []plan.Finding
 	for _, item := range list.Items {
-		finding := plan.Finding{Code: codeHoldNotKept, Severity: plan.Warning, Detail: kind.why, Fix: kind.fix + " for as long as the pool must stay paused."}
+		finding := plan.Finding{Code: plan.CodeHoldNotKept, Severity: plan.Warning, Detail: kind.why, Fix: kind.fix + " for as long as the pool must stay paused."}
 		verb := "may unpause"
 		for _, name := range p.pauses {
 			if pool := kube.Pools.Get(s.watch.base, name); pool != nil {
@@ -103,7 +103,7 @@ func unreadUnpausers(ctx context.Context, s *session, kind unpauserKind, p propo
 		return nil
 	}
 	return []plan.Finding{{
-		Code: codeHoldNotKept, Severity: plan.Warning, Pools: p.pauses,
+		Code: plan.CodeHoldNotKept, Severity: plan.Warning, Pools: p.pauses,
 		Summary: fmt.Sprintf("You may not list %s, so it is not known whether one would unpause pool %s", kind.resource, listed(p.pauses)),
 		Fix:     "The role poolform-apply in deploy/rbac.yaml has that permission.",
 	}}

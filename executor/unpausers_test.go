@@ -78,10 +78,10 @@ func TestAHoldThatAnotherOperatorWouldLiftIsRefusedAndAnApplyIsWarned(t *testing
 			w.install(test.kind, test.body)
 			severity := func(hold bool, blocks ...string) plan.Severity {
 				result, err := w.executor(Options{}).Apply(t.Context(), Request{Desired: w.config(blocks...), Hold: hold, Confirm: decline})
-				if !hasFinding(result.Plan, codeHoldNotKept) {
+				if !plan.HasFinding(result.Plan.Findings, "hold-not-kept") {
 					return ""
 				}
-				finding := w.finding(result.Plan, codeHoldNotKept)
+				finding := w.finding(result.Plan, "hold-not-kept")
 				w.says(finding.Summary, test.kind.name+" default/theirs", "pool worker")
 				w.equal("refused", errors.Is(err, ErrFindings), finding.Severity == plan.Error)
 				return finding.Severity

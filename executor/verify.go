@@ -207,7 +207,7 @@ func strangers(before, now *kube.State, name string, ours map[plan.Ref]bool) []p
 			refs = append(refs, ref)
 		}
 	}
-	for _, kind := range []*kube.KindInfo{kube.KubeletConfigs.KindInfo, kube.RuntimeConfigs.KindInfo} {
+	for _, kind := range kube.FeedsNumberedConfigs.Kinds() {
 		for _, o := range now.List(kind) {
 			was := before.Get(o.Ref())
 			if !ours[o.Ref()] && len(o.Meta.GetOwnerReferences()) == 0 && mco.Selects(kube.PoolSelector(o), pool.Labels) &&

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/kubeclient"
@@ -57,41 +57,25 @@ func (w *watcher) stop() {
 
 // selections lists what a run watches: all that it writes or waits for, as far as the cluster has it.
 func selections(base *kube.State) []kubeclient.Selection {
-	chosen := []kubeclient.Selection{{Kind: kube.Nodes.KindInfo}, {Kind: kube.Pools.KindInfo}, {Kind: kube.MachineConfigs.KindInfo}}
-	for _, kind := range []*kube.KindInfo{
-		kube.KubeletConfigs.KindInfo, kube.RuntimeConfigs.KindInfo, kube.ControllerConfigs.KindInfo, kube.MachineConfigurations.KindInfo,
-		kube.DigestMirrorSets.KindInfo, kube.TagMirrorSets.KindInfo, kube.ContentSourcePolicies.KindInfo, kube.Images.KindInfo,
-		kube.Tuneds.KindInfo, kube.TunedProfiles.KindInfo, kube.PerformanceProfiles.KindInfo,
-		kube.Discoveries.KindInfo, kube.FeatureRules.KindInfo, kube.ForkFeatureRules.KindInfo,
-		kube.NodeFeatures.KindInfo, kube.ForkNodeFeatures.KindInfo,
-	} {
+	var chosen []kubeclient.Selection
+	for _, kind := range kube.Watched.Kinds() {
 		if access := base.Access(kind); access != kube.NotServed && access != kube.Forbidden {
-			chosen = append(chosen, kubeclient.Selection{Kind: kind, Optional: true})
+			chosen = append(chosen, kubeclient.Selection{Kind: kind, Optional: !slices.Contains(kube.Essential, kind)})
 		}
 	}
 	chosen = append(chosen,
 		kubeclient.Selection{Kind: kube.Pods.KindInfo, Namespace: kube.EtcdNamespace, Optional: true},
 		kubeclient.Selection{Kind: kube.Pods.KindInfo, Namespace: kube.MCONamespace, Labels: "k8s-app=machine-config-operator", Optional: true})
-	for _, operand := range discoveryNamespaces(base) {
+	operands := kube.DiscoveryNamespaces(base)
+	if base.Access(kube.Discoveries.KindInfo) != kube.NotServed && !slices.Contains(operands, kube.DiscoveryNamespace) {
+		operands = append(operands, kube.DiscoveryNamespace) // this run may install it there
+	}
+	for _, operand := range operands {
 		chosen = append(chosen,
 			kubeclient.Selection{Kind: kube.Pods.KindInfo, Namespace: operand, Optional: true},
 			kubeclient.Selection{Kind: kube.DaemonSets.KindInfo, Namespace: operand, Optional: true})
 	}
 	return chosen
-}
-
-// discoveryNamespaces lists where NFD's workers run, or would.
-func discoveryNamespaces(base *kube.State) []string {
-	namespaces := set{}
-	if base.Access(kube.Discoveries.KindInfo) != kube.NotServed {
-		namespaces.add(kube.DiscoveryNamespace)
-	}
-	for _, kind := range []*kube.KindInfo{kube.Discoveries.KindInfo, kube.DaemonSets.KindInfo} {
-		for _, o := range base.List(kind) {
-			namespaces.add(o.Meta.GetNamespace())
-		}
-	}
-	return namespaces.sorted()
 }
 
 // view returns the cluster as it is now, and a channel that is closed when that changes. Before start it is the last read.
@@ -265,7 +249,3 @@ func (s *steady) lasted(what string) time.Duration {
 	}
 	return time.Since(s.since)
 }
-
-func opaque(state *kube.State) *cluster.State { return (*cluster.State)(state) }
-
-func stateOf(state *cluster.State) *kube.State { return (*kube.State)(state) }

@@ -64,7 +64,7 @@ func load(dir string, options Options, allowUnset bool) (*plan.Desired, error) {
 	if len(result.Unset) > 0 {
 		desired.Name = cmp.Or(desired.Name, "unnamed") // it may come from such a variable
 		desired.Findings = []plan.Finding{{
-			Code: "variable-unset", Severity: plan.Info,
+			Code: plan.CodeVariableUnset, Severity: plan.Info,
 			Summary: "There is no value for var." + strings.Join(result.Unset, ", var."),
 			Detail:  "In the blocks that depend on a missing value, only names, references and the other arguments were checked.",
 			Fix:     "To check the rest, pass --var or --var-file.",

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/hcl"
+	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/modules"
 	"github.com/poolform/poolform/plan"
@@ -54,7 +54,7 @@ type outcome struct {
 	shows []string
 }
 
-func (want outcome) check(t *testing.T, desired *plan.Desired, state *cluster.State) {
+func (want outcome) check(t *testing.T, desired *plan.Desired, state *kube.State) {
 	t.Helper()
 	p, err := planner.Plan(desired, state, planner.Options{})
 	if err != nil {
@@ -112,7 +112,7 @@ func TestEachModulePlansAsItsReadmeSays(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			want.check(t, desired, (*cluster.State)(fixture.Cluster(fixture.Options{})))
+			want.check(t, desired, fixture.Cluster(fixture.Options{}))
 		})
 	}
 }
@@ -140,7 +140,7 @@ func TestOptionsCostWhatTheReadmesSay(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			c.check(t, desired, (*cluster.State)(fixture.Cluster(fixture.Options{Release: c.release})))
+			c.check(t, desired, fixture.Cluster(fixture.Options{Release: c.release}))
 		})
 	}
 }

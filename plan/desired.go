@@ -26,6 +26,9 @@ type Desired struct {
 	Findings []Finding
 }
 
+// IsManifests reports whether the input is plain manifests, which own nothing, and not a named configuration.
+func (d *Desired) IsManifests() bool { return d.Name == "" }
+
 // Forgets reports whether this is a forget, even one that has nothing left to give up.
 func (d *Desired) Forgets() bool { return d.Forget != nil }
 

@@ -1,10 +1,13 @@
 package plan
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Finding is something a person should know before applying a plan.
 type Finding struct {
-	Code     string // stable, such as quorum-at-risk
+	Code     Code
 	Severity Severity
 	Summary  string // one line: what will happen
 	Detail   string // why
@@ -17,8 +20,21 @@ type Finding struct {
 	Allowed bool
 }
 
-// IsLostSetting reports whether the finding says that a declared setting does not reach the nodes.
-func (f Finding) IsLostSetting() bool { return f.Code == "setting-lost" }
+// Allow turns an error into a warning if the user accepts its code.
+func (f *Finding) Allow(allow []string) {
+	switch {
+	case f.Severity != Error:
+	case f.Code.AllowedBy(allow):
+		f.Severity, f.Allowed = Warning, true
+	case slices.Contains(allow, string(f.Code)):
+		f.Detail = strings.TrimSpace(f.Detail + " This error cannot be allowed.")
+	}
+}
+
+// HasFinding reports whether any of the findings has the code.
+func HasFinding(findings []Finding, code Code) bool {
+	return slices.ContainsFunc(findings, func(f Finding) bool { return f.Code == code })
+}
 
 // Severity is how much a finding matters.
 type Severity string
@@ -29,6 +45,12 @@ const (
 	Warning Severity = "warning"
 	Info    Severity = "info"
 )
+
+// Compare orders severities with errors first and information last.
+func (s Severity) Compare(other Severity) int {
+	order := []Severity{Error, Warning, Info}
+	return slices.Index(order, s) - slices.Index(order, other)
+}
 
 // Mistake is a fault in the input that keeps a plan from being made at all.
 type Mistake struct {

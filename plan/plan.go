@@ -149,7 +149,7 @@ func (p *Plan) Count(action NodeAction) int {
 func (p *Plan) HasChanges() bool {
 	return len(p.Changes) > 0 ||
 		slices.ContainsFunc(p.Nodes, Node.Moves) ||
-		slices.ContainsFunc(p.Findings, Finding.IsLostSetting)
+		HasFinding(p.Findings, CodeSettingLost)
 }
 
 // Moves reports whether the plan sends the node through an update, now or at a release.

@@ -86,7 +86,7 @@ func (r *run) needless(causes []plan.Reason, from, to *mcfgv1.MachineConfig) pla
 		}
 	}
 	return plan.Finding{
-		Code: "needless-reboot", Severity: plan.Warning,
+		Code: plan.CodeNeedlessReboot, Severity: plan.Warning,
 		Summary: "Nodes reboot although all that changes is " + some(what),
 		Detail:  "The operator compares how things are written, not what they mean. Lists are joined in the order of the MachineConfigs' names.",
 		Fix:     "Keep the encoding, the order and the names that the cluster has.",
@@ -147,12 +147,12 @@ func (r *run) policyFor(causes []plan.Reason, to *mcfgv1.MachineConfig) plan.Fin
 		manifest.WriteString(remedies[at].manifest(path))
 	}
 	finding := plan.Finding{
-		Code: "policy-available", Severity: plan.Info,
+		Code: plan.CodePolicyAvailable, Severity: plan.Info,
 		Summary: "A disruption policy for " + some(paths) + " would avoid the reboot",
 		Fix:     "Add this block. It takes effect in the same apply.",
 		Snippet: "disruption_policy {\n" + block.String() + "}\n",
 	}
-	if r.desired.Name == "" {
+	if r.desired.IsManifests() {
 		finding.Fix = "Add these entries to spec.nodeDisruptionPolicy.files of MachineConfiguration/cluster, and keep those that it has."
 		finding.Snippet = manifest.String()
 	}

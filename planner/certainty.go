@@ -23,14 +23,13 @@ func (r *run) judgeCertainty(f *forecast) {
 	if f.stuck {
 		return
 	}
-	if why := r.generated.Unknown[name]; why != "" {
-		r.cannotKnow(f, "what the operator generates", why, r.firstChange(reachesGenerators))
+	for _, effects := range slices.Backward(r.predicted.Effects) {
+		if why := effects.Unknown[name]; why != "" {
+			r.cannotKnow(f, effects.Operator.Product, why, r.firstChange(effects.Operator.Reads))
+		}
 	}
-	if why := r.tuning.Unknown[name]; why != "" {
-		r.cannotKnow(f, "the effect of tuning", why, r.firstChange(reachesTuning))
-	}
-	for _, why := range []string{r.generated.Doubts[name], r.tuning.Doubts[name]} {
-		if why != "" && f.certainty != plan.Unknown {
+	for _, effects := range r.predicted.Effects {
+		if why := effects.Doubts[name]; why != "" && f.certainty != plan.Unknown {
 			r.doubt(f, why)
 		}
 	}
@@ -49,7 +48,7 @@ func (r *run) cannotKnow(f *forecast, what, why string, origin plan.Origin) {
 	f.certainty, f.changed, f.named, f.approximate = plan.Unknown, true, false, true
 	f.unknown = append(f.unknown, r.unknownReason(what, why, origin))
 	r.note(plan.Finding{
-		Code: "unpredictable", Severity: plan.Warning, Pools: []string{f.pool.Name}, Source: origin.Source,
+		Code: plan.CodeUnpredictable, Severity: plan.Warning, Pools: []string{f.pool.Name}, Source: origin.Source,
 		Summary: fmt.Sprintf("For pool %s, %s cannot be known, and counts as a reboot", f.pool.Name, what),
 		Detail:  words.Sentence(why),
 	})
@@ -67,7 +66,7 @@ func (r *run) doubt(f *forecast, why string) {
 		severity, f.named, f.approximate = plan.Warning, false, true
 	}
 	r.note(plan.Finding{
-		Code: "uncertain", Severity: severity, Pools: []string{f.pool.Name},
+		Code: plan.CodeUncertain, Severity: severity, Pools: []string{f.pool.Name},
 		Summary: fmt.Sprintf("The prediction for pool %s is likely, not exact", f.pool.Name),
 		Detail:  words.Sentence(why),
 	})
@@ -99,17 +98,6 @@ func (r *run) judgeRedactions(f *forecast) {
 			r.cannotKnow(f, "the contents of "+part.Name, why, r.originOf(was))
 		}
 	}
-}
-
-func reachesTuning(ref plan.Ref) bool { return kube.Tuneds.Is(ref) || kube.PerformanceProfiles.Is(ref) }
-
-func reachesDiscovery(ref plan.Ref) bool {
-	return kube.FeatureRules.Is(ref) || kube.ForkFeatureRules.Is(ref) || kube.Discoveries.Is(ref)
-}
-
-func reachesGenerators(ref plan.Ref) bool {
-	return !kube.MachineConfigs.Is(ref) && !kube.Nodes.Is(ref) && !kube.Pools.Is(ref) && !kube.MachineConfigurations.Is(ref) &&
-		!kube.Tuneds.Is(ref) && !reachesDiscovery(ref)
 }
 
 // firstChange returns the origin of the first change of a sort, if there is one.

@@ -28,7 +28,7 @@ func TestTheSelfCheckHoldsOnDumpsOfRealClusters(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		p := planned(t, (*kube.State)(state), &plan.Desired{}).lacks("self-check", "blocked", "rejected")
+		p := planned(t, state, &plan.Desired{}).lacks("self-check", "blocked", "rejected")
 		for _, pool := range p.Pools {
 			equal(t, pool.Name+" of "+filepath.Base(dump), pool.Certainty, plan.Exact)
 		}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/words"
@@ -17,8 +16,8 @@ import (
 // Explain says why a node does what the plan for desired says. Given the path of
 // a file or the name of a unit, it also says which configs supply that and what
 // changing it costs. The error is a [plan.Mistakes].
-func Explain(desired *plan.Desired, state *cluster.State, node, path string) (*plan.Explanation, error) {
-	r, err := predict(desired, (*kube.State)(state))
+func Explain(desired *plan.Desired, state *kube.State, node, path string) (*plan.Explanation, error) {
+	r, err := predict(desired, state)
 	if err != nil {
 		return nil, err
 	}

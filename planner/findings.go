@@ -10,7 +10,7 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/releases"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
@@ -46,27 +46,23 @@ func (r *run) noteNodes(say func(*course) plan.Finding) {
 // noteSource says what the plan has had to assume about the cluster.
 func (r *run) noteSource() {
 	release := r.present.Release
-	if release.Minor != release.Row {
+	if release.Running != release.Modelled {
 		r.note(plan.Finding{
-			Code: "release-unknown", Severity: plan.Warning,
-			Summary: fmt.Sprintf("poolform has no rules for %s, and uses those of 4.%d", cmp.Or(release.Version, "a cluster that does not name its release"), release.Row),
-			Detail: fmt.Sprintf("It knows 4.%d to 4.%d. The self-check covers how configs are merged, but not which changes this release applies without a reboot.",
-				mco.OldestRow, mco.NewestRow),
+			Code: plan.CodeReleaseUnknown, Severity: plan.Warning,
+			Summary: fmt.Sprintf("poolform has no rules for %s, and uses those of %s", cmp.Or(release.Version, "a cluster that does not name its release"), release.Modelled),
+			Detail: fmt.Sprintf("It knows %s to %s. The self-check covers how configs are merged, but not which changes this release applies without a reboot.",
+				releases.Oldest, releases.Newest),
 		})
 	}
 	var absent []string
-	for _, kind := range []*kube.KindInfo{
-		kube.ControllerConfigs.KindInfo, kube.MachineConfigurations.KindInfo, kube.KubeletConfigs.KindInfo, kube.RuntimeConfigs.KindInfo,
-		kube.Images.KindInfo, kube.DigestMirrorSets.KindInfo, kube.TagMirrorSets.KindInfo, kube.ContentSourcePolicies.KindInfo,
-		kube.Tuneds.KindInfo,
-	} {
+	for _, kind := range kube.ExpectedInSnapshots.Kinds() {
 		if r.before.Access(kind) == kube.Unread && len(r.before.List(kind)) == 0 && (release.Policies || kind != kube.MachineConfigurations.KindInfo) {
 			absent = append(absent, kind.Name)
 		}
 	}
 	if len(absent) > 0 {
 		r.note(plan.Finding{
-			Code: "kinds-absent", Severity: plan.Info,
+			Code: plan.CodeKindsAbsent, Severity: plan.Info,
 			Summary: "The snapshot holds no " + strings.Join(absent, ", "),
 			Detail:  "The plan assumes the release's defaults, and takes the MachineConfigs generated from those kinds as given.",
 			Fix:     "`poolform snapshot` writes all that a plan needs.",
@@ -76,20 +72,13 @@ func (r *run) noteSource() {
 
 // noteRefusals reports the objects that an operator would refuse.
 func (r *run) noteRefusals() {
-	refused := func(by string, ref plan.Ref, message string) {
-		r.note(plan.Finding{
-			Code: "rejected", Severity: plan.Error, Source: r.origin(ref, plan.Part{}).Source,
-			Summary: fmt.Sprintf("%s would refuse %s", by, ref), Detail: words.Sentence(message),
-		})
-	}
-	for _, refusal := range r.generated.Refusals {
-		refused("The Machine Config Operator", refusal.Ref, refusal.Message)
-	}
-	for _, refusal := range r.tuning.Refusals {
-		refused("The Node Tuning Operator", refusal.Ref, refusal.Message)
-	}
-	for _, refusal := range r.discovery.Refusals {
-		refused("Node Feature Discovery", refusal.Ref, refusal.Message)
+	for _, effects := range r.predicted.Effects {
+		for _, refusal := range effects.Refusals {
+			r.note(plan.Finding{
+				Code: plan.CodeRejected, Severity: plan.Error, Source: r.origin(refusal.Ref, plan.Part{}).Source,
+				Summary: fmt.Sprintf("%s would refuse %s", words.Capitalize(effects.Operator.Name), refusal.Ref), Detail: words.Sentence(refusal.Message),
+			})
+		}
 	}
 }
 
@@ -100,7 +89,7 @@ func (r *run) noteBlocked() {
 			return plan.Finding{}
 		}
 		finding := plan.Finding{
-			Code: "blocked", Severity: plan.Warning,
+			Code: plan.CodeBlocked, Severity: plan.Warning,
 			Summary: "Nodes would refuse their update: " + cmp.Or(c.next.Refusal, c.underway.Refusal),
 			Detail:  "The first nodes to try turn Degraded, and the pool's rollout stops there.",
 		}
@@ -125,14 +114,14 @@ func (r *run) noteBlocked() {
 // noteSecondReboots reports where one change may cost a node two reboots.
 func (r *run) noteSecondReboots() {
 	r.noteNodes(func(c *course) plan.Finding {
-		finding := plan.Finding{Code: "reboots-twice", Severity: plan.Warning}
+		finding := plan.Finding{Code: plan.CodeRebootsTwice, Severity: plan.Warning}
 		switch {
 		case c.next.Action != plan.Reboot:
 			return plan.Finding{}
 		case c.underway.Action == plan.Reboot:
 			finding.Summary = "Nodes that are updating now may reboot twice"
 			finding.Detail = "They finish the update under way, pause or no pause, and then reboot again for their pool's final config."
-		case r.desired.Name == "" && c.now != nil && c.now.was == nil && !c.Deferred && !r.present.Release.KubeletInFirstRender && r.hasKubeletConfig(c.now):
+		case r.desired.IsManifests() && c.now != nil && c.now.was == nil && !c.Deferred && !r.present.Release.KubeletInFirstRender && r.hasKubeletConfig(c.now):
 			finding.Summary = fmt.Sprintf("Applied by anything but poolform, the first node of pool %s may reboot twice", c.Pool)
 			finding.Detail = "On this release a new pool first renders without its KubeletConfig."
 			finding.Fix = "Create the pool paused and unpause it after its second render, or use `poolform apply`, which does that."
@@ -156,12 +145,11 @@ func (r *run) finish() []plan.Finding {
 	for i := range findings {
 		finding := &findings[i]
 		r.hide(&finding.Summary, &finding.Detail, &finding.Fix, &finding.Snippet)
-		r.allow(finding)
+		finding.Allow(r.desired.Guard.Allow)
 	}
-	gravest := []plan.Severity{plan.Error, plan.Warning, plan.Info}
 	slices.SortFunc(findings, func(a, b plan.Finding) int {
 		return cmp.Or(
-			cmp.Compare(slices.Index(gravest, a.Severity), slices.Index(gravest, b.Severity)),
+			a.Severity.Compare(b.Severity),
 			cmp.Compare(a.Code, b.Code), cmp.Compare(a.Source.File, b.Source.File), cmp.Compare(a.Source.Line, b.Source.Line),
 			cmp.Compare(a.Summary, b.Summary), cmp.Compare(a.Detail, b.Detail), cmp.Compare(a.Fix, b.Fix), cmp.Compare(a.Snippet, b.Snippet),
 			slices.Compare(a.Pools, b.Pools), slices.Compare(a.Nodes, b.Nodes),

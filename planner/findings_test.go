@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/plan"
@@ -80,7 +79,7 @@ func TestGuardsCountOnlyWhatThePlanCausesOrReleases(t *testing.T) {
 }
 
 func TestAMisspeltProtectedPoolIsAMistake(t *testing.T) {
-	_, err := planner.Plan(&plan.Desired{Guard: plan.Guard{ProtectedPools: []string{"mastr"}}}, (*cluster.State)(lab()), planner.Options{})
+	_, err := planner.Plan(&plan.Desired{Guard: plan.Guard{ProtectedPools: []string{"mastr"}}}, lab(), planner.Options{})
 	contains(t, fmt.Sprint(err), `Did you mean "master"?`)
 }
 
@@ -91,7 +90,7 @@ func TestAnAllowedErrorBecomesAWarning(t *testing.T) {
 	p := planned(t, state, desired)
 	equal(t, "stopped", p.Stopped(), true)
 	for _, finding := range p.Findings {
-		desired.Guard.Allow = append(desired.Guard.Allow, finding.Code)
+		desired.Guard.Allow = append(desired.Guard.Allow, string(finding.Code))
 	}
 	p = planned(t, state, desired)
 	equal(t, "stopped once allowed", p.Stopped(), false)

@@ -94,7 +94,7 @@ func (r *run) touched(f *forecast) bool {
 // render sets the pool's target.
 func (r *run) render(f *forecast) {
 	f.keep()
-	if why := r.generated.Held[f.pool.Name]; why != "" {
+	if why := r.predicted.Generated.Held[f.pool.Name]; why != "" {
 		r.refuse(f, &mco.RenderError{Message: why})
 		return
 	}
@@ -187,12 +187,12 @@ func (r *run) recognise(f *forecast) {
 func (r *run) refuse(f *forecast, fault *mco.RenderError) {
 	f.stuck = true
 	finding := plan.Finding{
-		Code: "render-degraded", Severity: plan.Warning, Pools: []string{f.pool.Name},
+		Code: plan.CodeRenderDegraded, Severity: plan.Warning, Pools: []string{f.pool.Name},
 		Summary: fmt.Sprintf("Pool %s does not render: %s", f.pool.Name, fault),
 		Detail:  "No change reaches its nodes until that is fixed.",
 	}
 	if r.touched(f) {
-		finding.Code, finding.Severity = "rejected", plan.Error
+		finding.Code, finding.Severity = plan.CodeRejected, plan.Error
 		finding.Summary = fmt.Sprintf("The operator would not render pool %s: %s", f.pool.Name, fault)
 		finding.Detail = "The pool keeps the config that it has, and nothing in its change goes out."
 		finding.Source = r.blame(f, fault.Config).Source

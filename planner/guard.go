@@ -3,7 +3,6 @@ package planner
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/words"
@@ -42,7 +41,7 @@ func (r *run) enforceGuard() {
 	}
 	if guard.MaxReboots != nil && len(reboots) > *guard.MaxReboots {
 		r.note(plan.Finding{
-			Code: "guard", Severity: plan.Error, Nodes: reboots, Source: guard.Source,
+			Code: plan.CodeGuard, Severity: plan.Error, Nodes: reboots, Source: guard.Source,
 			Summary: fmt.Sprintf("The plan reboots %d of the nodes, and the limit is %d", len(reboots), *guard.MaxReboots),
 			Fix:     "Change less at once, or raise max_reboots or --max-reboots.",
 		})
@@ -51,10 +50,10 @@ func (r *run) enforceGuard() {
 		if !c.added.WorseThan(plan.Live) || c.added == plan.Blocked && !c.Drain {
 			return plan.Finding{}
 		}
-		for _, pool := range append([]string{c.Pool, c.PoolBefore}, r.discovery.Pools[c.Name]...) {
+		for _, pool := range append([]string{c.Pool, c.PoolBefore}, r.predicted.Discovery.Pools[c.Name]...) {
 			if slices.Contains(guard.ProtectedPools, pool) {
 				return plan.Finding{
-					Code: "guard", Severity: plan.Error, Source: guard.Source,
+					Code: plan.CodeGuard, Severity: plan.Error, Source: guard.Source,
 					Summary: "The plan drains or reboots nodes of the protected pool " + pool,
 					Fix:     "Keep the change away from that pool, or take it out of protected_pools.",
 				}
@@ -62,17 +61,4 @@ func (r *run) enforceGuard() {
 		}
 		return plan.Finding{}
 	})
-}
-
-// allow turns an error that the user accepts into a warning. What the cluster
-// would refuse cannot be accepted, and a guard is lifted by changing it.
-func (r *run) allow(finding *plan.Finding) {
-	if finding.Severity != plan.Error || !slices.Contains(r.desired.Guard.Allow, finding.Code) {
-		return
-	}
-	if slices.Contains([]string{"rejected", "blocked", "guard"}, finding.Code) {
-		finding.Detail = strings.TrimSpace(finding.Detail + " This error cannot be allowed.")
-		return
-	}
-	finding.Severity, finding.Allowed = plan.Warning, true
 }

@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/ignition"
 	"github.com/poolform/poolform/internal/testutil/fixture"
@@ -195,7 +194,7 @@ type result struct {
 
 func planned(t testing.TB, state *kube.State, desired *plan.Desired) result {
 	t.Helper()
-	p, err := planner.Plan(desired, (*cluster.State)(state), planner.Options{})
+	p, err := planner.Plan(desired, state, planner.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -225,7 +224,7 @@ func (r result) acts(want string) result {
 
 func (r result) finds(code string, severity plan.Severity) plan.Finding {
 	r.t.Helper()
-	at := slices.IndexFunc(r.Findings, func(f plan.Finding) bool { return f.Code == code && f.Severity == severity })
+	at := slices.IndexFunc(r.Findings, func(f plan.Finding) bool { return string(f.Code) == code && f.Severity == severity })
 	if at < 0 {
 		r.t.Fatalf("no %s %s among %s", severity, code, asJSON(r.t, r.Findings))
 	}
@@ -235,7 +234,7 @@ func (r result) finds(code string, severity plan.Severity) plan.Finding {
 func (r result) lacks(codes ...string) result {
 	r.t.Helper()
 	for _, finding := range r.Findings {
-		if slices.Contains(codes, finding.Code) {
+		if slices.Contains(codes, string(finding.Code)) {
 			r.t.Errorf("false alarm: %+v", finding)
 		}
 	}

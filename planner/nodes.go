@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/model"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/plan"
 )
@@ -54,7 +55,7 @@ func (r *run) planNodes() {
 		c.Node = plan.Node{
 			Name: name, Zone: node.Labels[corev1.LabelTopologyZone], PoolBefore: before[name].Pool, Pool: after[name].Pool,
 			Deferred:  c.now != nil && c.now.paused,
-			Immediate: r.hidden(slices.Concat(r.discovery.Immediate[name], r.tuning.Immediate[name])),
+			Immediate: r.hidden(r.predicted.Immediate(name)),
 		}
 		// The daemon's annotations count as they are now, whatever a manifest says.
 		running := node
@@ -122,7 +123,7 @@ func (r router) route(c *course, node *corev1.Node) {
 func (r router) added(c *course, node *corev1.Node, baseline, known mco.Step) plan.NodeAction {
 	released := c.was != nil && c.was.pool.Spec.Paused && !c.Deferred
 	switch {
-	case released || known.Action.WorseThan(baseline.Action) || r.discovery.Unknown[c.Name] != "" || len(c.now.unknown) > 0:
+	case released || known.Action.WorseThan(baseline.Action) || r.predicted.Discovery.UnknownNodes[c.Name] != "" || len(c.now.unknown) > 0:
 		return c.next.Action
 	case nameOf(c.was.real) == nameOf(c.now.target):
 		return plan.Unchanged
@@ -190,9 +191,9 @@ func (r router) unknowns(c *course, node *corev1.Node, target *mcfgv1.MachineCon
 	if c.now != nil {
 		reasons = slices.Clip(c.now.unknown)
 	}
-	if why := r.discovery.Unknown[c.Name]; why != "" {
-		reasons = append(reasons, r.unknownReason("the node's feature labels", why, r.firstChange(reachesDiscovery)))
-		for _, pool := range r.discovery.Pools[c.Name] {
+	if why := r.predicted.Discovery.UnknownNodes[c.Name]; why != "" {
+		reasons = append(reasons, r.unknownReason(model.Discovery.Product, why, r.firstChange(model.Discovery.Reads)))
+		for _, pool := range r.predicted.Discovery.Pools[c.Name] {
 			if f := r.forecasts[pool]; f != nil {
 				f.certainty = plan.Unknown
 			}
@@ -277,7 +278,7 @@ func (c *course) combine() {
 // moveOrigin finds the line that takes a node to another pool.
 func (r *run) moveOrigin(c *course) plan.Origin {
 	for _, ref := range slices.Concat(
-		[]plan.Ref{kube.Nodes.Ref("", c.Name)}, r.discovery.From[c.Name],
+		[]plan.Ref{kube.Nodes.Ref("", c.Name)}, r.predicted.Discovery.LabelsFrom[c.Name],
 		[]plan.Ref{kube.Pools.Ref("", c.Pool), kube.Pools.Ref("", c.PoolBefore)},
 	) {
 		if r.changes[ref] != nil {

@@ -8,14 +8,12 @@ import (
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
-	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/internal/changeset"
 	"github.com/poolform/poolform/internal/check"
 	"github.com/poolform/poolform/internal/diff"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/model"
 	"github.com/poolform/poolform/internal/model/mco"
-	"github.com/poolform/poolform/internal/model/mco/generate"
-	"github.com/poolform/poolform/internal/model/nfd"
 	"github.com/poolform/poolform/internal/model/tuning"
 	"github.com/poolform/poolform/plan"
 )
@@ -28,7 +26,7 @@ type Options struct {
 	NodeTime time.Duration
 	// Workloads, if set, returns the state with all pods and disruption budgets added, as
 	// [cluster.Live.ReadWorkloads] does. It is called only if a node drains or a Tuned goes by pods' labels.
-	Workloads func(*cluster.State) (*cluster.State, error)
+	Workloads func(*kube.State) (*kube.State, error)
 }
 
 // run holds one plan in the making.
@@ -45,9 +43,7 @@ type run struct {
 
 	resolved  changeset.Result
 	changes   map[plan.Ref]*plan.Change
-	discovery nfd.Outcome
-	tuning    tuning.Outcome
-	generated generate.Outcome
+	predicted model.Prediction
 
 	markers map[string]bool
 	// inferred stands in for rendered configs that a dump lacks, by name.
@@ -61,7 +57,7 @@ type run struct {
 // Plan predicts what would come of making the cluster match desired. With an
 // empty desired it tells how the cluster stands. The error is a [plan.Mistakes],
 // or that of Workloads. A plan that must not be applied is no error, but has findings that say so.
-func Plan(desired *plan.Desired, state *cluster.State, options Options) (*plan.Plan, error) {
+func Plan(desired *plan.Desired, state *kube.State, options Options) (*plan.Plan, error) {
 	r, err := options.predict(state, func(state *kube.State) (*run, error) { return predict(desired, state) })
 	if err != nil {
 		return nil, err
@@ -98,20 +94,20 @@ func (r *run) outcome(options Options) *plan.Plan {
 func (r *run) checkInput(p *plan.Plan) check.Input {
 	return check.Input{
 		Desired: r.desired, Before: r.before, After: r.after, Plan: p,
-		Generated: r.generated, Tuning: r.tuning, Discovery: r.discovery, Origin: r.origin, Model: r.present,
+		Prediction: r.predicted, Origin: r.origin, Model: r.present,
 	}
 }
 
 // Render returns the objects that desired stands for. With a state they are as
 // apply would write them there, live encodings included. They may hold secrets.
-func Render(desired *plan.Desired, state *cluster.State) ([]json.RawMessage, error) {
-	return changeset.Objects(desired, (*kube.State)(state))
+func Render(desired *plan.Desired, state *kube.State) ([]json.RawMessage, error) {
+	return changeset.Objects(desired, state)
 }
 
 // predict makes a prediction, and takes in the pods and budgets if they matter. But for
 // a Tuned that goes by pods' labels, only the checks read them, so the prediction stands.
-func (o Options) predict(state *cluster.State, predict func(*kube.State) (*run, error)) (*run, error) {
-	r, err := predict((*kube.State)(state))
+func (o Options) predict(state *kube.State, predict func(*kube.State) (*run, error)) (*run, error) {
+	r, err := predict(state)
 	if err != nil || o.Workloads == nil {
 		return r, err
 	}
@@ -123,10 +119,10 @@ func (o Options) predict(state *cluster.State, predict func(*kube.State) (*run, 
 		return nil, err
 	}
 	if byPods {
-		return predict((*kube.State)(state))
+		return predict(state)
 	}
 	for _, known := range []*kube.State{r.before, r.after} {
-		known.Refresh((*kube.State)(state), kube.Pods.KindInfo, kube.DisruptionBudgets.KindInfo)
+		known.Refresh(state, kube.Pods.KindInfo, kube.DisruptionBudgets.KindInfo)
 	}
 	return r, nil
 }

@@ -9,7 +9,6 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/testutil/fixture"
@@ -230,7 +229,7 @@ func TestAClusterThatLacksTheEssentialsIsAMistake(t *testing.T) {
 		for _, o := range state.List(kind) {
 			state.Delete(o.Ref())
 		}
-		_, err := planner.Plan(&plan.Desired{}, (*cluster.State)(state), planner.Options{})
+		_, err := planner.Plan(&plan.Desired{}, state, planner.Options{})
 		if !errors.As(err, new(plan.Mistakes)) {
 			t.Fatalf("without %s: got %v", kind.Name, err)
 		}
@@ -239,7 +238,7 @@ func TestAClusterThatLacksTheEssentialsIsAMistake(t *testing.T) {
 }
 
 func TestExplainTracesAFileThroughItsSuppliers(t *testing.T) {
-	state := (*cluster.State)(lab())
+	state := lab()
 	desired := manifests(t, kubelet("dense", "worker", "maxPods: 500"), config("50-a", "worker", file("/etc/a", "")))
 	whole, err := planner.Explain(desired, state, "worker-0", "")
 	if err != nil {

@@ -59,7 +59,7 @@ func (r *run) pools() []plan.Pool {
 // noteUnusableLimit reports a maxUnavailable that the API server accepts and the node controller does not.
 func (r *run) noteUnusableLimit(f *forecast) {
 	finding := plan.Finding{
-		Code: "pool-stalled", Severity: plan.Warning, Pools: []string{f.pool.Name},
+		Code: plan.CodePoolStalled, Severity: plan.Warning, Pools: []string{f.pool.Name},
 		Summary: fmt.Sprintf("No node of pool %s updates while its maxUnavailable is %q", f.pool.Name, f.pool.Spec.MaxUnavailable),
 		Fix:     `Give a number such as 2, without quotes, or a percentage such as "10%".`,
 		Source:  r.origin(kube.Pools.Ref("", f.pool.Name), plan.Part{Kind: plan.PartField, Name: "spec.maxUnavailable"}).Source,
@@ -72,7 +72,7 @@ func (r *run) noteUnusableLimit(f *forecast) {
 
 func (r *run) kernelArguments(f *forecast) plan.KernelArguments {
 	arguments := plan.KernelArguments{Before: r.argumentsOf(f.real())}
-	if arguments.Unknown = !f.stuck && r.tuning.UnknownArguments[f.pool.Name]; !arguments.Unknown {
+	if arguments.Unknown = !f.stuck && r.predicted.Tuning.UnknownArguments[f.pool.Name]; !arguments.Unknown {
 		arguments.After = r.argumentsOf(f.target)
 	}
 	return arguments

@@ -11,10 +11,8 @@ import (
 	"github.com/poolform/poolform/internal/changeset"
 	"github.com/poolform/poolform/internal/diff"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/model"
 	"github.com/poolform/poolform/internal/model/mco"
-	"github.com/poolform/poolform/internal/model/mco/generate"
-	"github.com/poolform/poolform/internal/model/nfd"
-	"github.com/poolform/poolform/internal/model/tuning"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -40,14 +38,13 @@ func (r *run) predict(state *kube.State, write func(before *kube.State) (changes
 	if r.restoring != nil { // a restored object may bring a sensitive part back
 		r.mask = diff.NewMask(r.desired, state, r.resolved.After)
 	}
-	r.after = r.resolved.After.Clone()
+	r.after = r.resolved.After
 	if err := r.checkGuard(); err != nil {
 		return err
 	}
 	r.describeChanges()
-	r.discovery = nfd.Predict(r.before, r.after)
-	r.tuning = tuning.Predict(r.before, r.after)
-	r.generated = generate.Predict(r.before, r.after)
+	r.predicted = model.Predict(r.before, r.after)
+	r.after = r.predicted.After
 	r.collectGarbage()
 
 	r.present = mco.NewModel(r.before)
@@ -142,7 +139,7 @@ func (r *run) describeChanges() {
 // does at once. A configuration's pools are deleted only when their nodes have
 // left, so that this can strand nodes only with plain manifests.
 func (r *run) collectGarbage() {
-	if r.desired.Name != "" || r.restoring != nil {
+	if !r.desired.IsManifests() || r.restoring != nil {
 		return
 	}
 	for _, mc := range kube.MachineConfigs.List(r.after) {

@@ -132,9 +132,9 @@ func (r *run) originOf(config string) plan.Origin {
 
 // makers lists the objects that an operator makes a config from, and those that they are made from in turn.
 func (r *run) makers(mc *mcfgv1.MachineConfig) []plan.Ref {
-	refs := slices.Concat(r.generated.From[mc.Name], r.tuning.From[mc.Name], ownersOf(mc))
+	refs := slices.Concat(r.predicted.From(mc.Name), ownersOf(mc))
 	for _, ref := range slices.Clone(refs) {
-		if profile, ok := r.tuning.Products[ref]; ok {
+		if profile, ok := r.predicted.Tuning.Products[ref]; ok {
 			refs = append(refs, profile)
 		}
 		if o := cmp.Or(r.after.Get(ref), r.before.Get(ref)); o != nil {

@@ -3,7 +3,6 @@ package planner
 import (
 	"slices"
 
-	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/internal/changeset"
 	"github.com/poolform/poolform/internal/check"
 	"github.com/poolform/poolform/internal/kube"
@@ -22,7 +21,7 @@ type Restore struct {
 
 // PlanRestore predicts what would come of the writes. What they bring back has been in the
 // cluster before, so the findings are only about the rollout, and only if a node moves.
-func PlanRestore(restore Restore, state *cluster.State, options Options) (*plan.Plan, error) {
+func PlanRestore(restore Restore, state *kube.State, options Options) (*plan.Plan, error) {
 	r, err := options.predict(state, func(state *kube.State) (*run, error) {
 		r := &run{desired: &plan.Desired{Sensitive: restore.Sensitive, Guard: plan.Guard{Allow: restore.Allow}}, restoring: &restore}
 		return r, r.predict(state, func(before *kube.State) (changeset.Result, error) { return changeset.Replay(restore.Changes, before) })

@@ -34,7 +34,7 @@ type standing struct {
 
 // checkSelf renders the cluster as it is and compares the result with what the operator made.
 func (r *run) checkSelf() {
-	held := sync.OnceValue(func() map[string]string { return generate.Predict(r.before, r.before.Clone()).Held })
+	held := sync.OnceValue(func() map[string]string { return generate.Predict(r.before, r.before.Clone().Mutable()).Held })
 	r.standings = map[string]*standing{}
 	for _, pool := range kube.Pools.List(r.before) {
 		s := &standing{pool: pool, sources: newSuppliers(r.present, pool)}
@@ -95,7 +95,7 @@ func (s *standing) unreadable(fault *mco.RenderError) bool {
 // noteSelfCheck says why the model's render of a pool proves nothing, if that is so.
 func (r *run) noteSelfCheck(s *standing) (proven bool) {
 	name := s.pool.Name
-	finding := plan.Finding{Code: "self-check", Severity: plan.Warning, Pools: []string{name}}
+	finding := plan.Finding{Code: plan.CodeSelfCheck, Severity: plan.Warning, Pools: []string{name}}
 	switch {
 	case s.absent:
 		finding.Summary = fmt.Sprintf("The prediction for pool %s could not be checked", name)

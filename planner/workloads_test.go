@@ -4,7 +4,6 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/plan"
 	"github.com/poolform/poolform/planner"
@@ -40,9 +39,9 @@ func TestWorkloadsAreReadOnlyIfTheyMatterAndGiveTheSamePlanAsIfReadFirst(t *test
 	} {
 		state, desired, reads := lab(), manifests(t, c.change), 0
 		state.SetAccess(kube.Tuneds.KindInfo, kube.Listed)
-		got, err := planner.Plan(desired, (*cluster.State)(state), planner.Options{Workloads: func(read *cluster.State) (*cluster.State, error) {
+		got, err := planner.Plan(desired, state, planner.Options{Workloads: func(read *kube.State) (*kube.State, error) {
 			reads++
-			return (*cluster.State)(add((*kube.State)(read))), nil
+			return add(read), nil
 		}})
 		if err != nil {
 			t.Fatal(err)
@@ -57,7 +56,7 @@ func TestWorkloadsAreReadOnlyIfTheyMatterAndGiveTheSamePlanAsIfReadFirst(t *test
 
 func TestAFailureToReadWorkloadsFailsThePlan(t *testing.T) {
 	gone := errors.New("the server is gone")
-	_, err := planner.Plan(manifests(t, config("50-a", "worker", file("/etc/a", ""))), (*cluster.State)(lab()),
-		planner.Options{Workloads: func(*cluster.State) (*cluster.State, error) { return nil, gone }})
+	_, err := planner.Plan(manifests(t, config("50-a", "worker", file("/etc/a", ""))), lab(),
+		planner.Options{Workloads: func(*kube.State) (*kube.State, error) { return nil, gone }})
 	equal(t, "error", errors.Is(err, gone), true)
 }

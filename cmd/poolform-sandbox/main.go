@@ -76,7 +76,7 @@ func run(c *cli.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	state := (*kube.State)(snapshot)
+	state := snapshot
 	options := sandbox.Options{CRDs: c.StringSlice("crd")}
 	if c.Bool("without-nfd") {
 		options.Without = sandbox.DiscoveryKinds()

@@ -16,7 +16,7 @@ import (
 
 func TestTheClusterIsServedFromTheKubeconfigsArrivalUntilTheStop(t *testing.T) {
 	snapshot, kubeconfig := filepath.Join(t.TempDir(), "snapshot"), filepath.Join(t.TempDir(), "kubeconfig")
-	if err := cluster.WriteSnapshot((*cluster.State)(fixture.Cluster(fixture.Options{})), snapshot); err != nil {
+	if err := cluster.WriteSnapshot(fixture.Cluster(fixture.Options{}), snapshot); err != nil {
 		t.Fatal(err)
 	}
 	ctx, stop := context.WithCancel(t.Context())
@@ -40,7 +40,7 @@ func TestTheClusterIsServedFromTheKubeconfigsArrivalUntilTheStop(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	state := (*kube.State)(read)
+	state := read
 	if nodes := len(kube.Nodes.List(state)); nodes != 7 || state.Access(kube.Discoveries.KindInfo) != kube.NotServed {
 		t.Errorf("read %d nodes and NFD's access %v, want 7 and not served", nodes, state.Access(kube.Discoveries.KindInfo))
 	}

@@ -71,7 +71,7 @@ func importTree(c *cli.Context, name string) (*importer.Tree, error) {
 		if err != nil {
 			return nil, err
 		}
-		state = (*kube.State)(read.state)
+		state = read.state
 	}
 	if !c.IsSet("filename") {
 		return importer.FromState(state, name)

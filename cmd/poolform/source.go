@@ -9,6 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/poolform/poolform/cluster"
+	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/plan"
 	"github.com/poolform/poolform/planner"
 )
@@ -73,7 +74,7 @@ func onlySource(c *cli.Context) (source, error) {
 
 // reading is a cluster as it was read.
 type reading struct {
-	state *cluster.State
+	state *kube.State
 	live  *cluster.Live // nil for a snapshot
 }
 
@@ -109,7 +110,7 @@ func readCluster(c *cli.Context, desired *plan.Desired) (reading, error) {
 // plan makes the plan. A live cluster's pods are read only if they matter to it.
 func (r reading) plan(ctx context.Context, desired *plan.Desired, options planner.Options) (*plan.Plan, error) {
 	if r.live != nil {
-		options.Workloads = func(state *cluster.State) (*cluster.State, error) { return r.live.ReadWorkloads(ctx, state) }
+		options.Workloads = func(state *kube.State) (*kube.State, error) { return r.live.ReadWorkloads(ctx, state) }
 	}
 	return planner.Plan(desired, r.state, options)
 }

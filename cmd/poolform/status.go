@@ -7,7 +7,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/poolform/poolform/executor"
-	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/report"
 	"github.com/poolform/poolform/plan"
 	"github.com/poolform/poolform/planner"
@@ -56,11 +55,11 @@ func statusOf(c *cli.Context) (status report.Status, err error) {
 	if err != nil {
 		return status, err
 	}
-	status.State = (*kube.State)(read.state)
+	status.State = read.state
 	if status.Standing, err = planner.Plan(&plan.Desired{}, read.state, planner.Options{}); err != nil {
 		return status, err
 	}
-	if desired.Name != "" || usesManifests(c) {
+	if !desired.IsManifests() || usesManifests(c) {
 		if status.Declared, err = read.plan(c.Context, desired, planner.Options{}); err != nil {
 			return status, err
 		}

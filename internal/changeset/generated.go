@@ -13,12 +13,6 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// generatesConfigs reports whether a controller makes a numbered MachineConfig
-// from objects of the kind, for each pool that they select.
-func generatesConfigs(kind *kube.KindInfo) bool {
-	return kind == kube.KubeletConfigs.KindInfo || kind == kube.RuntimeConfigs.KindInfo
-}
-
 func selectedPools(state *kube.State, o *kube.Object) []*mcfgv1.MachineConfigPool {
 	selector := kube.PoolSelector(o)
 	if selector == nil {
@@ -42,7 +36,7 @@ func (r *resolver) poolToBe(name string) *mcfgv1.MachineConfigPool {
 // several new ones cannot race for one, and the controller keeps our annotations.
 // Objects that the plan deletes still count: they go only after this is written.
 func (r *resolver) assignSuffix(w *wanted, object jsonobj.Map) {
-	if !generatesConfigs(w.kind) || hasSuffix(object) {
+	if !w.kind.Has(kube.FeedsNumberedConfigs) || hasSuffix(object) {
 		return
 	}
 	o, err := w.kind.Parse(jsonobj.Encode(object))
@@ -68,7 +62,7 @@ func (r *resolver) warnOfRace(w *wanted, o *kube.Object) {
 		for _, pool := range selectedPools(r.after, o) {
 			if mco.Selects(kube.PoolSelector(rival), pool.Labels) {
 				r.findings = append(r.findings, plan.Finding{
-					Code: codeSuffixRace, Severity: plan.Warning, Source: w.origin.Source, Pools: []string{pool.Name},
+					Code: plan.CodeSuffixRace, Severity: plan.Warning, Source: w.origin.Source, Pools: []string{pool.Name},
 					Summary: fmt.Sprintf("%s and %s are both new for the pool %s, and only poolform fixes their order", rival.Ref(), w.ref, pool.Name),
 					Detail:  "poolform numbers them by name. Applied by another tool they race for their numbers, and the result may differ from this plan.",
 					Fix:     "Merge them into one object, or give each the annotation " + kube.SuffixAnnotation + ".",
@@ -93,7 +87,7 @@ func generatedName(o *kube.Object, pool string) string {
 // lostGenerated says why an object that reports success has no effect, or
 // nothing. The controller does not look again until the object is new.
 func (r *resolver) lostGenerated(live *kube.Object) string {
-	if !generatesConfigs(live.Kind) {
+	if !live.Kind.Has(kube.FeedsNumberedConfigs) {
 		return ""
 	}
 	if r.links == nil {
@@ -116,7 +110,7 @@ func (r *resolver) lostGenerated(live *kube.Object) string {
 // staleGenerated says why an update would leave a generated config behind, or
 // nothing. The controller removes those only together with the object.
 func (r *resolver) staleGenerated(live *kube.Object, object jsonobj.Map) string {
-	if !generatesConfigs(live.Kind) {
+	if !live.Kind.Has(kube.FeedsNumberedConfigs) {
 		return ""
 	}
 	next, err := live.Kind.Parse(jsonobj.Encode(object))

@@ -116,7 +116,7 @@ func (c *cluster) apply(desired *plan.Desired) changeset.Result {
 		}
 	}
 	next := result.After.Clone()
-	generate.Predict(c.state, next)
+	generate.Predict(c.state, next.Mutable())
 	if err := fixture.Settle(next); err != nil {
 		c.Fatal(err)
 	}
@@ -187,7 +187,7 @@ func (c *cluster) wantFindings(result changeset.Result, want ...string) {
 	c.Helper()
 	var got []string
 	for _, finding := range result.Findings {
-		got = append(got, string(finding.Severity)+" "+finding.Code)
+		got = append(got, string(finding.Severity)+" "+string(finding.Code))
 	}
 	c.want(got, want)
 }

@@ -13,7 +13,7 @@ const configurationPrefix = "configuration/"
 // InputNames says by what a later run can be known for a rerun of this one: by
 // the configuration's name or, for plain manifests, by the objects that they change.
 func InputNames(desired *plan.Desired, changes []plan.Change) []string {
-	if desired.Name != "" {
+	if !desired.IsManifests() {
 		return []string{configurationPrefix + desired.Name}
 	}
 	var configs, nodes []string
@@ -41,7 +41,7 @@ func Continues(desired *plan.Desired, reservedFor []string) bool {
 		return false
 	case len(reservedFor) == 0:
 		return true
-	case desired.Name != "":
+	case !desired.IsManifests():
 		return slices.Contains(reservedFor, configurationPrefix+desired.Name)
 	}
 	return slices.ContainsFunc(declaredNames(desired), func(name string) bool { return slices.Contains(reservedFor, name) })

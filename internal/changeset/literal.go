@@ -51,7 +51,7 @@ func (r *resolver) applyLiteral(w *wanted) {
 	}
 	if owner := live.Meta.GetLabels()[kube.OwnerLabel]; owner != "" {
 		r.findings = append(r.findings, plan.Finding{
-			Code: codeOwnedElsewhere, Severity: plan.Warning, Source: w.origin.Source,
+			Code: plan.CodeOwnedElsewhere, Severity: plan.Warning, Source: w.origin.Source,
 			Summary: fmt.Sprintf("%s belongs to the configuration %q, whose next apply will undo this", w.ref, owner),
 			Fix:     "Make the change in that configuration, or run `poolform forget` there first.",
 		})

@@ -70,7 +70,7 @@ func markSensitive(object jsonobj.Map, parts []string) {
 func (r *resolver) owns(live *kube.Object) bool {
 	labels := live.Meta.GetLabels()
 	_, marker := labels[kube.MarkerLabel]
-	return r.desired.Name != "" && labels[kube.OwnerLabel] == r.desired.Name && !marker && len(live.Meta.GetOwnerReferences()) == 0
+	return !r.desired.IsManifests() && labels[kube.OwnerLabel] == r.desired.Name && !marker && len(live.Meta.GetOwnerReferences()) == 0
 }
 
 // Holding is an object that a configuration owns, whole or in part.
@@ -155,7 +155,7 @@ func argo(mark string) Holder {
 
 func (r *resolver) refuseHeld(what string, holder Holder, source plan.Source) {
 	r.findings = append(r.findings, plan.Finding{
-		Code: codeOwnedElsewhere, Severity: plan.Error, Source: source,
+		Code: plan.CodeOwnedElsewhere, Severity: plan.Error, Source: source,
 		Summary: fmt.Sprintf("%s belongs to %s", what, holder.Name),
 		Detail:  "Two owners would undo each other's changes, and each round can reboot nodes. The plan leaves it alone.",
 		Fix:     holder.Fix,

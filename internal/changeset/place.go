@@ -10,9 +10,6 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// upstreamRulesSince is the first release whose NFD reads rules of upstream's API group.
-const upstreamRulesSince = 19
-
 // place gives a piece the group and namespace that it has in this cluster, and
 // reports whether the cluster can hold it.
 func (r *resolver) place(p *piece) bool {
@@ -59,7 +56,7 @@ func (r *resolver) ruleKind(name string) *kube.KindInfo {
 		return upstream
 	case r.state.Access(fork) == kube.NotServed:
 		return upstream
-	case served(fork) || r.state.Access(upstream) == kube.NotServed || r.release.Row < upstreamRulesSince:
+	case served(fork) || r.state.Access(upstream) == kube.NotServed || !r.release.CopiesRules:
 		return fork
 	}
 	return upstream

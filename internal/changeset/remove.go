@@ -16,12 +16,12 @@ const retiringLabel = "poolform.io/retiring-pool"
 
 // prune deletes the objects and gives back the keys that are no longer declared.
 func (r *resolver) prune() {
-	if r.desired.Name == "" {
+	if r.desired.IsManifests() {
 		return
 	}
 	var orphans []*kube.Object
 	for _, kind := range kube.Kinds() {
-		if kind == kube.Pods.KindInfo || kind == kube.Leases.KindInfo {
+		if kind.Has(kube.Workload) {
 			continue
 		}
 		for _, live := range r.state.List(kind) {
@@ -79,7 +79,7 @@ func (r *resolver) delete(live *kube.Object, origin plan.Origin, interim []byte)
 
 func (r *resolver) refuseDestroy(what string, ref plan.Ref) {
 	r.findings = append(r.findings, plan.Finding{
-		Code: codePreventDestroy, Severity: plan.Error,
+		Code: plan.CodePreventDestroy, Severity: plan.Error,
 		Summary: fmt.Sprintf("%s would be removed, but was applied with prevent_destroy", what),
 		Detail:  "The plan leaves it in place.",
 		Fix:     fmt.Sprintf("To remove it, apply its block without prevent_destroy first. To keep it unmanaged, run `poolform forget %s`.", ref),
@@ -112,7 +112,7 @@ func (r *resolver) deleteListed() {
 				fmt.Sprintf("Grant get, list and watch on %s.", kind.GVR().GroupResource()))
 		case len(matches) == 0: // no mistake, or a finished apply could not be run again
 			r.findings = append(r.findings, plan.Finding{
-				Code: codeAlreadyAbsent, Severity: plan.Warning,
+				Code: plan.CodeAlreadyAbsent, Severity: plan.Warning,
 				Summary: fmt.Sprintf("%s is to be deleted, but is not in the cluster", ref),
 				Fix:     "Check the name." + words.Question(ref.Name, names(r.state.List(kind))),
 			})

@@ -15,19 +15,9 @@ import (
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/apiserver"
-	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/model/mco/generate"
+	"github.com/poolform/poolform/internal/model/releases"
 	"github.com/poolform/poolform/plan"
-)
-
-// The codes of the findings that resolving raises.
-const (
-	codeRejected       = "rejected"
-	codeAdoptRequired  = "adopt-required"
-	codeOwnedElsewhere = "owned-elsewhere"
-	codePreventDestroy = "prevent-destroy"
-	codeAlreadyAbsent  = "already-absent"
-	codeSuffixRace     = "suffix-race"
 )
 
 // Result is what applying the desired objects would write.
@@ -58,7 +48,7 @@ type resolver struct {
 	desired *plan.Desired
 	state   *kube.State // as read; never changed
 	after   *kube.State
-	release mco.Release
+	release releases.Rules
 	// offline is set when there is no cluster, so that nothing can be missing from it.
 	offline bool
 
@@ -78,7 +68,7 @@ func newResolver(desired *plan.Desired, state *kube.State) *resolver {
 		state = kube.NewState()
 	}
 	return &resolver{
-		desired: desired, state: state, after: state.Clone(), release: mco.ReleaseOf(state), offline: offline,
+		desired: desired, state: state, after: state.Clone(), release: releases.Of(state), offline: offline,
 		wanted: map[plan.Ref]*wanted{}, byName: map[*kube.KindInfo]map[string][]*kube.Object{},
 	}
 }
@@ -202,7 +192,7 @@ func (r *resolver) reject(change plan.Change, refusals []string) {
 		source = w.originOf(plan.Part{Kind: plan.PartField, Name: field}).Source
 	}
 	r.findings = append(r.findings, plan.Finding{
-		Code: codeRejected, Severity: plan.Error, Source: source,
+		Code: plan.CodeRejected, Severity: plan.Error, Source: source,
 		Summary: fmt.Sprintf("The API server would refuse %s", change.Ref),
 		Detail:  strings.Join(refusals, "\n"),
 		Fix:     "Correct it. The rest of the plan shows what would happen without it.",

@@ -193,7 +193,7 @@ func (r *resolver) checkPools(pieces []piece) {
 // checkInherits catches a custom pool that is listed beside worker, and so is
 // meant to get the worker's object, but does not take the worker's configs.
 func (r *resolver) checkInherits(p piece, pool string) {
-	byRole := p.kind == kube.MachineConfigs.KindInfo || generatesConfigs(p.kind)
+	byRole := p.kind == kube.MachineConfigs.KindInfo || p.kind.Has(kube.FeedsNumberedConfigs)
 	if byRole && p.Form == plan.Whole && p.Pools[0] == kube.WorkerPool && mco.Custom(pool) && !r.inheritsWorker(pool) {
 		r.mistake(p.Origin.Source, fmt.Sprintf("%s would not reach the pool %q", p.Origin.Address, pool),
 			"That pool does not select the worker's configs. Give it a block of its own.")
@@ -231,5 +231,5 @@ func (r *resolver) labelSelectedPools(pieces []piece) {
 }
 
 func selectsPoolsByLabel(kind *kube.KindInfo) bool {
-	return generatesConfigs(kind) || kind == kube.PerformanceProfiles.KindInfo
+	return kind.Has(kube.FeedsNumberedConfigs) || kind == kube.PerformanceProfiles.KindInfo
 }

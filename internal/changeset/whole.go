@@ -161,7 +161,7 @@ func (r *resolver) requireAdopt(w *wanted) {
 		return
 	}
 	r.findings = append(r.findings, plan.Finding{
-		Code: codeAdoptRequired, Severity: plan.Error, Source: w.origin.Source,
+		Code: plan.CodeAdoptRequired, Severity: plan.Error, Source: w.origin.Source,
 		Summary: fmt.Sprintf("%s exists with other content, and this configuration does not own it", w.ref),
 		Detail:  "The plan shows what replacing its content would do.",
 		Fix:     "Pass --adopt to take it over, or give the block another name. `poolform import` writes HCL that matches it.",

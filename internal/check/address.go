@@ -80,7 +80,7 @@ type malformed struct {
 
 func (m *malformed) finding(where string, secret bool) plan.Finding {
 	finding := plan.Finding{
-		Code: "address-malformed", Severity: plan.Error,
+		Code: plan.CodeAddressMalformed, Severity: plan.Error,
 		Summary: where + " has an IPv6 address without brackets",
 		Detail:  "Programs cannot tell the address from the port, and fail with errors such as \"too many colons in address\".",
 		Fix:     "Put the address in brackets. In HCL, hostport(host, port) does so where it is needed.",

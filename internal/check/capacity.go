@@ -9,6 +9,7 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/mco/generate"
 	"github.com/poolform/poolform/plan"
 )
@@ -33,7 +34,7 @@ func exceedsNode(v *view) []plan.Finding {
 				continue
 			}
 			findings = append(findings, plan.Finding{
-				Code: "exceeds-node", Severity: errorIf(n.due() && (want != had || n.outcome.Pool != n.outcome.PoolBefore)),
+				Code: plan.CodeExceedsNode, Severity: errorIf(n.due() && (want != had || n.outcome.Pool != n.outcome.PoolBefore)),
 				Pools: []string{p.Name}, Nodes: []string{n.Name}, Summary: summary,
 				Source: cmp.Or(v.fileSource(p.winner(culprit), culprit), cause([]*node{n})),
 				Detail: "The kubelet refuses to start when nothing is left to allocate, so the node stays NotReady after its reboot.",
@@ -64,7 +65,7 @@ func (d demand) beyond(n *node) (summary, path string) {
 	case !cpus.IsZero() && d.milliCPU > cpus.MilliValue():
 		return fmt.Sprintf("%g CPUs are reserved on nodes that have %d", float64(d.milliCPU)/1000, cpus.Value()), generate.NodeSizingPath
 	// A node that is up with that very reservation has CPUs offline, and gaps in their numbers.
-	case !cpus.IsZero() && int64(d.lastCPU) >= cpus.Value() && (n.due() || !n.kubeletReady()):
+	case !cpus.IsZero() && int64(d.lastCPU) >= cpus.Value() && (n.due() || !kube.KubeletReady(n.Node)):
 		return fmt.Sprintf("reservedSystemCPUs names CPU %d on nodes that have %d CPUs", d.lastCPU, cpus.Value()), generate.KubeletConfPath
 	}
 	return "", ""

@@ -11,10 +11,8 @@ import (
 	"slices"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/model"
 	"github.com/poolform/poolform/internal/model/mco"
-	"github.com/poolform/poolform/internal/model/mco/generate"
-	"github.com/poolform/poolform/internal/model/nfd"
-	"github.com/poolform/poolform/internal/model/tuning"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -25,9 +23,7 @@ type Input struct {
 	// config, which is there too. Nodes keep their present annotations.
 	Before, After *kube.State
 	Plan          *plan.Plan
-	Generated     generate.Outcome
-	Tuning        tuning.Outcome
-	Discovery     nfd.Outcome
+	model.Prediction
 	// Origin finds the line of a part. Without it, findings point at whole objects.
 	Origin func(plan.Ref, plan.Part) plan.Origin
 	// Model, if set, is that of Before. It saves parsing every config again.

@@ -13,7 +13,7 @@ import (
 // that adds or edits rules walks into that, unless it also changes NFD's settings, which may be the cure.
 func discoveryUnhealthy(v *view) []plan.Finding {
 	health := v.Discovery.Health
-	finding := plan.Finding{Code: "discovery-unhealthy", Nodes: slices.Clone(health.Unlabelled)}
+	finding := plan.Finding{Code: plan.CodeDiscoveryUnhealthy, Nodes: slices.Clone(health.Unlabelled)}
 	var pods []string
 	for _, crash := range health.Crashing {
 		pods, finding.Nodes = append(pods, crash.String()), append(finding.Nodes, crash.Node)

@@ -10,7 +10,7 @@ import (
 func droppedLabels(v *view) (findings []plan.Finding) {
 	for _, remark := range v.Discovery.Dropped {
 		finding := plan.Finding{
-			Code: "label-dropped", Severity: errorIf(remark.Selected && v.written(remark.Ref)), Source: v.source(remark.Ref, plan.Part{}),
+			Code: plan.CodeLabelDropped, Severity: errorIf(remark.Selected && v.written(remark.Ref)), Source: v.source(remark.Ref, plan.Part{}),
 			Summary: fmt.Sprintf("No node gets the label %s of the rule %s", remark.Subject, remark.Ref.Name),
 			Detail:  "The reason: " + remark.Why + ".",
 			Fix:     "Use a valid label under feature.node.kubernetes.io/, or let this one through in the NodeFeatureDiscovery.",
@@ -31,7 +31,7 @@ func droppedLabels(v *view) (findings []plan.Finding) {
 func misspeltFeatures(v *view) (findings []plan.Finding) {
 	for _, remark := range v.Discovery.Misspelt {
 		finding := plan.Finding{
-			Code: "feature-unknown", Severity: plan.Warning, Source: v.source(remark.Ref, plan.Part{}),
+			Code: plan.CodeFeatureUnknown, Severity: plan.Warning, Source: v.source(remark.Ref, plan.Part{}),
 			Summary: fmt.Sprintf("The rule %s tests %s, which no node has", remark.Ref.Name, remark.Subject),
 			Detail:  "None of NFD's sources has that feature and no NodeFeature holds it, so the test fails everywhere, even under DoesNotExist.",
 			Fix:     "Name a feature as source.feature, such as pci.device.",

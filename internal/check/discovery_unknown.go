@@ -14,17 +14,17 @@ func unknownLabels(v *view) []plan.Finding {
 		return nil
 	}
 	finding := plan.Finding{
-		Code: "labels-unknown", Severity: plan.Info, Nodes: nodes,
+		Code: plan.CodeLabelsUnknown, Severity: plan.Info, Nodes: nodes,
 		Summary: "The new feature labels of " + some(nodes) + " cannot all be known",
 		Detail:  "No pool or tuning profile depends on those in doubt, so they move no node.",
 	}
-	if decisive := slices.Sorted(maps.Keys(v.Discovery.Unknown)); len(decisive) > 0 {
+	if decisive := slices.Sorted(maps.Keys(v.Discovery.UnknownNodes)); len(decisive) > 0 {
 		nodes, finding.Nodes, finding.Severity = decisive, decisive, plan.Warning
 		finding.Summary = "Feature labels that cannot be known may move " + some(decisive)
-		finding.Detail = "On " + decisive[0] + ", " + v.Discovery.Unknown[decisive[0]] + ". Each such node counts as a reboot."
+		finding.Detail = "On " + decisive[0] + ", " + v.Discovery.UnknownNodes[decisive[0]] + ". Each such node counts as a reboot."
 		finding.Fix = "Set up feature discovery in an apply of its own, then plan against a cluster or snapshot that has its NodeFeatures."
 	}
-	if from := v.Discovery.From[nodes[0]]; len(from) > 0 {
+	if from := v.Discovery.LabelsFrom[nodes[0]]; len(from) > 0 {
 		finding.Source = v.source(from[0], plan.Part{})
 	}
 	return []plan.Finding{finding}
@@ -37,7 +37,7 @@ func deferredDiscovery(v *view) []plan.Finding {
 		return nil
 	}
 	return []plan.Finding{{
-		Code: "discovery-deferred", Severity: plan.Warning, Source: v.source(*instance, fieldPart("spec.workerConfig.configData")),
+		Code: plan.CodeDiscoveryDeferred, Severity: plan.Warning, Source: v.source(*instance, fieldPart("spec.workerConfig.configData")),
 		Summary: "NFD's workers take up the new settings only when each next starts",
 		Detail:  "The operator rewrites their ConfigMap and leaves the pods running. A node's labels change at its next reboot, which may be months away.",
 		Fix:     "Restart them at a time of your choosing with `oc delete pod -l app=nfd-worker -n " + instance.Namespace + "`. If a pool goes by those labels, pause it and worker first.",

@@ -98,7 +98,7 @@ func (d *drain) unchecked() []plan.Finding {
 		return nil
 	}
 	return []plan.Finding{{
-		Code: "drain-unchecked", Severity: plan.Info,
+		Code: plan.CodeDrainUnchecked, Severity: plan.Info,
 		Summary: fmt.Sprintf("It is not known whether %s can be drained", words.Count(len(d.draining), "node")),
 		Detail:  fmt.Sprintf("The cluster's %s were not all read, so a pod that blocks a drain would go unseen.", some(unread)),
 		Fix:     "Plan against the cluster as a user who may list them in all namespaces, or add them to the snapshot.",
@@ -114,7 +114,7 @@ func (d *drain) unmanaged() []plan.Finding {
 		return metav1.GetControllerOf(pod) == nil
 	})
 	return d.aboutPods(plan.Finding{
-		Code: "pod-unmanaged", Severity: plan.Warning,
+		Code: plan.CodePodUnmanaged, Severity: plan.Warning,
 		Summary: fmt.Sprintf("The drain deletes %s that no controller will bring back", words.Count(len(pods), "pod")),
 		Detail:  "The operator drains with force:",
 		Fix:     "Let them finish first, or run them under a Deployment, StatefulSet or Job.",
@@ -129,7 +129,7 @@ func (d *drain) localData() []plan.Finding {
 	})
 	return d.bySeverity(pods, func(count string) plan.Finding {
 		return plan.Finding{
-			Code: "pod-local-data", Summary: "The drain deletes the emptyDir data of " + count,
+			Code: plan.CodePodLocalData, Summary: "The drain deletes the emptyDir data of " + count,
 			Detail: "They start again with empty volumes:",
 			Fix:    "Move what must last to a persistent volume. Scratch space needs nothing.",
 		}

@@ -82,7 +82,7 @@ func (d *drain) homeless() []plan.Finding {
 	}
 	return d.bySeverity(stranded, func(count string) plan.Finding {
 		return plan.Finding{
-			Code: "pod-nowhere-to-go", Summary: fmt.Sprintf("No other node can take %s during the drain", count),
+			Code: plan.CodePodNowhereToGo, Summary: fmt.Sprintf("No other node can take %s during the drain", count),
 			Detail: "Every other node lacks the room, or is ruled out by a selector, a taint or anti-affinity. They stay Pending until their node is back:",
 			Fix:    "If they must keep running, add a node that fits them first.",
 		}

@@ -33,7 +33,7 @@ func fileInUse(v *view) []plan.Finding {
 			}
 			if len(users) > 0 {
 				findings = append(findings, about(plan.Finding{
-					Code: "file-in-use", Severity: plan.Warning, Source: v.removalSource(p, removed.part),
+					Code: plan.CodeFileInUse, Severity: plan.Warning, Source: v.removalSource(p, removed.part),
 					Summary: fmt.Sprintf("%s is removed, but is still named in %s", removed.name, some(users)),
 					Detail:  "The node's daemon deletes it, or puts back the host's own if there was one." + v.movedTo(removed),
 					Fix:     "Change or remove what names it in the same plan, or keep it.",

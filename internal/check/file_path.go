@@ -35,7 +35,7 @@ func pathReadOnly(v *view) []plan.Finding {
 	for _, added := range v.additions {
 		if added.isFile() && !slices.ContainsFunc(writableFolders, func(folder string) bool { return strings.HasPrefix(added.name, folder) }) {
 			findings = append(findings, added.finding(plan.Finding{
-				Code: "path-read-only", Severity: plan.Error, Detail: failsAfterDrain,
+				Code: plan.CodePathReadOnly, Severity: plan.Error, Detail: failsAfterDrain,
 				Summary: added.name + " is on a part of the host that cannot be written to",
 				Fix:     "Put programs in /usr/local/bin, configuration and units under /etc, and data under /var or /opt.",
 			}))
@@ -55,7 +55,7 @@ func pathConflict(v *view) []plan.Finding {
 			}
 			if summary := conflictOf(added, p, folders[p]); summary != "" {
 				findings = append(findings, about(plan.Finding{
-					Code: "path-conflict", Severity: plan.Error, Source: added.source, Summary: summary, Detail: failsAfterDrain,
+					Code: plan.CodePathConflict, Severity: plan.Error, Source: added.source, Summary: summary, Detail: failsAfterDrain,
 					Fix: "Correct the path. Many programs read drop-ins from a folder whose name ends in .d.",
 				}, p))
 			}

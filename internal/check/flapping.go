@@ -28,7 +28,7 @@ func configFlapping(v *view) []plan.Finding {
 		})
 		if len(ahead) > 0 {
 			findings = append(findings, plan.Finding{
-				Code: "config-flapping", Severity: plan.Warning, Pools: []string{p.Name}, Nodes: namesOf(ahead),
+				Code: plan.CodeConfigFlapping, Severity: plan.Warning, Pools: []string{p.Name}, Nodes: namesOf(ahead),
 				Summary: fmt.Sprintf("Pool %s has gone back to %s, which is older than the config of %s", p.Name, target.Name, some(namesOf(ahead))),
 				Detail:  "Either a change was undone, or an operator is flipping one of the pool's MachineConfigs. Each flip can reboot the nodes again.",
 				Fix:     "If nobody undid a change, pause the pool and find the MachineConfig that keeps changing: that of the Node Tuning Operator is the usual one.",

@@ -30,7 +30,7 @@ func generatedFileReplaced(v *view) []plan.Finding {
 		}
 		if from != "" && !mco.MadeByOperator(added.config) {
 			findings = append(findings, added.finding(plan.Finding{
-				Code: "generated-file-replaced", Severity: plan.Warning,
+				Code: plan.CodeGeneratedFileReplaced, Severity: plan.Warning,
 				Summary: "A raw file replaces the operator's " + added.name,
 				Detail:  "The two are not merged. Whichever config sorts last supplies the whole file, so either upgrades and later settings stop reaching it, or this copy is dropped.",
 				Fix:     "Make the change through " + from + ".",

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/yaml"
 
-	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/internal/changeset"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/manifest"
@@ -59,13 +58,16 @@ func expect(t *testing.T, code string, scenarios ...scenario) {
 				if finding.Summary == "" || finding.Detail == "" || finding.Fix == "" && finding.Severity != plan.Info {
 					t.Errorf("it does not say what, why and how: %+v", finding)
 				}
+				if !finding.Code.CanBe(finding.Severity) {
+					t.Errorf("the table of findings does not give %s that severity: %+v", finding.Code, finding)
+				}
 			}
 		})
 	}
 }
 
 func withCode(p *plan.Plan, code string) []plan.Finding {
-	return slices.DeleteFunc(slices.Clone(p.Findings), func(f plan.Finding) bool { return f.Code != code })
+	return slices.DeleteFunc(slices.Clone(p.Findings), func(f plan.Finding) bool { return string(f.Code) != code })
 }
 
 func (s scenario) plan(t *testing.T) *plan.Plan {
@@ -76,7 +78,7 @@ func (s scenario) plan(t *testing.T) *plan.Plan {
 		if err != nil {
 			t.Fatal(err)
 		}
-		generate.Predict(state, resolved.After)
+		generate.Predict(state, resolved.After.Mutable())
 		if state = resolved.After; fixture.Settle(state) != nil {
 			t.Fatalf("the cluster does not render with %s", document)
 		}
@@ -105,7 +107,7 @@ func manifests(t *testing.T, documents, deletions []string) *plan.Desired {
 
 func planned(t *testing.T, desired *plan.Desired, state *kube.State) *plan.Plan {
 	t.Helper()
-	p, err := planner.Plan(desired, (*cluster.State)(state), planner.Options{})
+	p, err := planner.Plan(desired, state, planner.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

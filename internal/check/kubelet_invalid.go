@@ -19,7 +19,7 @@ func kubeletInvalid(v *view) []plan.Finding {
 		had := v.kubeletOf(p.from).faults()
 		for _, fault := range v.kubeletOf(p.to).faults() {
 			findings = append(findings, about(plan.Finding{
-				Code: "kubelet-invalid", Severity: errorIf(!slices.Contains(had, fault)),
+				Code: plan.CodeKubeletInvalid, Severity: errorIf(!slices.Contains(had, fault)),
 				Source:  v.fileSource(p.winner(generate.KubeletConfPath), generate.KubeletConfPath),
 				Summary: "The kubelet would not start: " + fault,
 				Detail:  "The operator does not check this. The first node stays NotReady after its reboot, and has to be mended over SSH or replaced.",

@@ -38,7 +38,7 @@ func latentKubeletReboot(v *view) []plan.Finding {
 			continue // only the spelling differs, which is more likely the model's doing
 		}
 		findings = append(findings, about(plan.Finding{
-			Code: "latent-reboot", Severity: plan.Warning, Source: v.source(kube.Pools.Ref("", p.Name), plan.Part{}),
+			Code: plan.CodeLatentReboot, Severity: plan.Warning, Source: v.source(kube.Pools.Ref("", p.Name), plan.Part{}),
 			Summary: fmt.Sprintf("Pool %s will reboot by itself, and lose %s, when the Machine Config Controller next restarts", p.Name, some(lost)),
 			Detail: fmt.Sprintf("It inherits kubelet.conf from %s. The controller will then write %s, which hides that file. "+
 				"It restarts whenever its node is drained, and does the same on an edit to the Node or APIServer config.", v.author(supplier), own),

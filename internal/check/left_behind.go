@@ -12,7 +12,7 @@ func configLeftBehind(v *view) []plan.Finding {
 	for _, link := range v.links {
 		if link.Stale {
 			findings = append(findings, about(plan.Finding{
-				Code: "config-left-behind", Severity: plan.Warning, Source: v.source(link.Ref, fieldPart("spec.machineConfigPoolSelector")),
+				Code: plan.CodeConfigLeftBehind, Severity: plan.Warning, Source: v.source(link.Ref, fieldPart("spec.machineConfigPoolSelector")),
 				Summary: fmt.Sprintf("Pool %s keeps the old settings of %s, which no longer selects it", link.Pool, link.Ref),
 				Detail:  fmt.Sprintf("The controller removes %s only together with the object.", link.Config),
 				Fix:     "Delete the object and create it anew with the new selector.",

@@ -24,7 +24,7 @@ func nodeWithoutPool(v *view) []plan.Finding {
 			members = mco.Membership(v.After)
 		}
 		finding := plan.Finding{
-			Code: "node-without-pool", Severity: errorIf(n.outcome.PoolBefore != ""), Nodes: []string{n.Name},
+			Code: plan.CodeNodeWithoutPool, Severity: errorIf(n.outcome.PoolBefore != ""), Nodes: []string{n.Name},
 			Source:  v.source(kube.Nodes.Ref("", n.Name), plan.Part{}),
 			Summary: "Nodes match no pool, and get no more updates",
 			Detail:  "The operator leaves them on the config that they run, through upgrades and certificate rotations too.",
@@ -52,7 +52,7 @@ func matchesNoPool(v *view) []plan.Finding {
 			continue
 		}
 		finding := plan.Finding{
-			Code: "matches-no-pool", Severity: plan.Warning, Source: v.source(configRef(mc), plan.Part{}),
+			Code: plan.CodeMatchesNoPool, Severity: plan.Warning, Source: v.source(configRef(mc), plan.Part{}),
 			Summary: fmt.Sprintf("No pool selects %s, so it reaches no node", configRef(mc)),
 			Detail:  "It has no label " + kube.RoleLabel + ".",
 			Fix:     fmt.Sprintf("Set that label to the role of a pool: %s.", atMost(8, namesOf(v.pools))),

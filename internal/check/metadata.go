@@ -13,6 +13,7 @@ import (
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/releases"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -33,7 +34,7 @@ func metadataDependency(v *view) []plan.Finding {
 		for _, poll := range findPolling(v.pieces(p.to)) {
 			if i := slices.IndexFunc(poll.through, func(name string) bool { return added[name] != nil }); i >= 0 {
 				findings = append(findings, about(plan.Finding{
-					Code: "metadata-dependency", Severity: plan.Warning, Source: added[poll.through[i]].source,
+					Code: plan.CodeMetadataDependency, Severity: plan.Warning, Source: added[poll.through[i]].source,
 					Summary: fmt.Sprintf("%s polls the cloud's metadata service %s", poll.through[0], poll.how),
 					Detail:  "Such services limit their callers, some to 20 requests an hour. A node that has used up its share gets no address after a reboot.",
 					Fix:     "Ask once and keep the answer in a file, or wait for many minutes between attempts.",
@@ -44,15 +45,17 @@ func metadataDependency(v *view) []plan.Finding {
 	return merged(findings)
 }
 
-// lastPollingMinor is the last release whose kubelet asks OpenStack for the node's address over and over.
-const lastPollingMinor = 11
+// pollsOpenStack reports whether a release's kubelet keeps asking OpenStack for the node's address.
+func pollsOpenStack(release releases.Release) bool {
+	return release != releases.Release{} && release.Before(releases.Release{Major: 4, Minor: 12})
+}
 
 func (v *view) openStackReboots() []plan.Finding {
-	minors := []int{v.before.Release.Minor}
+	running := []releases.Release{v.before.Release.Running}
 	if version := kube.ClusterVersions.Get(v.Before, "version"); version != nil {
-		minors = append(minors, mco.ReleaseFor(version.Status.Desired.Version).Minor)
+		running = append(running, releases.Parse(version.Status.Desired.Version))
 	}
-	if !slices.ContainsFunc(minors, func(minor int) bool { return 0 < minor && minor <= lastPollingMinor }) {
+	if !slices.ContainsFunc(running, pollsOpenStack) {
 		return nil
 	}
 	onOpenStack := isOpenStack(kube.Infrastructures.Get(v.Before, "cluster"))
@@ -66,7 +69,7 @@ func (v *view) openStackReboots() []plan.Finding {
 		return nil
 	}
 	return []plan.Finding{{
-		Code: "metadata-dependency", Severity: plan.Warning, Nodes: namesOf(rebooting), Source: cause(rebooting),
+		Code: plan.CodeMetadataDependency, Severity: plan.Warning, Nodes: namesOf(rebooting), Source: cause(rebooting),
 		Summary: fmt.Sprintf("On OpenStack before 4.12, %s may come back from the reboot without an address", some(namesOf(rebooting))),
 		Detail:  "The kubelet asks the metadata service for it over and over. Where that service limits requests, a restarted node gets no answer.",
 		Fix:     "Check the kubelets' journals for status 429 from the metadata service first, or upgrade to 4.12.",

@@ -17,7 +17,7 @@ func nodeAddressMissing(v *view) []plan.Finding {
 	}
 	rebooted := filter(v.controlPlane(), func(n *node) bool { return n.moved() && n.reboots() })
 	finding := plan.Finding{
-		Code: "node-address-missing", Severity: errorIf(len(rebooted) > 0), Nodes: namesOf(missing), Source: cause(rebooted),
+		Code: plan.CodeNodeAddressMissing, Severity: errorIf(len(rebooted) > 0), Nodes: namesOf(missing), Source: cause(rebooted),
 		Summary: "No InternalIP is reported by " + some(namesOf(missing)),
 		Detail:  "The kubelet or the cloud provider has failed to find the address. A control-plane node that starts without one cannot run etcd.",
 		Fix:     "Look for errors from the cloud provider or its metadata service in the kubelet's journal, and wait for the address to return.",

@@ -30,7 +30,7 @@ func operatorConfigEdited(v *view) []plan.Finding {
 		if mc == nil || !mco.MadeByOperator(mc) || strings.HasPrefix(mc.Name, "00-override-") || strings.Contains(mc.Name, "-auto-sizing-") {
 			continue
 		}
-		finding := plan.Finding{Code: "operator-config-edited", Severity: plan.Error, Source: change.Origin.Source}
+		finding := plan.Finding{Code: plan.CodeOperatorConfigEdited, Severity: plan.Error, Source: change.Origin.Source}
 		if v.describeEdit(&finding, change, mc) {
 			findings = append(findings, finding)
 		}
@@ -44,7 +44,7 @@ func (v *view) tunedArgumentsEdited(change plan.Change, pool string) []plan.Find
 		return nil
 	}
 	finding := plan.Finding{
-		Code: "operator-config-edited", Severity: plan.Error, Source: change.Origin.Source,
+		Code: plan.CodeOperatorConfigEdited, Severity: plan.Error, Source: change.Origin.Source,
 		Summary: fmt.Sprintf("The plan gives %s other kernel arguments than the nodes of pool %s compute", change.Ref.Name, pool),
 		Detail:  "The Node Tuning Operator puts theirs back once the pool has a new render. Nodes that have started on it by then reboot twice.",
 		Fix:     "Change the pool's tuning profile instead.",

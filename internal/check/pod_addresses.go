@@ -24,7 +24,7 @@ func podsExceedAddresses(v *view) []plan.Finding {
 			// The network, broadcast, gateway and management addresses go to no pod.
 			if room, pods := max(int64(1)<<(32-bits)-4, 0), settings.podCapacity(n); pods > room {
 				findings = append(findings, plan.Finding{
-					Code: "pods-exceed-addresses", Severity: plan.Warning, Pools: []string{p.Name}, Nodes: []string{n.Name},
+					Code: plan.CodePodsExceedAddresses, Severity: plan.Warning, Pools: []string{p.Name}, Nodes: []string{n.Name},
 					Source:  v.fileSource(p.winner(generate.KubeletConfPath), generate.KubeletConfPath),
 					Summary: fmt.Sprintf("Nodes may run %d pods, but their /%d range has addresses for %d", pods, bits, room),
 					Detail:  "The scheduler goes by maxPods. Pods beyond the range, unless they use the host's network, hang in ContainerCreating.",

@@ -34,13 +34,13 @@ func quorumAtRisk(v *view) []plan.Finding {
 }
 
 func (v *view) quorumBesideSick(members, rebooting []*node, spare int) []plan.Finding {
-	etcd := v.etcdReadiness()
+	etcd := kube.EtcdReadiness(v.Before)
 	var sick []*node
 	var why []string
 	for _, n := range members {
 		ready, known := etcd[n.Name]
 		switch {
-		case !n.kubeletReady():
+		case !kube.KubeletReady(n.Node):
 			why = append(why, n.Name+" is not Ready")
 		case known && !ready:
 			why = append(why, "the etcd pod of "+n.Name+" is not ready")
@@ -60,7 +60,7 @@ func (v *view) quorumBesideSick(members, rebooting []*node, spare int) []plan.Fi
 		return nil
 	}
 	return []plan.Finding{{
-		Code: "quorum-at-risk", Severity: errorIf(len(moved) > 0), Nodes: namesOf(atRisk), Source: cause(atRisk),
+		Code: plan.CodeQuorumAtRisk, Severity: errorIf(len(moved) > 0), Nodes: namesOf(atRisk), Source: cause(atRisk),
 		Summary: fmt.Sprintf("Rebooting %s while %s would cost etcd its quorum", some(namesOf(atRisk)), some(why)),
 		Detail:  fmt.Sprintf("etcd can spare %d of its %d members. Without a quorum the API server stops, and the rollout with it.", spare, len(members)),
 		Fix:     "Bring the control plane back to health first. Changes to other pools can go ahead on their own.",
@@ -79,7 +79,7 @@ func (v *view) quorumTooManyAtOnce(rebooting []*node, spare int) []plan.Finding 
 	was := kube.Pools.Get(v.Before, kube.MasterPool)
 	raised := was != nil && mco.MaxUnavailable(was, len(masters.nodes)) < limit
 	return []plan.Finding{about(plan.Finding{
-		Code: "quorum-at-risk", Severity: errorIf(raised || slices.ContainsFunc(rebooting, (*node).moved)),
+		Code: plan.CodeQuorumAtRisk, Severity: errorIf(raised || slices.ContainsFunc(rebooting, (*node).moved)),
 		Source:  cmp.Or(v.source(kube.Pools.Ref("", kube.MasterPool), fieldPart("spec.maxUnavailable")), cause(rebooting)),
 		Summary: fmt.Sprintf("The master pool lets %d control-plane nodes go down at once", limit),
 		Detail:  fmt.Sprintf("etcd can spare %d. Without a quorum the API server stops, and the rollout with it.", spare),
@@ -87,27 +87,9 @@ func (v *view) quorumTooManyAtOnce(rebooting []*node, spare int) []plan.Finding 
 	}, masters)}
 }
 
-// etcdReadiness says, by node, whether its etcd pod is ready. It is empty if the source holds no such pods.
-func (v *view) etcdReadiness() map[string]bool {
-	ready := map[string]bool{}
-	for _, pod := range v.allPods() {
-		if pod.Namespace == kube.EtcdNamespace && (pod.Labels["app"] == "etcd" || pod.Name == "etcd-"+pod.Spec.NodeName) {
-			ready[pod.Spec.NodeName] = kube.PodReady(pod)
-		}
-	}
-	return ready
-}
-
 func (v *view) allPods() []*corev1.Pod {
 	if v.pods == nil {
 		v.pods = kube.Pods.List(v.Before)
 	}
 	return v.pods
-}
-
-// kubeletReady looks at the Ready condition alone: a cordoned node still runs its pods.
-func (n *node) kubeletReady() bool {
-	return !slices.ContainsFunc(n.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue
-	})
 }

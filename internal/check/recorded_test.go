@@ -23,7 +23,7 @@ func readRecorded(t *testing.T, elements ...string) *kube.State {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return (*kube.State)(state)
+	return state
 }
 
 // alarms lists the codes of a plan's warnings and errors, each once.
@@ -31,7 +31,7 @@ func alarms(p *plan.Plan) string {
 	var codes []string
 	for _, finding := range p.Findings {
 		if finding.Severity != plan.Info {
-			codes = append(codes, finding.Code)
+			codes = append(codes, string(finding.Code))
 		}
 	}
 	slices.Sort(codes)

@@ -29,7 +29,7 @@ func settingIgnored(v *view) []plan.Finding {
 		pools := filter(v.pools, func(p *pool) bool { return mco.Selects(kc.Spec.MachineConfigPoolSelector, p.Labels) })
 		for _, key := range generate.Ignored(v.before.Release, kc.Spec.KubeletConfig.Raw) {
 			findings = append(findings, about(plan.Finding{
-				Code: "setting-ignored", Severity: plan.Warning, Source: v.source(ref, fieldPart("spec.kubeletConfig."+key.Path)),
+				Code: plan.CodeSettingIgnored, Severity: plan.Warning, Source: v.source(ref, fieldPart("spec.kubeletConfig."+key.Path)),
 				Summary: fmt.Sprintf("%s in %s has no effect", key.Path, ref),
 				Detail:  "The object reports Success all the same, but " + words.Sentence(key.Why),
 				Fix:     "Correct the key, or remove it.",
@@ -39,7 +39,7 @@ func settingIgnored(v *view) []plan.Finding {
 	for _, mc := range v.writtenConfigs() {
 		if unused := unusedIgnitionKeys(mc.Spec.Config.Raw); len(unused) > 0 {
 			findings = append(findings, about(plan.Finding{
-				Code: "setting-ignored", Severity: plan.Warning, Source: v.source(configRef(mc), plan.Part{}),
+				Code: plan.CodeSettingIgnored, Severity: plan.Warning, Source: v.source(configRef(mc), plan.Part{}),
 				Summary: fmt.Sprintf("%s in %s has no effect", some(unused), configRef(mc)),
 				Detail:  "The config's version of Ignition has no such key, and the operator drops it without an error.",
 				Fix:     "Correct the key, or remove it.",

@@ -9,6 +9,7 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/model/effect"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/model/mco/generate"
 	"github.com/poolform/poolform/plan"
@@ -23,7 +24,7 @@ func settingLost(v *view) []plan.Finding {
 
 func lostSetting(ref plan.Ref, link, summary, detail, fix string) plan.Finding {
 	return plan.Finding{
-		Code: "setting-lost", Severity: plan.Warning, Fix: fix,
+		Code: plan.CodeSettingLost, Severity: plan.Warning, Fix: fix,
 		Summary: fmt.Sprintf("%s %s", ref, summary), Detail: "The broken link is " + link + ". " + detail,
 	}
 }
@@ -38,7 +39,7 @@ const (
 func (v *view) lostInController() []plan.Finding {
 	var findings []plan.Finding
 	for _, failure := range generate.Failures(v.After) {
-		if !slices.ContainsFunc(v.Generated.Refusals, func(r generate.Refusal) bool { return r.Ref == failure.Ref }) {
+		if !slices.ContainsFunc(v.Generated.Refusals, func(r effect.Refusal) bool { return r.Ref == failure.Ref }) {
 			finding := lostSetting(failure.Ref, toGenerated, "has failed, and its settings reach no node",
 				"The controller says: "+failure.Message+". The pools that it selects render nothing new meanwhile.", "Correct the object, or delete it.")
 			finding.Source = v.source(failure.Ref, plan.Part{})

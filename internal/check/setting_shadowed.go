@@ -48,7 +48,7 @@ func (v *view) shadowed(p *pool, path string, loser, winner *mcfgv1.MachineConfi
 		return nil
 	}
 	return []plan.Finding{about(plan.Finding{
-		Code: "setting-shadowed", Severity: plan.Warning, Source: cmp.Or(v.fileSource(loser, path), v.fileSource(winner, path)),
+		Code: plan.CodeSettingShadowed, Severity: plan.Warning, Source: cmp.Or(v.fileSource(loser, path), v.fileSource(winner, path)),
 		Summary: fmt.Sprintf("%s of %s is overridden by %s", path, v.author(loser), v.author(winner)),
 		Detail:  fmt.Sprintf("%s is merged after %s, and the last config with a path supplies the whole file.", winner.Name, loser.Name),
 		Fix:     "Set it in only one of the two. Configs are merged in the byte order of their names.",
@@ -89,7 +89,7 @@ func (v *view) shadowedKubelet(p *pool, ref plan.Ref, loser, winner *mcfgv1.Mach
 		return nil
 	}
 	finding := plan.Finding{
-		Code: "setting-shadowed", Severity: errorIf(hidesNow && len(p.nodes) > 0 && v.written(v.author(winner))),
+		Code: plan.CodeSettingShadowed, Severity: errorIf(hidesNow && len(p.nodes) > 0 && v.written(v.author(winner))),
 		Source:  cmp.Or(v.source(v.author(winner), plan.Part{}), v.source(ref, fieldPart("spec.kubeletConfig."+lost[0]))),
 		Summary: fmt.Sprintf("%s of %s is discarded in favour of %s", some(lost), ref, v.author(winner)),
 		Detail: fmt.Sprintf("KubeletConfigs are not merged: %s comes last and supplies all of kubelet.conf. Lost: %s.",

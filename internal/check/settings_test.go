@@ -76,7 +76,7 @@ func TestASelectorEditLeavesAConfigBehind(t *testing.T) {
 		kc.Spec.MachineConfigPoolSelector.MatchLabels = map[string]string{kube.PoolLabelPrefix + "master": ""}
 		before := state.Clone()
 		kube.KubeletConfigs.Put(state, kc)
-		generate.Predict(before, state)
+		generate.Predict(before, state.Mutable())
 		settled(t, state)
 	}
 	expect(t, "config-left-behind",

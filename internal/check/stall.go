@@ -29,7 +29,7 @@ func poolStalled(v *view) []plan.Finding {
 		}
 		limit := mco.MaxUnavailable(p.MachineConfigPool, len(p.nodes))
 		finding := plan.Finding{
-			Code: "pool-stalled", Severity: plan.Warning, Pools: []string{p.Name}, Nodes: namesOf(down), Source: cause(due),
+			Code: plan.CodePoolStalled, Severity: plan.Warning, Pools: []string{p.Name}, Nodes: namesOf(down), Source: cause(due),
 			Summary: fmt.Sprintf("The rollout in pool %s will not finish while %s", p.Name, some(why)),
 			Detail:  fmt.Sprintf("The operator takes no such node, and counts it against the pool's max_unavailable of %d.", limit),
 			Fix:     "Repair, uncordon or remove those nodes first.",
@@ -49,7 +49,7 @@ func (n *node) ailment() string {
 	switch {
 	case mco.Degraded(n.Node):
 		return n.Annotations[kube.StateAnnotation]
-	case !n.kubeletReady():
+	case !kube.KubeletReady(n.Node):
 		return "NotReady"
 	case n.Spec.Unschedulable:
 		return "cordoned"
@@ -68,7 +68,7 @@ func nodeDegraded(v *view) []plan.Finding {
 			detail += fmt.Sprintf(" Its daemon says: %.300s", reason)
 		}
 		findings = append(findings, plan.Finding{
-			Code: "node-degraded", Severity: plan.Warning, Nodes: []string{n.Name}, Detail: detail,
+			Code: plan.CodeNodeDegraded, Severity: plan.Warning, Nodes: []string{n.Name}, Detail: detail,
 			Summary: fmt.Sprintf("%s is %s", n.Name, n.ailment()),
 			Fix:     "Read the log of its machine-config-daemon pod in " + kube.MCONamespace + ".",
 		})

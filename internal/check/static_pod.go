@@ -32,7 +32,7 @@ func staticPods(v *view) []plan.Finding {
 			continue
 		}
 		added[a.name] = true
-		finding := a.finding(plan.Finding{Code: "static-pod", Severity: plan.Info})
+		finding := a.finding(plan.Finding{Code: plan.CodeStaticPod, Severity: plan.Info})
 		nodes := words.Count(len(finding.Nodes), "node")
 		if fault := staticPodFault(a.text); fault != "" {
 			finding.Severity, finding.Detail, finding.Fix = plan.Error, staticPodHarm, staticPodFix
@@ -50,7 +50,7 @@ func staticPods(v *view) []plan.Finding {
 			}
 			if text, readable := v.text(p.to, file.Path); readable && staticPodFault(text) != "" {
 				findings = append(findings, about(plan.Finding{
-					Code: "static-pod", Severity: plan.Warning, Source: v.fileSource(p.winner(file.Path), file.Path), Detail: staticPodHarm, Fix: staticPodFix,
+					Code: plan.CodeStaticPod, Severity: plan.Warning, Source: v.fileSource(p.winner(file.Path), file.Path), Detail: staticPodHarm, Fix: staticPodFix,
 					Summary: fmt.Sprintf("The kubelet keeps trying to run %s, but %s", file.Path, staticPodFault(text)),
 				}, p))
 			}

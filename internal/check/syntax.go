@@ -25,7 +25,7 @@ func syntaxInvalid(v *view) []plan.Finding {
 		}
 		if line := badLine(added.text); line > 0 {
 			findings = append(findings, added.finding(plan.Finding{
-				Code: "syntax-invalid", Severity: plan.Error, Detail: harm,
+				Code: plan.CodeSyntaxInvalid, Severity: plan.Error, Detail: harm,
 				Summary: fmt.Sprintf("%s is not valid %s at line %d", added.name, language, line),
 				Fix:     "Correct that line. The operator does not look inside the file.",
 			}))

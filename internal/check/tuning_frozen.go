@@ -13,7 +13,7 @@ func frozenTuning(v *view) []plan.Finding {
 	var findings []plan.Finding
 	for _, freeze := range v.Tuning.Freezes {
 		finding := describeFreeze(freeze)
-		finding.Code, finding.Severity, finding.Pools = "tuning-frozen", errorIf(freeze.Caused && freeze.Behind), freeze.Pools
+		finding.Code, finding.Severity, finding.Pools = plan.CodeTuningFrozen, errorIf(freeze.Caused && freeze.Behind), freeze.Pools
 		findings = append(findings, v.on(freeze.Subject, finding))
 	}
 	return findings

@@ -24,7 +24,7 @@ func mixedHardware(v *view) []plan.Finding {
 	for _, conflict := range v.Tuning.Conflicts {
 		most, odd := conflict.Groups[0], conflict.Groups[1]
 		findings = append(findings, v.on(conflict.Subject, plan.Finding{
-			Code: "mixed-hardware", Severity: errorIf(conflict.Caused),
+			Code: plan.CodeMixedHardware, Severity: errorIf(conflict.Caused),
 			Summary: fmt.Sprintf("The nodes of pool %s disagree on their kernel arguments, so the pool gets no new ones", conflict.Pool),
 			Detail: fmt.Sprintf("Against %s, the arguments of %s differ: %s. The Node Tuning Operator writes %s only when all nodes report the same line, "+
 				"and is Degraded until then. When the odd nodes leave, the change that was held back reboots the rest.",
@@ -49,7 +49,7 @@ func missingCPUs(v *view) []plan.Finding {
 			"offlined": "The unit that takes CPUs offline fails at every boot.",
 		}[misfit.Field]
 		finding := v.on(misfit.Subject, plan.Finding{
-			Code: "cpus-missing", Severity: errorIf(misfit.Caused),
+			Code: plan.CodeCPUsMissing, Severity: errorIf(misfit.Caused),
 			Summary: fmt.Sprintf("%s names %s CPUs that the nodes lack: %s", misfit.Ref, misfit.Field, misfit.CPUs),
 			Detail:  fmt.Sprintf("The highest CPU of %s is %d. %s", some(misfit.Nodes), misfit.Have-1, effect),
 			Fix:     fmt.Sprintf("Keep spec.cpu.%s within 0-%d.", misfit.Field, misfit.Have-1),
@@ -69,7 +69,7 @@ func secondReboots(v *view) []plan.Finding {
 			cause = "The reboot turns sibling threads off or on (nosmt), which changes the CPUs of nodes that have two threads a core."
 		}
 		finding := plan.Finding{
-			Code: "second-reboot", Severity: plan.Warning,
+			Code: plan.CodeSecondReboot, Severity: plan.Warning,
 			Summary: fmt.Sprintf("Pool %s will reboot a second time, which no pause can prevent", second.Pool),
 			Detail: fmt.Sprintf("%s TuneD then computes other arguments (%s), and they reach the pool once every node has rebooted.",
 				cause, tuning.Difference(second.Now, second.Then)),

@@ -12,7 +12,7 @@ import (
 func ignoredTuning(v *view) []plan.Finding {
 	var findings []plan.Finding
 	for _, loss := range v.Tuning.Losses {
-		finding := plan.Finding{Code: "setting-ignored", Severity: plan.Warning}
+		finding := plan.Finding{Code: plan.CodeSettingIgnored, Severity: plan.Warning}
 		switch loss.Cause {
 		case tuning.LineBreak:
 			finding.Summary = fmt.Sprintf("The kernel arguments of %s are cut off at %s", loss.Ref, loss.Text)
@@ -34,7 +34,7 @@ func ignoredTuning(v *view) []plan.Finding {
 			finding.Detail = "The Node Tuning Operator reads only its own namespace."
 			finding.Fix = "Set metadata.namespace to " + kube.TuningNamespace + "."
 		case tuning.Outranked:
-			finding.Code = "setting-shadowed"
+			finding.Code = plan.CodeSettingShadowed
 			finding.Summary = fmt.Sprintf("No node of pool %s runs the tuning of %s", loss.Pool, loss.Ref)
 			finding.Detail = fmt.Sprintf("A node runs one profile. Profile %s outranks this one and does not include it.", loss.Text)
 			finding.Fix = fmt.Sprintf("Include this profile in %s, or keep only one of the two.", loss.Text)

@@ -13,7 +13,7 @@ func lateTuning(v *view) []plan.Finding {
 	var findings []plan.Finding
 	for _, late := range v.Tuning.Late {
 		finding := plan.Finding{
-			Code: "latent-reboot", Severity: plan.Warning,
+			Code: plan.CodeLatentReboot, Severity: plan.Warning,
 			Summary: fmt.Sprintf("Pool %s will reboot by itself once TuneD has restarted on all its nodes", late.Pool),
 		}
 		var why string

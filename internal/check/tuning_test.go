@@ -39,7 +39,7 @@ func tunedAlready(documents ...string) alteration {
 	return func(t *testing.T, state *kube.State) {
 		before := state.Clone()
 		having(documents...)(t, state)
-		tuning.Predict(before, state)
+		tuning.Predict(before, state.Mutable())
 		if err := fixture.Settle(state); err != nil {
 			t.Fatal(err)
 		}

@@ -36,7 +36,7 @@ func unitUnknown(v *view) []plan.Finding {
 			}
 			if lacking := filter(v.poolsOf(mc), func(p *pool) bool { return !v.hasUnit(p, unit.Name) }); len(lacking) > 0 {
 				finding := plan.Finding{
-					Code: "unit-unknown", Severity: plan.Warning, Source: v.source(configRef(mc), plan.Part{Kind: plan.PartUnit, Name: unit.Name}),
+					Code: plan.CodeUnitUnknown, Severity: plan.Warning, Source: v.source(configRef(mc), plan.Part{Kind: plan.PartUnit, Name: unit.Name}),
 					Summary: unit.Name + " is enabled, but has no contents and is not known to be on the host",
 					Detail:  "If the host lacks it, the node reboots for nothing or, on older releases, turns Degraded.",
 					Fix:     "Give the unit its contents, or check the name with `systemctl list-unit-files` on a node.",

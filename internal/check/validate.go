@@ -11,17 +11,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolform/poolform/internal/model/apiserver"
+	"github.com/poolform/poolform/internal/model/releases"
 
 	"github.com/poolform/poolform/internal/changeset"
 	"github.com/poolform/poolform/internal/diff"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/ignition"
-	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/plan"
 )
-
-// portable are the findings that look at nothing but the input.
-var portable = []string{"address-malformed", "crlf-script", "mode-decimal", "path-read-only", "setting-ignored", "static-pod", "syntax-invalid"}
 
 // Validate returns a plan that has only findings, and a change for each object. The error is plan.Mistakes.
 func Validate(desired *plan.Desired) (*plan.Plan, error) {
@@ -31,23 +28,22 @@ func Validate(desired *plan.Desired) (*plan.Plan, error) {
 		return nil, mask.Mistakes(err)
 	}
 	type identity struct {
-		code, summary string
-		source        plan.Source
+		code    plan.Code
+		summary string
+		source  plan.Source
 	}
 	inOldest := map[identity]bool{}
-	for _, finding := range onRelease(desired, resolved, mco.OldestRow) {
+	for _, finding := range onRelease(desired, resolved, releases.Oldest) {
 		inOldest[identity{finding.Code, finding.Summary, finding.Source}] = true
 	}
-	findings := slices.DeleteFunc(onRelease(desired, resolved, mco.NewestRow), func(finding plan.Finding) bool {
+	findings := slices.DeleteFunc(onRelease(desired, resolved, releases.Newest), func(finding plan.Finding) bool {
 		return !inOldest[identity{finding.Code, finding.Summary, finding.Source}]
 	})
 	findings = slices.Concat(desired.Findings, findings)
 	for i := range findings {
 		f := &findings[i]
 		f.Summary, f.Detail, f.Fix, f.Pools = mask.Text(f.Summary), mask.Text(f.Detail), mask.Text(f.Fix), nil
-		if f.Severity == plan.Error && f.Code != "rejected" && slices.Contains(desired.Guard.Allow, f.Code) {
-			f.Severity, f.Allowed = plan.Warning, true
-		}
+		f.Allow(desired.Guard.Allow)
 	}
 	slices.SortStableFunc(findings, func(a, b plan.Finding) int {
 		return cmp.Or(cmp.Compare(a.Source.File, b.Source.File), cmp.Compare(a.Source.Line, b.Source.Line))
@@ -55,11 +51,11 @@ func Validate(desired *plan.Desired) (*plan.Plan, error) {
 	return &plan.Plan{Changes: resolved.Changes, Findings: findings}, nil
 }
 
-func onRelease(desired *plan.Desired, resolved changeset.Result, minor int) []plan.Finding {
+func onRelease(desired *plan.Desired, resolved changeset.Result, release releases.Release) []plan.Finding {
 	before, after := kube.NewState(), resolved.After.Clone()
 	kube.ClusterVersions.Put(before, &configv1.ClusterVersion{
 		ObjectMeta: metav1.ObjectMeta{Name: "version"},
-		Status:     configv1.ClusterVersionStatus{Desired: configv1.Release{Version: fmt.Sprintf("4.%d.0", minor)}},
+		Status:     configv1.ClusterVersionStatus{Desired: configv1.Release{Version: release.String() + ".0"}},
 	})
 	// A pool for each role, since the checks look at what a pool would get.
 	for _, o := range after.List(kube.Pools.KindInfo) {
@@ -75,7 +71,7 @@ func onRelease(desired *plan.Desired, resolved changeset.Result, minor int) []pl
 	findings := slices.DeleteFunc(Run(Input{
 		Desired: desired, Before: before, After: after, Plan: &plan.Plan{Changes: resolved.Changes}, Origin: resolved.Origin,
 	}), func(finding plan.Finding) bool {
-		return !slices.Contains(portable, finding.Code) || finding.Severity == plan.Info
+		return !finding.Code.NeedsNoCluster() || finding.Severity == plan.Info
 	})
 
 	whole := map[plan.Ref]bool{}
@@ -87,7 +83,7 @@ func onRelease(desired *plan.Desired, resolved changeset.Result, minor int) []pl
 			field, _, _ := strings.Cut(fault, ": ")
 			field, _, _ = strings.Cut(field, "[")
 			findings = append(findings, plan.Finding{
-				Code: "rejected", Severity: plan.Error, Summary: fmt.Sprintf("The cluster would refuse %s: %s", change.Ref, fault),
+				Code: plan.CodeRejected, Severity: plan.Error, Summary: fmt.Sprintf("The cluster would refuse %s: %s", change.Ref, fault),
 				Source: resolved.Origin(change.Ref, plan.Part{Kind: plan.PartField, Name: field}).Source,
 			})
 		}

@@ -58,7 +58,7 @@ func TestTheExampleClusterIsUpToDate(t *testing.T) {
 	if *update {
 		fresh = committed
 	}
-	if err := cluster.WriteSnapshot((*cluster.State)(exampleCluster(t)), fresh); err != nil {
+	if err := cluster.WriteSnapshot(exampleCluster(t), fresh); err != nil {
 		t.Fatal(err)
 	}
 	contents := func(dir string) map[string]string {

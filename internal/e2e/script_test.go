@@ -89,7 +89,7 @@ type script struct {
 func (s *script) cluster(ts *testscript.TestScript, args []string) {
 	state := fixture.Cluster(fixture.Options{})
 	if len(args) > 0 {
-		state = (*kube.State)(must(cluster.ReadSnapshot(ts.MkAbs(args[0])))(s.t))
+		state = must(cluster.ReadSnapshot(ts.MkAbs(args[0])))(s.t)
 	}
 	s.sandbox = sandboxtest.Load(s.t, state, sandbox.Behaviour{})
 	s.client = must(kubeclient.New(s.sandbox.Config()))(s.t)

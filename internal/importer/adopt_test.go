@@ -20,10 +20,10 @@ import (
 
 func TestAdoptingALiveClusterRebootsNothingAndAnEditThenPlansOneLine(t *testing.T) {
 	snapshot := must(cluster.ReadSnapshot(recorded.Path(t, "clusters", "4.20-custom")))
-	sb := sandboxtest.Load(t, (*kube.State)(snapshot), sandbox.Behaviour{})
+	sb := sandboxtest.Load(t, snapshot, sandbox.Behaviour{})
 	before := sandboxtest.Settle(t, sb)
 	live := must(cluster.FromConfig(sb.Config()))
-	dir := written(t, must(importer.FromState((*kube.State)(must(live.Read(t.Context()))), "prod")))
+	dir := written(t, must(importer.FromState(must(live.Read(t.Context())), "prod")))
 	planned := func() *plan.Plan {
 		return must(planner.Plan(must(hcl.Load(dir, hcl.Options{})), must(live.Read(t.Context())), planner.Options{}))
 	}

@@ -1,6 +1,12 @@
 package kube
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
 
 // NodeFeatureDiscovery is the part of nfd.openshift.io/v1 NodeFeatureDiscovery,
 // one installation of NFD, that decides which labels nodes get.
@@ -30,4 +36,27 @@ type DiscoveryOperand struct {
 // DiscoveryWorkerConfig holds the workers' settings, as YAML text.
 type DiscoveryWorkerConfig struct {
 	ConfigData string `json:"configData"`
+}
+
+// NamedLikeDiscovery reports whether the name of a namespace or workload suggests that it is Node Feature Discovery's.
+func NamedLikeDiscovery(name string) bool {
+	return strings.Contains(name, "nfd") || strings.Contains(name, "node-feature-discovery")
+}
+
+// DiscoveryNamespaces lists the namespaces in which Node Feature Discovery runs, whoever installed it.
+func DiscoveryNamespaces(state *State) []string {
+	namespaces := sets.New[string]()
+	for instance := range state.Each(Discoveries.KindInfo) {
+		namespaces.Insert(instance.Meta.GetNamespace())
+	}
+	if len(namespaces) > 0 {
+		return sets.List(namespaces)
+	}
+	// Without the operator, only the workers' reports show where they run.
+	for _, features := range slices.Concat(state.List(NodeFeatures.KindInfo), state.List(ForkNodeFeatures.KindInfo)) {
+		if features.Meta.GetAnnotations()["nfd.node.kubernetes.io/worker.version"] != "" || NamedLikeDiscovery(features.Meta.GetNamespace()) {
+			namespaces.Insert(features.Meta.GetNamespace())
+		}
+	}
+	return sets.List(namespaces)
 }

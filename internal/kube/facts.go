@@ -62,18 +62,48 @@ func PoolSelector(o *Object) *metav1.LabelSelector {
 	return nil
 }
 
-// UpgradingTo returns the release that the cluster is moving to, or nothing if it is not upgrading.
-func UpgradingTo(state *State) string {
+// KubeletReady looks at a node's Ready condition alone, so it also holds for a cordoned node.
+func KubeletReady(node *corev1.Node) bool {
+	return !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue
+	})
+}
+
+// EtcdReadiness says, by node, whether its etcd pod is ready. A node that has no such pod in the state is absent.
+func EtcdReadiness(state *State) map[string]bool {
+	ready := map[string]bool{}
+	for o := range state.Each(Pods.KindInfo) {
+		pod := Pods.Of(o)
+		if pod.Namespace == EtcdNamespace && (pod.Labels["app"] == "etcd" || pod.Name == "etcd-"+pod.Spec.NodeName) {
+			others, seen := ready[pod.Spec.NodeName]
+			ready[pod.Spec.NodeName] = (others || !seen) && pod.DeletionTimestamp == nil && PodReady(pod)
+		}
+	}
+	return ready
+}
+
+// Upgrade is a cluster's move to another release.
+type Upgrade struct {
+	// To names the version for a message.
+	To string
+	// Installation is set if the cluster has never finished reaching its first release.
+	Installation bool
+}
+
+// UpgradeOf returns the upgrade that is under way, or nil if the state shows none.
+func UpgradeOf(state *State) *Upgrade {
 	version := ClusterVersions.Get(state, "version")
 	if version == nil {
-		return ""
+		return nil
 	}
-	progressing := slices.ContainsFunc(version.Status.Conditions, func(c configv1.ClusterOperatorStatusCondition) bool {
+	history := version.Status.History // the newest entry comes first
+	if len(history) > 0 && history[0].State == configv1.PartialUpdate {
+		return &Upgrade{To: cmp.Or(history[0].Version, version.Status.Desired.Version, "another release"), Installation: len(history) == 1}
+	}
+	if slices.ContainsFunc(version.Status.Conditions, func(c configv1.ClusterOperatorStatusCondition) bool {
 		return c.Type == configv1.OperatorProgressing && c.Status == configv1.ConditionTrue
-	})
-	// The first entry of the history is the newest.
-	if history := version.Status.History; !progressing && (len(history) == 0 || history[0].State != configv1.PartialUpdate) {
-		return ""
+	}) {
+		return &Upgrade{To: cmp.Or(version.Status.Desired.Version, "another release")}
 	}
-	return cmp.Or(version.Status.Desired.Version, "another release")
+	return nil
 }

@@ -17,9 +17,11 @@ type KindInfo struct {
 	Group    string
 	Version  string
 	Resource string // the plural in URLs and must-gather folders
-	// Namespaced is the usual scope. That of NodeFeatureRule depends on who
-	// installed it: ask State.Namespaced.
-	Namespaced bool
+	Traits   Traits
+	// ShortName is the abbreviation that oc accepts, if there is one.
+	ShortName string
+	// DefaultNamespace is where the kind's operator looks for its objects, if it has such a place.
+	DefaultNamespace string
 
 	empty func() metav1.Object
 }
@@ -48,13 +50,23 @@ var kinds []*KindInfo
 func register[T any, P interface {
 	*T
 	metav1.Object
-}](group, version, name, resource string, namespaced bool) Kind[T] {
+}](group, version, name, resource string, traits Traits) Kind[T] {
 	info := &KindInfo{
-		Name: name, Group: group, Version: version, Resource: resource, Namespaced: namespaced,
+		Name: name, Group: group, Version: version, Resource: resource, Traits: traits,
 		empty: func() metav1.Object { return P(new(T)) },
 	}
 	kinds = append(kinds, info)
 	return Kind[T]{info}
+}
+
+func (k Kind[T]) short(name string) Kind[T] {
+	k.ShortName = name
+	return k
+}
+
+func (k Kind[T]) in(namespace string) Kind[T] {
+	k.DefaultNamespace = namespace
+	return k
 }
 
 // Kinds lists every kind that poolform reads.

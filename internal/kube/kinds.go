@@ -20,64 +20,92 @@ const (
 	nfdGroup      = "nfd.k8s-sigs.io"
 	nfdForkGroup  = "nfd.openshift.io"
 
-	clusterWide = false
-	namespaced  = true
+	// watchedInput is for a kind that users write and apply waits on.
+	watchedInput = ReadAll | Watched | Owned | UniqueName
 )
 
-// Kubernetes' own kinds. Only nodes are read in full: a State holds the few
-// objects of the others that a plan needs.
+// Kubernetes' own kinds.
 var (
-	Nodes             = register[corev1.Node]("", "v1", "Node", "nodes", clusterWide)
-	Pods              = register[corev1.Pod]("", "v1", "Pod", "pods", namespaced)
-	Secrets           = register[corev1.Secret]("", "v1", "Secret", "secrets", namespaced)
-	ConfigMaps        = register[corev1.ConfigMap]("", "v1", "ConfigMap", "configmaps", namespaced)
-	DaemonSets        = register[appsv1.DaemonSet]("apps", "v1", "DaemonSet", "daemonsets", namespaced)
-	DisruptionBudgets = register[policyv1.PodDisruptionBudget]("policy", "v1", "PodDisruptionBudget", "poddisruptionbudgets", namespaced)
-	Leases            = register[coordinationv1.Lease]("coordination.k8s.io", "v1", "Lease", "leases", namespaced)
+	Nodes             = register[corev1.Node]("", "v1", "Node", "nodes", ReadAll|Watched|Shared|FeedsRender).short("no")
+	Pods              = register[corev1.Pod]("", "v1", "Pod", "pods", Namespaced|Workload)
+	Secrets           = register[corev1.Secret]("", "v1", "Secret", "secrets", Namespaced|NotInSnapshots|FeedsTemplates)
+	ConfigMaps        = register[corev1.ConfigMap]("", "v1", "ConfigMap", "configmaps", Namespaced).short("cm")
+	DaemonSets        = register[appsv1.DaemonSet]("apps", "v1", "DaemonSet", "daemonsets", Namespaced|Workload)
+	DisruptionBudgets = register[policyv1.PodDisruptionBudget]("policy", "v1", "PodDisruptionBudget", "poddisruptionbudgets", Namespaced|Workload)
+	Leases            = register[coordinationv1.Lease]("coordination.k8s.io", "v1", "Lease", "leases", Namespaced|NotInSnapshots|Workload)
 )
 
 // The Machine Config Operator's kinds.
 var (
-	MachineConfigs        = register[mcfgv1.MachineConfig](mcoGroup, "v1", "MachineConfig", "machineconfigs", clusterWide)
-	Pools                 = register[mcfgv1.MachineConfigPool](mcoGroup, "v1", "MachineConfigPool", "machineconfigpools", clusterWide)
-	KubeletConfigs        = register[mcfgv1.KubeletConfig](mcoGroup, "v1", "KubeletConfig", "kubeletconfigs", clusterWide)
-	RuntimeConfigs        = register[mcfgv1.ContainerRuntimeConfig](mcoGroup, "v1", "ContainerRuntimeConfig", "containerruntimeconfigs", clusterWide)
-	ControllerConfigs     = register[mcfgv1.ControllerConfig](mcoGroup, "v1", "ControllerConfig", "controllerconfigs", clusterWide)
-	MachineOSConfigs      = register[mcfgv1.MachineOSConfig](mcoGroup, "v1", "MachineOSConfig", "machineosconfigs", clusterWide)
-	MachineConfigurations = register[operatorv1.MachineConfiguration](operatorGroup, "v1", "MachineConfiguration", "machineconfigurations", clusterWide)
-	ContentSourcePolicies = register[operatorv1alpha1.ImageContentSourcePolicy](operatorGroup, "v1alpha1", "ImageContentSourcePolicy", "imagecontentsourcepolicies", clusterWide)
+	// A plan reads every MachineConfig except the rendered ones that nothing uses.
+	MachineConfigs = register[mcfgv1.MachineConfig](mcoGroup, "v1", "MachineConfig", "machineconfigs",
+		watchedInput&^ReadAll|FeedsRender).short("mc")
+	Pools = register[mcfgv1.MachineConfigPool](mcoGroup, "v1", "MachineConfigPool", "machineconfigpools",
+		watchedInput|FeedsRender).short("mcp")
+	ControllerConfigs = register[mcfgv1.ControllerConfig](mcoGroup, "v1", "ControllerConfig", "controllerconfigs",
+		ReadAll|Watched|ExpectedInSnapshots)
+	MachineConfigurations = register[operatorv1.MachineConfiguration](operatorGroup, "v1", "MachineConfiguration", "machineconfigurations",
+		ReadAll|Watched|ExpectedInSnapshots|Shared|UniqueName|FeedsRender)
+	KubeletConfigs = register[mcfgv1.KubeletConfig](mcoGroup, "v1", "KubeletConfig", "kubeletconfigs",
+		watchedInput|ExpectedInSnapshots|FeedsNumberedConfigs)
+	RuntimeConfigs = register[mcfgv1.ContainerRuntimeConfig](mcoGroup, "v1", "ContainerRuntimeConfig", "containerruntimeconfigs",
+		watchedInput|ExpectedInSnapshots|FeedsNumberedConfigs).short("ctrcfg")
+	MachineOSConfigs = register[mcfgv1.MachineOSConfig](mcoGroup, "v1", "MachineOSConfig", "machineosconfigs",
+		ReadAll|WasPreview|Owned)
 )
 
-// The cluster's configuration, where it reaches nodes or describes them.
+// The kinds that say where images come from.
 var (
-	DigestMirrorSets     = register[configv1.ImageDigestMirrorSet](configGroup, "v1", "ImageDigestMirrorSet", "imagedigestmirrorsets", clusterWide)
-	TagMirrorSets        = register[configv1.ImageTagMirrorSet](configGroup, "v1", "ImageTagMirrorSet", "imagetagmirrorsets", clusterWide)
-	Images               = register[configv1.Image](configGroup, "v1", "Image", "images", clusterWide)
-	ClusterImagePolicies = register[configv1.ClusterImagePolicy](configGroup, "v1", "ClusterImagePolicy", "clusterimagepolicies", clusterWide)
-	ImagePolicies        = register[configv1.ImagePolicy](configGroup, "v1", "ImagePolicy", "imagepolicies", namespaced)
-	APIServers           = register[configv1.APIServer](configGroup, "v1", "APIServer", "apiservers", clusterWide)
-	FeatureGates         = register[configv1.FeatureGate](configGroup, "v1", "FeatureGate", "featuregates", clusterWide)
-	NodeConfigs          = register[configv1.Node](configGroup, "v1", "Node", "nodes", clusterWide)
-	Proxies              = register[configv1.Proxy](configGroup, "v1", "Proxy", "proxies", clusterWide)
-	Schedulers           = register[configv1.Scheduler](configGroup, "v1", "Scheduler", "schedulers", clusterWide)
-	Networks             = register[configv1.Network](configGroup, "v1", "Network", "networks", clusterWide)
-	Infrastructures      = register[configv1.Infrastructure](configGroup, "v1", "Infrastructure", "infrastructures", clusterWide)
-	ClusterVersions      = register[configv1.ClusterVersion](configGroup, "v1", "ClusterVersion", "clusterversions", clusterWide)
+	Images = register[configv1.Image](configGroup, "v1", "Image", "images",
+		ReadAll|Watched|ExpectedInSnapshots|Shared|FeedsRegistries)
+	DigestMirrorSets = register[configv1.ImageDigestMirrorSet](configGroup, "v1", "ImageDigestMirrorSet", "imagedigestmirrorsets",
+		watchedInput|ExpectedInSnapshots|FeedsRegistries).short("idms")
+	TagMirrorSets = register[configv1.ImageTagMirrorSet](configGroup, "v1", "ImageTagMirrorSet", "imagetagmirrorsets",
+		watchedInput|ExpectedInSnapshots|FeedsRegistries).short("itms")
+	ContentSourcePolicies = register[operatorv1alpha1.ImageContentSourcePolicy](operatorGroup, "v1alpha1", "ImageContentSourcePolicy", "imagecontentsourcepolicies",
+		watchedInput|ExpectedInSnapshots|FeedsRegistries).short("icsp")
+	ClusterImagePolicies = register[configv1.ClusterImagePolicy](configGroup, "v1", "ClusterImagePolicy", "clusterimagepolicies",
+		ReadAll|WasPreview|Owned|FeedsSignatures)
+	ImagePolicies = register[configv1.ImagePolicy](configGroup, "v1", "ImagePolicy", "imagepolicies",
+		Namespaced|ReadAll|WasPreview|Owned|FeedsSignatures)
+)
+
+// The cluster's settings, where they reach nodes or describe them.
+var (
+	APIServers      = register[configv1.APIServer](configGroup, "v1", "APIServer", "apiservers", ReadAll|Shared|FeedsTemplates)
+	FeatureGates    = register[configv1.FeatureGate](configGroup, "v1", "FeatureGate", "featuregates", ReadAll|Shared|FeedsTemplates)
+	NodeConfigs     = register[configv1.Node](configGroup, "v1", "Node", "nodes", ReadAll|Shared|FeedsTemplates)
+	Proxies         = register[configv1.Proxy](configGroup, "v1", "Proxy", "proxies", ReadAll|Shared|FeedsTemplates)
+	Schedulers      = register[configv1.Scheduler](configGroup, "v1", "Scheduler", "schedulers", ReadAll|Shared)
+	Networks        = register[configv1.Network](configGroup, "v1", "Network", "networks", ReadAll)
+	Infrastructures = register[configv1.Infrastructure](configGroup, "v1", "Infrastructure", "infrastructures", ReadAll)
+	ClusterVersions = register[configv1.ClusterVersion](configGroup, "v1", "ClusterVersion", "clusterversions", ReadAll)
 )
 
 // The Node Tuning Operator's kinds.
 var (
-	Tuneds              = register[Tuned](tunedGroup, "v1", "Tuned", "tuneds", namespaced)
-	TunedProfiles       = register[TunedProfile](tunedGroup, "v1", "Profile", "profiles", namespaced)
-	PerformanceProfiles = register[PerformanceProfile]("performance.openshift.io", "v2", "PerformanceProfile", "performanceprofiles", clusterWide)
+	Tuneds = register[Tuned](tunedGroup, "v1", "Tuned", "tuneds",
+		Namespaced|watchedInput|ExpectedInSnapshots|FeedsTuning).in(TuningNamespace)
+	TunedProfiles = register[TunedProfile](tunedGroup, "v1", "Profile", "profiles",
+		Namespaced|ReadAll|Watched).in(TuningNamespace)
+	PerformanceProfiles = register[PerformanceProfile]("performance.openshift.io", "v2", "PerformanceProfile", "performanceprofiles",
+		watchedInput|FeedsTuning)
 )
 
-// Node Feature Discovery's kinds. Rules and features exist in upstream's API
+// Node Feature Discovery's kinds. Rules and features exist both in upstream's API
 // group and in that of OpenShift's fork.
 var (
-	Discoveries      = register[NodeFeatureDiscovery](nfdForkGroup, "v1", "NodeFeatureDiscovery", "nodefeaturediscoveries", namespaced)
-	FeatureRules     = register[nfdv1alpha1.NodeFeatureRule](nfdGroup, "v1alpha1", "NodeFeatureRule", "nodefeaturerules", namespaced)
-	NodeFeatures     = register[nfdv1alpha1.NodeFeature](nfdGroup, "v1alpha1", "NodeFeature", "nodefeatures", namespaced)
-	ForkFeatureRules = register[nfdv1alpha1.NodeFeatureRule](nfdForkGroup, "v1alpha1", "NodeFeatureRule", "nodefeaturerules", namespaced)
-	ForkNodeFeatures = register[nfdv1alpha1.NodeFeature](nfdForkGroup, "v1alpha1", "NodeFeature", "nodefeatures", namespaced)
+	Discoveries = register[NodeFeatureDiscovery](nfdForkGroup, "v1", "NodeFeatureDiscovery", "nodefeaturediscoveries",
+		Namespaced|watchedInput|FeedsDiscovery).in(DiscoveryNamespace)
+	FeatureRules = register[nfdv1alpha1.NodeFeatureRule](nfdGroup, "v1alpha1", "NodeFeatureRule", "nodefeaturerules",
+		Namespaced|watchedInput|FeedsDiscovery).short("nfr")
+	NodeFeatures = register[nfdv1alpha1.NodeFeature](nfdGroup, "v1alpha1", "NodeFeature", "nodefeatures",
+		Namespaced|ReadAll|Watched).in(DiscoveryNamespace)
+	ForkFeatureRules = register[nfdv1alpha1.NodeFeatureRule](nfdForkGroup, "v1alpha1", "NodeFeatureRule", "nodefeaturerules",
+		Namespaced|watchedInput&^UniqueName|FeedsDiscovery)
+	ForkNodeFeatures = register[nfdv1alpha1.NodeFeature](nfdForkGroup, "v1alpha1", "NodeFeature", "nodefeatures",
+		Namespaced|ReadAll|Watched).in(DiscoveryNamespace)
 )
+
+// Essential are the kinds without which there is nothing to plan against.
+var Essential = []*KindInfo{Pools.KindInfo, MachineConfigs.KindInfo, Nodes.KindInfo}

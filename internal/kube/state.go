@@ -62,6 +62,12 @@ func (s *State) Clone() *State {
 	return clone
 }
 
+// Mutable marks a state that a function changes in place, so that its signature says so.
+type Mutable struct{ *State }
+
+// Mutable returns s for a function that is to change it.
+func (s *State) Mutable() Mutable { return Mutable{s} }
+
 // Refresh takes some kinds, and the notes, from a later reading of the same source.
 func (s *State) Refresh(later *State, kinds ...*KindInfo) {
 	for _, kind := range kinds {
@@ -123,7 +129,7 @@ func (s *State) Namespaced(kind *KindInfo) bool {
 	if scope, known := s.scope[kind]; known {
 		return scope
 	}
-	return kind.Namespaced
+	return kind.Has(Namespaced)
 }
 
 // SetNamespaced records the scope in which this cluster serves a kind.

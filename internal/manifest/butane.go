@@ -70,7 +70,7 @@ func (r *reader) reportButane(f file, d decode.Document, root *yaml.Node, proble
 			continue
 		}
 		r.findings = append(r.findings, plan.Finding{
-			Code: "butane-warning", Severity: plan.Warning, Source: source,
+			Code: plan.CodeButaneWarning, Severity: plan.Warning, Source: source,
 			Summary: fmt.Sprintf("Butane warns of %s: %s", entry.Context, entry.Message),
 			Detail:  "The MachineConfig is made all the same, as the butane command would.", Fix: "Correct the line, or remove it.",
 		})

@@ -10,12 +10,6 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-var shortNames = map[string]*kube.KindInfo{
-	"mc": kube.MachineConfigs.KindInfo, "mcp": kube.Pools.KindInfo, "ctrcfg": kube.RuntimeConfigs.KindInfo,
-	"idms": kube.DigestMirrorSets.KindInfo, "itms": kube.TagMirrorSets.KindInfo, "icsp": kube.ContentSourcePolicies.KindInfo,
-	"nfr": kube.FeatureRules.KindInfo, "no": kube.Nodes.KindInfo, "cm": kube.ConfigMaps.KindInfo,
-}
-
 // deletions lists what --delete names, and what the base has and the input lacks.
 func (r *reader) deletions(arguments []string, kept []plan.Object, base []object) []plan.Ref {
 	var refs []plan.Ref
@@ -42,7 +36,7 @@ func (r *reader) deletions(arguments []string, kept []plan.Object, base []object
 		case kube.Nodes.Is(o.Ref):
 			stays[o.Ref] = true
 			r.findings = append(r.findings, plan.Finding{
-				Code: "not-considered", Severity: plan.Warning, Source: o.Origin.Source,
+				Code: plan.CodeNotConsidered, Severity: plan.Warning, Source: o.Origin.Source,
 				Summary: fmt.Sprintf("%s is gone from the input, and is left as it is", o.Ref),
 				Detail:  "A manifest of a node sets its labels. Removing the manifest is not taken as a wish to remove the node.",
 				Fix:     "To take a label away, keep the manifest and set the label to null.",
@@ -70,7 +64,7 @@ func parseRef(argument string) (ref plan.Ref, problem string) {
 		return ref, fmt.Sprintf("%s is not a kind that configures nodes.%s", parts[0], words.Question(parts[0], names))
 	}
 	if ref = kind.Ref("", parts[len(parts)-1]); len(parts) == 3 {
-		if !kind.Namespaced {
+		if !kind.Has(kube.Namespaced) {
 			return ref, fmt.Sprintf("A %s has no namespace. Write %s.", kind.Name, ref)
 		}
 		ref.Namespace = parts[1]
@@ -85,8 +79,8 @@ func parseRef(argument string) (ref plan.Ref, problem string) {
 // group after a dot if need be. Without one, Node is Kubernetes' own.
 func kindCalled(word string) *kube.KindInfo {
 	name, group, _ := strings.Cut(word, ".")
-	if short := shortNames[name]; short != nil {
-		name = short.Resource
+	if i := slices.IndexFunc(kube.Kinds(), func(kind *kube.KindInfo) bool { return kind.ShortName == name }); i >= 0 && name != "" {
+		name = kube.Kinds()[i].Resource
 	}
 	for _, kind := range kube.Kinds() {
 		if (name == strings.ToLower(kind.Name) || name == kind.Resource) && strings.HasPrefix(kind.Group, strings.TrimPrefix(group, kind.Version+".")) {

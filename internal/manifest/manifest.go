@@ -139,7 +139,7 @@ func (r *reader) choose(first, second object) object {
 		return first
 	}
 	r.findings = append(r.findings, plan.Finding{
-		Code: "defined-twice", Severity: plan.Warning, Source: second.Origin.Source,
+		Code: plan.CodeDefinedTwice, Severity: plan.Warning, Source: second.Origin.Source,
 		Summary: fmt.Sprintf("%s is also defined at %s, which is ignored", second.Ref, first.Origin.Source),
 		Detail:  why, Fix: "Keep one definition, or bring the two in step.",
 	})

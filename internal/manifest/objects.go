@@ -154,10 +154,10 @@ func (r *reader) wellFormed(source plan.Source, value jsonobj.Map, node *yaml.No
 
 // namespace gives the namespace that an object goes into.
 func (r *reader) namespace(source plan.Source, kind *kube.KindInfo, ref plan.Ref) string {
-	if !kind.Namespaced {
+	if !kind.Has(kube.Namespaced) {
 		return "" // Kustomize adds one to kinds that it does not know, and oc drops it
 	}
-	home := homeNamespace(kind)
+	home := kind.DefaultNamespace
 	switch {
 	case ref.Namespace != "" || kind.Name == kube.FeatureRules.Name: // whether a rule has one depends on the cluster
 		return ref.Namespace
@@ -165,22 +165,12 @@ func (r *reader) namespace(source plan.Source, kind *kube.KindInfo, ref plan.Ref
 		r.mistake(source, fmt.Sprintf("%s has no namespace", ref), "Set metadata.namespace.")
 	default:
 		r.findings = append(r.findings, plan.Finding{
-			Code: "namespace-assumed", Severity: plan.Info, Source: source,
+			Code: plan.CodeNamespaceAssumed, Severity: plan.Info, Source: source,
 			Summary: fmt.Sprintf("%s has no namespace, and goes into %s", ref, home),
 			Detail:  "`oc apply` would use the current project, where the operator may not look.", Fix: "Set metadata.namespace.",
 		})
 	}
 	return home
-}
-
-func homeNamespace(kind *kube.KindInfo) string {
-	switch kind {
-	case kube.Tuneds.KindInfo, kube.TunedProfiles.KindInfo:
-		return kube.TuningNamespace
-	case kube.Discoveries.KindInfo, kube.NodeFeatures.KindInfo, kube.ForkNodeFeatures.KindInfo:
-		return kube.DiscoveryNamespace
-	}
-	return ""
 }
 
 // secretValues lists a Secret's values, both as written and decoded.
@@ -201,7 +191,7 @@ func secretValues(secret jsonobj.Map) []string {
 func (r *reader) warnOfRepeatedKeys(file string, node *yaml.Node) {
 	for _, key := range repeatedKeys(node) {
 		r.findings = append(r.findings, plan.Finding{
-			Code: "defined-twice", Severity: plan.Warning, Source: plan.Source{File: file, Line: key.Line},
+			Code: plan.CodeDefinedTwice, Severity: plan.Warning, Source: plan.Source{File: file, Line: key.Line},
 			Summary: fmt.Sprintf("The key %q is given twice, and its first value is ignored", key.Value),
 			Detail:  "The later one counts, as with `oc apply`.", Fix: "Join the two into one.",
 		})

@@ -25,25 +25,14 @@ type other struct {
 
 // considered reports whether an object of a kind that poolform reads can change a node.
 func considered(ref plan.Ref) bool {
-	switch kube.Lookup(ref.Group, ref.Kind) {
-	case kube.Pods.KindInfo, kube.DaemonSets.KindInfo, kube.DisruptionBudgets.KindInfo, kube.Leases.KindInfo:
-		return false
-	case kube.Secrets.KindInfo, kube.ConfigMaps.KindInfo:
+	if kube.Secrets.Is(ref) || kube.ConfigMaps.Is(ref) {
 		return kube.ReachesNodes(ref)
 	}
-	return true
-}
-
-// distinctive are kinds whose names nothing else uses, so that a near miss is a slip.
-var distinctive = []*kube.KindInfo{
-	kube.MachineConfigs.KindInfo, kube.Pools.KindInfo, kube.KubeletConfigs.KindInfo, kube.RuntimeConfigs.KindInfo,
-	kube.MachineConfigurations.KindInfo, kube.ContentSourcePolicies.KindInfo, kube.DigestMirrorSets.KindInfo,
-	kube.TagMirrorSets.KindInfo, kube.Tuneds.KindInfo, kube.PerformanceProfiles.KindInfo,
-	kube.Discoveries.KindInfo, kube.FeatureRules.KindInfo,
+	return !kube.Workload.Match(ref)
 }
 
 func distinctiveKind(name string) *kube.KindInfo {
-	for _, kind := range distinctive {
+	for _, kind := range kube.UniqueName.Kinds() {
 		if kind.Name == name {
 			return kind
 		}
@@ -61,7 +50,7 @@ func usualVersion(kindName string) string {
 // passOver lists an object as not considered, unless it is one of ours misspelt:
 // "no changes" would be a false answer to that.
 func (r *reader) passOver(source plan.Source, ref plan.Ref, t typeMeta, node *yaml.Node) {
-	for _, kind := range distinctive {
+	for _, kind := range kube.UniqueName.Kinds() {
 		nearKind := strings.EqualFold(t.kind, kind.Name) || ref.Group == kind.Group && levenshtein.Distance(t.kind, kind.Name, nil) <= 2
 		nearGroup := ref.Group == "" || strings.HasSuffix(ref.Group, ".openshift.io") && strings.Count(ref.Group, ".") == 2 || words.Closest(ref.Group, []string{kind.Group}) != ""
 		if nearKind && nearGroup && kube.Lookup(ref.Group, ref.Kind) == nil {
@@ -92,7 +81,7 @@ func (r *reader) notConsidered() []plan.Finding {
 	var findings []plan.Finding
 	byKind := map[string][]other{}
 	for _, o := range r.others {
-		finding := plan.Finding{Code: "not-considered", Severity: plan.Warning, Source: o.source}
+		finding := plan.Finding{Code: plan.CodeNotConsidered, Severity: plan.Warning, Source: o.source}
 		switch {
 		case o.kind == kustomization && o.name == "":
 			finding.Summary = "The kustomization is not considered"
@@ -116,7 +105,7 @@ func (r *reader) notConsidered() []plan.Finding {
 
 func listOthers(kind string, others []other) plan.Finding {
 	const shown = 10
-	finding := plan.Finding{Code: "not-considered", Severity: plan.Info, Source: others[0].source,
+	finding := plan.Finding{Code: plan.CodeNotConsidered, Severity: plan.Info, Source: others[0].source,
 		Detail: "poolform plans and applies only what configures nodes.", Fix: "Apply these with oc."}
 	var names []string
 	for _, o := range others {

@@ -54,7 +54,7 @@ type output struct {
 }
 
 type finding struct {
-	Code     string        `json:"code"`
+	Code     plan.Code     `json:"code"`
 	Severity plan.Severity `json:"severity"`
 	Summary  string        `json:"summary"`
 	Detail   string        `json:"detail,omitempty"`

@@ -47,7 +47,7 @@ func MistakeAnnotations(mistakes plan.Mistakes) []plan.Finding {
 	})
 }
 
-func annotationTitle(f plan.Finding) string { return strings.TrimSpace("poolform " + f.Code) }
+func annotationTitle(f plan.Finding) string { return strings.TrimSpace("poolform " + string(f.Code)) }
 
 func annotationText(f plan.Finding) string {
 	text := f.Summary + "\n" + f.Detail
@@ -101,7 +101,7 @@ func GitLab(w io.Writer, findings []plan.Finding) error {
 		}
 		issue := qualityIssue{
 			Description: annotationText(f), CheckName: annotationTitle(f), Severity: levels[f.Severity],
-			Fingerprint: fmt.Sprintf("%x", sha256.Sum256([]byte(f.Code+"\n"+f.Source.String()+"\n"+f.Summary))),
+			Fingerprint: fmt.Sprintf("%x", sha256.Sum256([]byte(string(f.Code)+"\n"+f.Source.String()+"\n"+f.Summary))),
 		}
 		issue.Location.Path, issue.Location.Lines.Begin = filepath.ToSlash(f.Source.File), max(f.Source.Line, 1)
 		issues = append(issues, issue)

@@ -102,7 +102,7 @@ type reasonJSON struct {
 }
 
 type findingJSON struct {
-	Code     string        `json:"code"`
+	Code     plan.Code     `json:"code"`
 	Severity plan.Severity `json:"severity"`
 	Summary  string        `json:"summary"`
 	Detail   string        `json:"detail"`

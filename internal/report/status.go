@@ -54,18 +54,20 @@ func (s Status) Concerns() []string {
 	if s.Declared != nil && len(s.Declared.Changes) > 0 {
 		concerns = append(concerns, words.Count(len(s.Declared.Changes), "object")+" not as declared")
 	}
-	if slices.ContainsFunc(s.findings(), plan.Finding.IsLostSetting) {
+	if plan.HasFinding(s.findings(), plan.CodeSettingLost) {
 		concerns = append(concerns, "a lost setting")
 	}
 	if slices.ContainsFunc(kube.Nodes.List(s.State), mco.Degraded) {
 		concerns = append(concerns, "a degraded node")
 	}
 	// Windows nodes are in no pool by design.
-	if slices.ContainsFunc(s.Standing.Findings, func(f plan.Finding) bool { return f.Code == "node-without-pool" }) {
+	if plan.HasFinding(s.Standing.Findings, plan.CodeNodeWithoutPool) {
 		concerns = append(concerns, "a node in no pool")
 	}
-	if version := kube.UpgradingTo(s.State); version != "" {
-		concerns = append(concerns, "an upgrade to "+Clean(version)+" under way")
+	if upgrade := kube.UpgradeOf(s.State); upgrade != nil {
+		concerns = append(concerns, "an upgrade to "+Clean(upgrade.To)+" under way")
+	} else if s.State.Access(kube.ClusterVersions.KindInfo) == kube.Forbidden {
+		concerns = append(concerns, "no permission to see whether an upgrade is under way")
 	}
 	return concerns
 }

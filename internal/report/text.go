@@ -108,9 +108,9 @@ func (p *page) findings(findings []plan.Finding) {
 // findingLabel gives "warning [static-pod]".
 func findingLabel(f plan.Finding) string {
 	if f.Allowed {
-		return string(f.Severity) + " [" + Clean(f.Code) + ", allowed]"
+		return string(f.Severity) + " [" + Clean(string(f.Code)) + ", allowed]"
 	}
-	return string(f.Severity) + " [" + Clean(f.Code) + "]"
+	return string(f.Severity) + " [" + Clean(string(f.Code)) + "]"
 }
 
 func (p *page) outputs(outputs []plan.Output) {

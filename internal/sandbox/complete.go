@@ -14,6 +14,7 @@ import (
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/releases"
 )
 
 // singleton is the name of the only object of a kind that configures the cluster.
@@ -22,7 +23,7 @@ const singleton = "cluster"
 // complete returns a copy of state with what every cluster has and it lacks.
 func complete(state *kube.State) *kube.State {
 	state = state.Clone()
-	release := mco.ReleaseOf(state)
+	release := releases.Of(state)
 	for _, node := range kube.Nodes.List(state) {
 		if _, counted := node.Annotations[RebootsAnnotation]; counted || node.Status.NodeInfo.BootID == "" {
 			node = node.DeepCopy()
@@ -126,7 +127,7 @@ func addDefaultTuned(state *kube.State) {
 }
 
 // controllerConfig makes the ControllerConfig that would have given the state its rendered configs.
-func controllerConfig(state *kube.State, release mco.Release) *mcfgv1.ControllerConfig {
+func controllerConfig(state *kube.State, release releases.Rules) *mcfgv1.ControllerConfig {
 	config := &mcfgv1.ControllerConfig{ObjectMeta: metav1.ObjectMeta{
 		Name: mco.ControllerConfigName, Generation: 1, Annotations: map[string]string{kube.ReleaseAnnotation: release.Version},
 	}}

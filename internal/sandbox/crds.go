@@ -22,16 +22,15 @@ import (
 
 type definition = apiextensionsv1.CustomResourceDefinition
 
-var (
-	tuningKinds    = []*kube.KindInfo{kube.Tuneds.KindInfo, kube.TunedProfiles.KindInfo, kube.PerformanceProfiles.KindInfo}
-	discoveryKinds = []*kube.KindInfo{
-		kube.Discoveries.KindInfo, kube.FeatureRules.KindInfo, kube.NodeFeatures.KindInfo,
-		kube.ForkFeatureRules.KindInfo, kube.ForkNodeFeatures.KindInfo,
-	}
-)
-
 // DiscoveryKinds lists Node Feature Discovery's kinds, for Options.Without.
-func DiscoveryKinds() []*kube.KindInfo { return slices.Clone(discoveryKinds) }
+func DiscoveryKinds() []*kube.KindInfo {
+	return append(kube.FeedsDiscovery.Kinds(), kube.NodeFeatures.KindInfo, kube.ForkNodeFeatures.KindInfo)
+}
+
+// inOpenShiftAPI reports whether the module github.com/openshift/api has the kind's CRD.
+func inOpenShiftAPI(kind *kube.KindInfo) bool {
+	return slices.Contains([]string{kube.Pools.Group, kube.Images.Group, kube.MachineConfigurations.Group}, kind.Group)
+}
 
 // definitions returns the CRD of each kind that the sandbox is to serve.
 func definitions(options Options) (map[*kube.KindInfo]*definition, error) {
@@ -47,7 +46,7 @@ func definitions(options Options) (map[*kube.KindInfo]*definition, error) {
 	for _, kind := range kube.Kinds() {
 		switch {
 		case builtIn(kind):
-		case slices.Contains(tuningKinds, kind) || slices.Contains(discoveryKinds, kind):
+		case !inOpenShiftAPI(kind):
 			all[kind] = shortDefinition(kind)
 		default:
 			file := defaultManifest(files, kind)
@@ -145,7 +144,7 @@ func shortDefinition(kind *kube.KindInfo) *definition {
 			}},
 		}},
 	}
-	if kind.Namespaced {
+	if kind.Has(kube.Namespaced) {
 		crd.Spec.Scope = apiextensionsv1.NamespaceScoped
 	}
 	return crd

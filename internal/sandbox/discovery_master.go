@@ -36,7 +36,7 @@ func startDiscoveryMaster(w *world, q *queue) handlers {
 	return handlers{
 		changed: func(before, after *kube.Object) {
 			o := either(before, after)
-			if !slices.Contains(discoveryKinds, o.Kind) || !respecified(before, after) {
+			if !slices.Contains(DiscoveryKinds(), o.Kind) || !respecified(before, after) {
 				return
 			}
 			m.mu.Lock()

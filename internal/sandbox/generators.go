@@ -14,6 +14,7 @@ import (
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/model/mco/generate"
+	"github.com/poolform/poolform/internal/model/releases"
 )
 
 // The real generators react at once.
@@ -92,7 +93,7 @@ func (g generator) sync(ctx context.Context, name string) error {
 		return g.report(ctx, o, "could not find any MachineConfigPool set for "+g.kind.Name)
 	}
 	for _, pool := range pools {
-		if pool.Spec.Configuration.Name == "" && g.kind == kube.KubeletConfigs.KindInfo && !mco.ReleaseOf(state).KubeletInFirstRender {
+		if pool.Spec.Configuration.Name == "" && g.kind == kube.KubeletConfigs.KindInfo && !releases.Of(state).KubeletInFirstRender {
 			pause(ctx, g.lag)
 			return fmt.Errorf("%w for the first render of %s", errWaiting, pool.Name)
 		}

@@ -19,7 +19,7 @@ import (
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/kubeclient"
-	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/releases"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -46,7 +46,7 @@ func (s *Sandbox) Load(ctx context.Context, state *kube.State, behaviour Behavio
 	}
 	err = errors.Join(s.store.run(ctx, wipes), s.addNamespaces(ctx, namespaces), s.removeGatePolicy(ctx))
 	if err == nil {
-		err = errors.Join(s.store.run(ctx, puts), s.setAdmission(ctx, mco.ReleaseOf(state).PoolSelectorAdmission))
+		err = errors.Join(s.store.run(ctx, puts), s.setAdmission(ctx, releases.Of(state).PoolSelectorAdmission))
 	}
 	if err == nil && !behaviour.Still {
 		s.world, err = s.startWorld(ctx, behaviour)
@@ -129,7 +129,7 @@ func (s *Sandbox) encode(state *kube.State) ([]operation, []string, error) {
 // ownerOf names the object that an owner reference of o stands for.
 func ownerOf(o *kube.Object, owner metav1.OwnerReference) plan.Ref {
 	ref := plan.Ref{Group: schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).Group, Kind: owner.Kind, Name: owner.Name}
-	if kind := kube.Lookup(ref.Group, ref.Kind); kind != nil && kind.Namespaced {
+	if kind := kube.Lookup(ref.Group, ref.Kind); kind != nil && kind.Has(kube.Namespaced) {
 		ref.Namespace = o.Meta.GetNamespace()
 	}
 	return ref

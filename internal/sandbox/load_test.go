@@ -77,7 +77,7 @@ func readSnapshot(t *testing.T, path string) *kube.State {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return (*kube.State)(state)
+	return state
 }
 
 func TestRecordedClustersKeepTheirTargetsWhenLoadedAndWoken(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/releases"
 )
 
 func init() { register(standIn{name: PolicyController, share: 0.5, start: startPolicy}) }
@@ -27,7 +28,7 @@ func startPolicy(w *world, q *queue) handlers {
 			if operator == nil {
 				return nil
 			}
-			release := mco.ReleaseOf(state)
+			release := releases.Of(state)
 			if !release.Policies {
 				return nil
 			}
@@ -40,5 +41,5 @@ func startPolicy(w *world, q *queue) handlers {
 
 func policiesObserved(state *kube.State) bool {
 	operator := kube.MachineConfigurations.Get(state, singleton)
-	return operator == nil || operator.Status.ObservedGeneration == operator.Generation || !mco.ReleaseOf(state).Policies
+	return operator == nil || operator.Status.ObservedGeneration == operator.Generation || !releases.Of(state).Policies
 }

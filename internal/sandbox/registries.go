@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/mco"
@@ -14,10 +13,9 @@ func init() { register(standIn{name: RegistriesController, share: 0.1, start: st
 
 // startRegistries plays syncImageConfig.
 func startRegistries(w *world, q *queue) handlers {
-	inputs := []*kube.KindInfo{kube.DigestMirrorSets.KindInfo, kube.TagMirrorSets.KindInfo, kube.ContentSourcePolicies.KindInfo, kube.Images.KindInfo}
 	return handlers{
 		changed: func(before, after *kube.Object) {
-			if slices.Contains(inputs, either(before, after).Kind) && respecified(before, after) {
+			if either(before, after).Kind.Has(kube.FeedsRegistries) && respecified(before, after) {
 				q.add(singleton)
 			}
 		},

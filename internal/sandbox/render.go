@@ -13,6 +13,7 @@ import (
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/releases"
 )
 
 // SurpriseArgument is the kernel argument that the fault SurpriseRender adds.
@@ -136,7 +137,7 @@ func sourceNames(pool *mcfgv1.MachineConfigPool) []string {
 // generatorsDone is AreMCGeneratingSubControllersCompletedForPool. The pool shows
 // nothing of this wait, and only its retry timer or another event ends it.
 func generatorsDone(state *kube.State, pool *mcfgv1.MachineConfigPool) error {
-	if pool.Spec.Configuration.Name == "" && !mco.ReleaseOf(state).KubeletInFirstRender {
+	if pool.Spec.Configuration.Name == "" && !releases.Of(state).KubeletInFirstRender {
 		return nil
 	}
 	for _, o := range slices.Concat(state.List(kube.KubeletConfigs.KindInfo), state.List(kube.RuntimeConfigs.KindInfo)) {

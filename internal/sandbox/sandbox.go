@@ -129,7 +129,7 @@ func (s *Sandbox) connect(crds map[*kube.KindInfo]*definition) (err error) {
 	s.controller = s.controller.WithPatience(0)
 	for _, kind := range kube.Kinds() {
 		if builtIn(kind) {
-			s.namespaced[kind] = kind.Namespaced
+			s.namespaced[kind] = kind.Has(kube.Namespaced)
 		} else if crd := crds[kind]; crd != nil {
 			s.namespaced[kind] = crd.Spec.Scope == apiextensionsv1.NamespaceScoped
 			put, err := establish(crd)

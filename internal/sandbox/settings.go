@@ -3,7 +3,6 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/mco"
@@ -11,11 +10,6 @@ import (
 )
 
 func init() { register(standIn{name: SettingsController, share: 0.1, start: startSettings}) }
-
-// settingsKinds reach the nodes through the template, 97- and 98- configs.
-var settingsKinds = []*kube.KindInfo{
-	kube.APIServers.KindInfo, kube.FeatureGates.KindInfo, kube.NodeConfigs.KindInfo, kube.Proxies.KindInfo, kube.Secrets.KindInfo,
-}
 
 // startSettings plays the controllers that follow the cluster's settings, as far
 // as the model can: where it calls the result unknown, nothing happens here.
@@ -25,7 +19,7 @@ func startSettings(w *world, q *queue) handlers {
 	return handlers{
 		changed: func(before, after *kube.Object) {
 			o := either(before, after)
-			if slices.Contains(settingsKinds, o.Kind) && (o.Kind != kube.Secrets.KindInfo || o.Meta.GetNamespace() == kube.ConfigNamespace) {
+			if o.Kind.Has(kube.FeedsTemplates) && (o.Kind != kube.Secrets.KindInfo || o.Meta.GetNamespace() == kube.ConfigNamespace) {
 				q.add(settings)
 			}
 		},
@@ -51,7 +45,7 @@ func startSettings(w *world, q *queue) handlers {
 // followSettings writes the MachineConfigs that differ because the settings have changed since synced.
 func (w *world) followSettings(ctx context.Context, synced, state *kube.State) error {
 	before, after := state.Clone(), state.Clone()
-	for _, kind := range settingsKinds {
+	for _, kind := range kube.FeedsTemplates.Kinds() {
 		for _, o := range state.List(kind) {
 			before.Delete(o.Ref())
 		}
@@ -59,7 +53,7 @@ func (w *world) followSettings(ctx context.Context, synced, state *kube.State) e
 			before.Put(o)
 		}
 	}
-	generate.Predict(before, after)
+	generate.Predict(before, after.Mutable())
 	return w.writeConfigs(ctx, state, after)
 }
 

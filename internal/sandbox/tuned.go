@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/model/releases"
 	"github.com/poolform/poolform/internal/model/tuning"
 	"github.com/poolform/poolform/internal/model/tuning/tuned"
 )
@@ -71,7 +72,7 @@ func (d *tuneDaemon) load(profile *kube.TunedProfile) {
 
 // status keeps the Profile's own unless the name or the condition changes, so an
 // edit leaves it as it was. Upstream: updateTunedProfileStatus.
-func (d *tuneDaemon) status(profile *kube.TunedProfile, deferred bool, release tuning.Release) kube.TunedProfileStatus {
+func (d *tuneDaemon) status(profile *kube.TunedProfile, deferred bool, release releases.Rules) kube.TunedProfileStatus {
 	applied := kube.TunedCondition{Type: tuning.AppliedCondition, Status: corev1.ConditionFalse, LastTransitionTime: now()}
 	switch {
 	case deferred:
@@ -97,7 +98,7 @@ func (d *tuneDaemon) status(profile *kube.TunedProfile, deferred bool, release t
 type tuneDaemons struct {
 	*world
 	queue   *queue
-	release tuning.Release
+	release releases.Rules
 	daemons map[string]*tuneDaemon
 	// deferred holds the nodes with a change that waits for their next boot.
 	deferred map[string]bool
@@ -107,7 +108,7 @@ type tuneDaemons struct {
 
 func startTuneDs(w *world, q *queue) handlers {
 	t := &tuneDaemons{
-		world: w, queue: q, release: tuning.ReleaseOf(w.loaded),
+		world: w, queue: q, release: releases.Of(w.loaded),
 		daemons: map[string]*tuneDaemon{}, deferred: map[string]bool{}, spelled: map[string]string{},
 	}
 	for _, node := range kube.Nodes.List(w.loaded) {

@@ -131,7 +131,7 @@ func sendProfiles(ctx context.Context, w *world) error {
 	state, writer := w.state(), w.as(tuningManager)
 	operator := tuning.NewOperator(state)
 	if kube.Tuneds.GetIn(state, kube.TuningNamespace, tuning.DefaultName) == nil {
-		return writer.ensure(ctx, kube.Tuneds.New(operator.Release.DefaultTuned()))
+		return writer.ensure(ctx, kube.Tuneds.New(tuning.DefaultTuned(operator.Release)))
 	}
 	var errs []error
 	for _, node := range kube.Nodes.List(state) {

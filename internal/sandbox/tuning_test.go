@@ -44,7 +44,7 @@ func withTunedPool(t *testing.T, release string) *kube.State {
 		node.Labels[kube.NodeRolePrefix+"rt"] = ""
 		kube.Nodes.Put(state, node)
 	}
-	tuning.Predict(before, state)
+	tuning.Predict(before, state.Mutable())
 	if err := fixture.Settle(state); err != nil {
 		t.Fatal(err)
 	}

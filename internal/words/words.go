@@ -4,6 +4,7 @@ package words
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 )
 
 // Count gives "1 node" or "3 nodes".
@@ -28,4 +29,10 @@ func Sentence(text string) string {
 		return text
 	}
 	return text + "."
+}
+
+// Capitalize makes the first letter upper case.
+func Capitalize(text string) string {
+	_, size := utf8.DecodeRuneInString(text)
+	return strings.ToUpper(text[:size]) + text[size:]
 }

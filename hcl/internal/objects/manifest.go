@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"errors"
 	"io"
-	"slices"
 	"strings"
 
 	k8sschema "k8s.io/apimachinery/pkg/runtime/schema"
@@ -16,21 +15,6 @@ import (
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
-)
-
-var (
-	// ownedKinds are those whose objects a configuration can have to itself.
-	ownedKinds = []*kube.KindInfo{
-		kube.MachineConfigs.KindInfo, kube.Pools.KindInfo, kube.KubeletConfigs.KindInfo, kube.RuntimeConfigs.KindInfo,
-		kube.MachineOSConfigs.KindInfo, kube.ContentSourcePolicies.KindInfo, kube.DigestMirrorSets.KindInfo,
-		kube.TagMirrorSets.KindInfo, kube.ClusterImagePolicies.KindInfo, kube.ImagePolicies.KindInfo, kube.Tuneds.KindInfo,
-		kube.PerformanceProfiles.KindInfo, kube.Discoveries.KindInfo, kube.FeatureRules.KindInfo, kube.ForkFeatureRules.KindInfo,
-	}
-	// sharedKinds are those whose objects are there already. A configuration owns single keys of them.
-	sharedKinds = []*kube.KindInfo{
-		kube.Nodes.KindInfo, kube.MachineConfigurations.KindInfo, kube.Images.KindInfo, kube.APIServers.KindInfo,
-		kube.FeatureGates.KindInfo, kube.NodeConfigs.KindInfo, kube.Proxies.KindInfo, kube.Schedulers.KindInfo,
-	}
 )
 
 func (b *builder) manifest(r *decode.Resource) {
@@ -88,11 +72,11 @@ func (b *builder) addManifest(r *decode.Resource, argument *decode.Argument, obj
 	}
 	d := draft{kind: kube.Lookup(version.Group, kind), form: plan.Whole, name: name, body: object}
 	switch {
-	case slices.Contains(sharedKinds, d.kind), d.kind == kube.Pools.KindInfo && kube.BuiltInPool(name):
+	case d.kind.Has(kube.Shared), d.kind == kube.Pools.KindInfo && kube.BuiltInPool(name):
 		d.form = plan.Keys
-	case !slices.Contains(ownedKinds, d.kind):
+	case !d.kind.Has(kube.Owned):
 		var known []string
-		for _, supported := range slices.Concat(ownedKinds, sharedKinds) {
+		for _, supported := range (kube.Owned | kube.Shared).Kinds() {
 			known = append(known, supported.APIVersion()+" "+supported.Name)
 		}
 		b.invalid(argument, "poolform does not manage %s.%s", argument.Quote(apiVersion+" "+kind), words.Question(apiVersion+" "+kind, known))

@@ -13,7 +13,7 @@ import (
 
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/releases"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -22,7 +22,9 @@ const maxObjectSize = 1536 << 10
 
 // server is what is known about the API server's schemas.
 type server struct {
-	minor int // of the OpenShift release
+	release releases.Release
+	// arbiter is set where a custom pool may select the role arbiter.
+	arbiter bool
 	// newer is set for a release after the last that is known, whose kinds may have any field.
 	newer bool
 	// previews is set when a feature set may have switched on fields ahead of their release.
@@ -32,10 +34,11 @@ type server struct {
 }
 
 func serverOf(state *kube.State) server {
-	release := mco.ReleaseOf(state)
+	release := releases.Of(state)
 	gate := kube.FeatureGates.Get(state, "cluster")
 	return server{
-		minor: max(release.Minor, release.Row), newer: release.Minor > mco.NewestRow,
+		release: slices.MaxFunc([]releases.Release{release.Running, release.Modelled}, releases.Release.Compare),
+		newer:   release.NewerThanModelled(), arbiter: release.ArbiterRole,
 		previews: gate != nil && gate.Spec.FeatureSet != "", poolPolicy: release.PoolSelectorAdmission,
 	}
 }

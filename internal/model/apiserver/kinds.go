@@ -11,26 +11,26 @@ import (
 // The releases are those of the default feature set.
 var rulesOf = map[*kube.KindInfo]ruleSet{
 	kube.Pools.KindInfo: join(needsSpec, selector.under("spec.nodeSelector"), selector.under("spec.machineConfigSelector"), ruleSet{
-		"spec.pinnedImageSets":        {since(20), between(0, 100), unique("name")},
+		"spec.pinnedImageSets":        {since("4.20"), between(0, 100), unique("name")},
 		"spec.pinnedImageSets[]":      {required("name")},
 		"spec.pinnedImageSets[].name": {between(1, 253), matches(`^`+hostname+`$`, "a host name")},
-		"spec.osImageStream":          {since(unreleased), required("name")},
+		"spec.osImageStream":          {since("4.23"), required("name")},
 		"spec.osImageStream.name":     {between(1, 253), matches(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$`, "a lower-case host name")},
 	}),
 	kube.KubeletConfigs.KindInfo: join(needsSpec, selector.under("spec.machineConfigPoolSelector"), tlsProfile, ruleSet{
-		"spec.logLevel": {from(22, between(0, 10))},
+		"spec.logLevel": {from("4.22", between(0, 10))},
 	}),
 	kube.RuntimeConfigs.KindInfo: join(needsSpec, selector.under("spec.machineConfigPoolSelector"),
 		stores("Artifact", 10), stores("Image", 10), stores("Layer", 5), ruleSet{
 			"spec": {required("containerRuntimeConfig")},
-			"spec.containerRuntimeConfig.defaultRuntime": {from(20, oneOf("crun", "runc"))},
+			"spec.containerRuntimeConfig.defaultRuntime": {from("4.20", oneOf("crun", "runc"))},
 		}),
 	kube.MachineConfigurations.KindInfo: join(needsSpec, disruptionPolicy, bootImages, ruleSet{
 		"spec.managementState":                             {managementState},
 		"spec.logLevel":                                    {operatorLogLevel},
 		"spec.operatorLogLevel":                            {operatorLogLevel},
-		"spec.bootImageSkewEnforcement":                    {since(22), required("mode"), exactlyWhen("manual", "mode", "Manual")},
-		"spec.irreconcilableValidationOverrides":           {since(unreleased), between(1, unbounded)},
+		"spec.bootImageSkewEnforcement":                    {since("4.22"), required("mode"), exactlyWhen("manual", "mode", "Manual")},
+		"spec.irreconcilableValidationOverrides":           {since("4.23"), between(1, unbounded)},
 		"spec.irreconcilableValidationOverrides.storage":   {between(1, 3), unique()},
 		"spec.irreconcilableValidationOverrides.storage[]": {oneOf("Disks", "FileSystems", "Raid")},
 	}),
@@ -40,17 +40,17 @@ var rulesOf = map[*kube.KindInfo]ruleSet{
 	kube.ContentSourcePolicies.KindInfo: join(needsSpec, ruleSet{"spec.repositoryDigestMirrors[]": {required("source")}}),
 	kube.Images.KindInfo: join(needsSpec, registryList("allowed"), registryList("blocked"), registryList("insecure"), ruleSet{
 		"spec.additionalTrustedCA":                              {required("name")},
-		"spec.imageStreamImportMode":                            {since(22), oneOf("", "Legacy", "PreserveOriginal")},
-		"spec.registrySources":                                  {from(19, notAllowedAndBlocked)},
+		"spec.imageStreamImportMode":                            {since("4.22"), oneOf("", "Legacy", "PreserveOriginal")},
+		"spec.registrySources":                                  {from("4.19", notAllowedAndBlocked)},
 		"spec.registrySources.containerRuntimeSearchRegistries": {between(1, unbounded), unique()},
 	}),
 	kube.NodeConfigs.KindInfo: join(needsSpec, ruleSet{
-		"spec.cgroupMode":            {oneOf("", "v1", "v2"), from(19, oneOf("", "v2"))},
+		"spec.cgroupMode":            {oneOf("", "v1", "v2"), from("4.19", oneOf("", "v2"))},
 		"spec.workerLatencyProfile":  {oneOf("Default", "MediumUpdateAverageReaction", "LowUpdateSlowReaction")},
-		"spec.minimumKubeletVersion": {since(unreleased + 1)},
+		"spec.minimumKubeletVersion": {since("4.24")},
 	}),
 	kube.FeatureGates.KindInfo: join(needsSpec, ruleSet{
-		"spec.featureSet":                 {from(17, oneOf("", "CustomNoUpgrade", "DevPreviewNoUpgrade", "TechPreviewNoUpgrade", "OKD"))},
+		"spec.featureSet":                 {from("4.17", oneOf("", "CustomNoUpgrade", "DevPreviewNoUpgrade", "TechPreviewNoUpgrade", "OKD"))},
 		"spec.customNoUpgrade.enabled[]":  {gateName},
 		"spec.customNoUpgrade.disabled[]": {gateName},
 	}),
@@ -122,7 +122,7 @@ var (
 	tlsProfile = ruleSet{
 		"spec.tlsSecurityProfile.type":                 {oneOf("Old", "Intermediate", "Modern", "Custom")},
 		"spec.tlsSecurityProfile.custom.minTLSVersion": {oneOf("VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13")},
-		"spec.tlsSecurityProfile.custom.groups":        {since(unreleased + 1)},
+		"spec.tlsSecurityProfile.custom.groups":        {since("4.24")},
 	}
 	mirrors = ruleSet{
 		"":                    {required("source")},
@@ -146,7 +146,7 @@ var (
 		".actions[].restart.serviceName": unitName,
 	}
 	disruptionPolicy = join(actions.under(".files[]"), actions.under(".units[]"), actions.under(".sshkey"), ruleSet{
-		"":              {since(17)},
+		"":              {since("4.17")},
 		".files":        {between(0, 50), unique("path")},
 		".files[]":      {required("path", "actions")},
 		".units":        {between(0, 50), unique("name")},
@@ -156,7 +156,7 @@ var (
 	}).under("spec.nodeDisruptionPolicy")
 
 	bootImages = ruleSet{
-		"":                                     {since(17)},
+		"":                                     {since("4.17")},
 		".machineManagers":                     {between(0, 5), unique("resource", "apiGroup")},
 		".machineManagers[]":                   {required("apiGroup", "resource", "selection")},
 		".machineManagers[].apiGroup":          {oneOf("machine.openshift.io")},
@@ -169,7 +169,7 @@ var (
 
 func stores(sort string, most int64) ruleSet {
 	return ruleSet{
-		"":        {since(unreleased), between(1, most), unique("path")},
+		"":        {since("4.23"), between(1, most), unique("path")},
 		"[]":      {required("path")},
 		"[].path": {between(1, 256), matches(`^(/[a-zA-Z0-9._-]+)+/?$`, "an absolute path")},
 	}.under("spec.containerRuntimeConfig.additional" + sort + "Stores")
@@ -177,8 +177,8 @@ func stores(sort string, most int64) ruleSet {
 
 func registryList(name string) ruleSet {
 	return ruleSet{
-		"":   {from(unreleased, between(0, 1024))},
-		"[]": {from(unreleased, between(1, 256)), from(unreleased, registryScope)},
+		"":   {from("4.23", between(0, 1024))},
+		"[]": {from("4.23", between(1, 256)), from("4.23", registryScope)},
 	}.under("spec.registrySources." + name + "Registries")
 }
 

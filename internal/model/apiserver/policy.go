@@ -16,9 +16,6 @@ import (
 	"github.com/poolform/poolform/internal/redact"
 )
 
-// arbiterSince is the release from which a pool may select the role arbiter.
-const arbiterSince = 19
-
 // checkMetadata checks names, labels and annotations, which have the right types.
 func checkMetadata(kind *kube.KindInfo, object jsonobj.Map) []string {
 	var faults []string
@@ -90,7 +87,7 @@ func (s server) policies(kind *kube.KindInfo, before, object jsonobj.Map) []stri
 			return []string{"spec.machineConfigSelector: a custom pool must also select the worker configs, as with `" + kube.RoleLabel + " In (worker, <pool>)`"}
 		}
 	case kube.MachineConfigurations.KindInfo:
-		if s.minor >= 17 && jsonobj.StringAt(object, "metadata", "name") != "cluster" {
+		if s.has("4.17") && jsonobj.StringAt(object, "metadata", "name") != "cluster" {
 			return []string{"metadata.name: the only MachineConfiguration is named cluster"}
 		}
 	case kube.FeatureGates.KindInfo:
@@ -120,7 +117,7 @@ func immutable(before, object jsonobj.Map, fields ...string) []string {
 // inheritsRole mirrors the policy custom-machine-config-pool-selector.
 func (s server) inheritsRole(selector jsonobj.Map) bool {
 	switch role := jsonobj.StringAt(selector, "matchLabels", kube.RoleLabel); {
-	case role == kube.MasterPool, role == kube.WorkerPool, role == "arbiter" && s.minor >= arbiterSince:
+	case role == kube.MasterPool, role == kube.WorkerPool, role == "arbiter" && s.arbiter:
 		return true
 	}
 	return slices.ContainsFunc(jsonobj.ListAt(selector, "matchExpressions"), func(expression jsonobj.Value) bool {

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/poolform/poolform/internal/jsonobj"
+	"github.com/poolform/poolform/internal/model/releases"
 )
 
 // rule says what is wrong with a value of the right type, or nothing.
@@ -34,19 +35,19 @@ func join(sets ...ruleSet) ruleSet {
 	return joined
 }
 
-// unreleased stands for the release after the last that is known.
-const unreleased = 23
+// has reports whether the server is of a release such as "4.20", or of a later one.
+func (s server) has(release string) bool { return !s.release.Before(releases.Parse(release)) }
 
-// since is for a field that the schema has from release 4.minor.
-func since(minor int) rule {
+// since is for a field that the schema has from a release on.
+func since(release string) rule {
 	return func(s server, value jsonobj.Value) string {
 		switch {
-		case s.minor >= minor || s.previews || hollow(value):
+		case s.has(release) || s.previews || hollow(value):
 			return ""
-		case minor == unreleased:
+		case releases.Newest.Before(releases.Parse(release)):
 			return "unknown field: it needs a feature gate that is off, or a newer release"
 		}
-		return fmt.Sprintf("unknown field: it needs OpenShift 4.%d or later", minor)
+		return "unknown field: it needs OpenShift " + release + " or later"
 	}
 }
 
@@ -61,10 +62,10 @@ func hollow(value jsonobj.Value) bool {
 	return isMap || value == nil
 }
 
-// from is for a rule that the schema has from release 4.minor.
-func from(minor int, r rule) rule {
+// from is for a rule that the schema has from a release on.
+func from(release string, r rule) rule {
 	return func(s server, value jsonobj.Value) string {
-		if s.minor < minor {
+		if !s.has(release) {
 			return ""
 		}
 		return r(s, value)

@@ -16,6 +16,7 @@ import (
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/kubeclient"
+	"github.com/poolform/poolform/internal/model/releases"
 	"github.com/poolform/poolform/internal/sandbox"
 	"github.com/poolform/poolform/internal/sandbox/sandboxtest"
 	"github.com/poolform/poolform/internal/testutil/fixture"
@@ -57,7 +58,7 @@ func compareVerdicts(t *testing.T, sb *sandbox.Sandbox, samples string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	model := server{minor: unreleased, poolPolicy: true} // the sandbox has the newest schemas
+	model := server{release: releases.Parse("4.23"), arbiter: true, poolPolicy: true} // the sandbox has the newest schemas
 	accepted, refused := 0, 0
 	for document := range strings.SplitSeq(string(text), "\n---\n") {
 		raw, _ := yaml.YAMLToJSON([]byte(document))

@@ -13,6 +13,7 @@ import (
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/ignition"
+	"github.com/poolform/poolform/internal/model/releases"
 )
 
 const (
@@ -28,7 +29,7 @@ const (
 // Model answers questions about one state, which must not change meanwhile. It
 // remembers what it has worked out, and is not safe for concurrent use.
 type Model struct {
-	Release Release
+	Release releases.Rules
 
 	state      *kube.State
 	configs    []*mcfgv1.MachineConfig // by name
@@ -54,7 +55,7 @@ type baseImages struct{ os, extensions string }
 // NewModel returns the model of a state.
 func NewModel(state *kube.State) *Model {
 	m := &Model{
-		Release: ReleaseOf(state),
+		Release: releases.Of(state),
 		parsed:  map[*mcfgv1.MachineConfig]parsed{},
 		digests: map[*mcfgv1.MachineConfig]string{},
 		merges:  map[string][]merge{},

@@ -8,6 +8,7 @@ import (
 	operatorv1 "github.com/openshift/api/operator/v1"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/model/releases"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -47,7 +48,7 @@ func restart(service operatorv1.NodeDisruptionPolicyServiceName) action {
 }
 
 // defaultPolicies are the release's own. Upstream: defaultClusterPolicies.
-func defaultPolicies(release Release) policies {
+func defaultPolicies(release releases.Rules) policies {
 	var defaults policies
 	file := func(path string, actions ...action) {
 		defaults.Files = append(defaults.Files, filePolicy{Path: path, Actions: actions})
@@ -79,7 +80,7 @@ func defaultPolicies(release Release) policies {
 // PolicyStatus returns the status that the operator writes for a spec: the
 // release's defaults, with the user's entries replacing those of equal path or
 // name. It is empty for a release without policies.
-func PolicyStatus(release Release, spec operatorv1.NodeDisruptionPolicyConfig) operatorv1.NodeDisruptionPolicyStatus {
+func PolicyStatus(release releases.Rules, spec operatorv1.NodeDisruptionPolicyConfig) operatorv1.NodeDisruptionPolicyStatus {
 	if !release.Policies {
 		return operatorv1.NodeDisruptionPolicyStatus{}
 	}
@@ -126,7 +127,7 @@ func statusActions(actions []operatorv1.NodeDisruptionPolicySpecAction) []action
 // policiesInForce returns what nodes go by, or nil under the fixed rules of
 // 4.16. The cluster's own status counts before the table. A daemon waits for a
 // status that lags, so then the spec decides.
-func policiesInForce(release Release, state *kube.State) *policies {
+func policiesInForce(release releases.Rules, state *kube.State) *policies {
 	if !release.Policies {
 		return nil
 	}

@@ -146,7 +146,7 @@ func (m *Model) merge(sources []*mcfgv1.MachineConfig) (*mcfgv1.MachineConfig, e
 	}
 	for _, source := range sources {
 		if err := m.Validate(source); err != nil {
-			return nil, &RenderError{Config: source.Name, Message: err.Error(), Unfamiliar: m.Release.Minor > NewestRow &&
+			return nil, &RenderError{Config: source.Name, Message: err.Error(), Unfamiliar: m.Release.NewerThanModelled() &&
 				(errors.Is(err, errUnknownExtension) || errors.Is(err, ignition.ErrUnknownVersion))}
 		}
 		if len(source.Labels) == 0 {

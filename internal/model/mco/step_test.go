@@ -10,6 +10,7 @@ import (
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/releases"
 	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/plan"
 )
@@ -33,7 +34,7 @@ func TestWhatAChangedFileCostsInEachRelease(t *testing.T) {
 		reboot, live, reload = "reboot!", "live", "live, reload crio.service"
 		trust, kubelet       = "live, restart coreos-update-ca-trust.service, restart crio.service", "live, restart kubelet.service"
 	)
-	releases := []*kube.State{release("4.16.0"), release("4.17.0"), release("4.18.0"), release("4.22.0")}
+	states := []*kube.State{release("4.16.0"), release("4.17.0"), release("4.18.0"), release("4.22.0")}
 	for path, want := range map[string][4]string{
 		"/etc/chrony.conf":                                        {reboot, reboot, reboot, reboot},
 		mco.PullSecretFile:                                        {live, live, live, live},
@@ -50,9 +51,9 @@ func TestWhatAChangedFileCostsInEachRelease(t *testing.T) {
 		mco.CABundleFile:                                          {"live, restart crio.service", trust, trust, trust},
 		"/etc/kubernetes/credential-providers/a.yaml":             {reboot, reboot, reboot, kubelet},
 	} {
-		for i, state := range releases {
+		for i, state := range states {
 			if got := told(stepBetween(t, state, "", file(path, "new"))); got != want[i] {
-				t.Errorf("%s on %s: got %q, want %q", path, mco.ReleaseOf(state).Version, got, want[i])
+				t.Errorf("%s on %s: got %q, want %q", path, releases.Of(state).Version, got, want[i])
 			}
 		}
 	}

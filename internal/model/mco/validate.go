@@ -46,7 +46,7 @@ func (m *Model) Validate(mc *mcfgv1.MachineConfig) error {
 func (m *Model) checkExtensions(mc *mcfgv1.MachineConfig) error {
 	for _, extension := range mc.Spec.Extensions {
 		if !slices.Contains(m.extensions, extension) {
-			return fmt.Errorf("%w %q: 4.%d has %s", errUnknownExtension, extension, m.Release.Row, strings.Join(m.Release.Extensions, ", "))
+			return fmt.Errorf("%w %q: %s has %s", errUnknownExtension, extension, m.Release.Modelled, strings.Join(m.Release.Extensions, ", "))
 		}
 	}
 	return nil

@@ -118,8 +118,8 @@ func ruleLabels(state *kube.State, node string) string {
 	return strings.Join(pairs, " ")
 }
 
-func unknown(outcome nfd.Outcome) string {
-	return strings.Join(slices.Sorted(maps.Keys(outcome.Unknown)), " ")
+func unknown(outcome nfd.Result) string {
+	return strings.Join(slices.Sorted(maps.Keys(outcome.UnknownNodes)), " ")
 }
 
 func want[T comparable](t *testing.T, what string, got, wanted T) {

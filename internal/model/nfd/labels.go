@@ -70,7 +70,7 @@ func (m *Master) evaluate(node *corev1.Node, forget bool) labelling {
 	report := m.report(node.Name)
 	// Where the operator did not install NFD, nothing says which nodes have a worker.
 	result.unreported = !m.reported(node.Name) && (m.Instance == nil || m.Covers(node))
-	e := &evaluation{features: &report.Features, missingFails: m.release.missingFeatureFails, unsure: map[string]bool{}}
+	e := &evaluation{features: &report.Features, missingFails: m.release.MissingFeatureFails, unsure: map[string]bool{}}
 	if result.unreported || forget {
 		e.features = nil
 	}

@@ -12,25 +12,8 @@ import (
 	api "sigs.k8s.io/node-feature-discovery/api/nfd/v1alpha1"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/releases"
 )
-
-// release holds what differs between the operands of OpenShift's releases.
-type release struct {
-	copiesRules         bool // the operand reads upstream's API group, into which the operator copies the fork's rules
-	missingFeatureFails bool // a feature that the node lacks is an error of the rule
-	settingsAtStart     bool // a worker reads its settings only when it starts
-	resourceLabelsGone  bool // the master does not start with the flag
-	podOwnsFeatures     bool // a NodeFeature goes with its worker's pod
-}
-
-func releaseOf(state *kube.State) release {
-	row := mco.ReleaseOf(state).Row
-	return release{
-		copiesRules: row >= 19, missingFeatureFails: row <= 18,
-		settingsAtStart: row >= 18, resourceLabelsGone: row >= 18, podOwnsFeatures: row <= 17,
-	}
-}
 
 // Master is NFD as one state shows it. It is not safe for concurrent use.
 type Master struct {
@@ -40,7 +23,7 @@ type Master struct {
 	Running bool
 
 	state     *kube.State
-	release   release
+	release   releases.Rules
 	spec      kube.DiscoverySpec
 	whitelist *regexp.Regexp
 	objects   []*kube.Object // the rule objects in force, in the order that they run
@@ -50,7 +33,7 @@ type Master struct {
 
 // Read returns the master's view of a state.
 func Read(state *kube.State) *Master {
-	m := &Master{state: state, release: releaseOf(state), reports: map[string][]*api.NodeFeature{}}
+	m := &Master{state: state, release: releases.Of(state), reports: map[string][]*api.NodeFeature{}}
 	for _, instance := range kube.Discoveries.List(state) {
 		if m.Instance == nil || instance.Namespace == kube.DiscoveryNamespace && m.Instance.Namespace != instance.Namespace {
 			m.Instance, m.spec = instance, instance.Spec
@@ -80,14 +63,14 @@ func (m *Master) Namespace() string {
 
 // ReportKind is the kind of NodeFeature that this release's workers write.
 func (m *Master) ReportKind() *kube.KindInfo {
-	if m.release.copiesRules || m.state.Access(kube.ForkNodeFeatures.KindInfo) == kube.NotServed {
+	if m.release.CopiesRules || m.state.Access(kube.ForkNodeFeatures.KindInfo) == kube.NotServed {
 		return kube.NodeFeatures.KindInfo
 	}
 	return kube.ForkNodeFeatures.KindInfo
 }
 
 // RereadsSettings reports whether this release's workers take up new settings while they run.
-func (m *Master) RereadsSettings() bool { return !m.release.settingsAtStart }
+func (m *Master) RereadsSettings() bool { return !m.release.SettingsAtStart }
 
 // readReports orders each node's NodeFeatures. Upstream: getAndMergeNodeFeatures.
 func (m *Master) readReports() {
@@ -123,12 +106,12 @@ func (m *Master) reported(node string) bool {
 
 // Copied reports whether the operator keeps a copy of a rule of nfd.openshift.io in upstream's group.
 func (m *Master) Copied(source *api.NodeFeatureRule) bool {
-	return m.release.copiesRules && m.state.Access(kube.FeatureRules.KindInfo) != kube.NotServed && source.Namespace == m.Namespace()
+	return m.release.CopiesRules && m.state.Access(kube.FeatureRules.KindInfo) != kube.NotServed && source.Namespace == m.Namespace()
 }
 
 // inForce reports whether a rule of nfd.openshift.io reaches the operand.
 func (m *Master) inForce(source *api.NodeFeatureRule) bool {
-	return m.Copied(source) || !m.release.copiesRules || m.state.Access(kube.FeatureRules.KindInfo) == kube.NotServed
+	return m.Copied(source) || !m.release.CopiesRules || m.state.Access(kube.FeatureRules.KindInfo) == kube.NotServed
 }
 
 // isCopy reports whether a rule of upstream's group is the operator's, and its source counts in its place.

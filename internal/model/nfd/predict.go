@@ -12,20 +12,20 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/model/effect"
 	"github.com/poolform/poolform/plan"
 )
 
-// Outcome is what a plan's writes do through NFD. Its maps are by node.
-type Outcome struct {
-	// Unknown says why a node's pool or tuning profile cannot be known. That counts as a reboot.
-	Unknown map[string]string
+// Result is what a plan's writes do through NFD. The maps declared here are by node.
+type Result struct {
+	// Effects.Immediate lists the labels that each node gains or loses.
+	effect.Effects
+	// UnknownNodes says why a node's pool or tuning profile cannot be known. That counts as a reboot.
+	UnknownNodes map[string]string
 	// Pools lists the pools in which such a node may end up, its present one included.
 	Pools map[string][]string
-	// Immediate lists the labels that a node gains or loses. No pause holds them back.
-	Immediate map[string][]string
-	// From names the objects that change a node's labels, or may.
-	From     map[string][]plan.Ref
-	Refusals []Refusal
+	// LabelsFrom names the objects that change a node's labels, or may.
+	LabelsFrom map[string][]plan.Ref
 
 	// Unpredicted lists the nodes whose new labels cannot all be known, whether or not that matters.
 	Unpredicted []string
@@ -39,14 +39,8 @@ type Outcome struct {
 	Dropped, Misspelt, Flapping []Remark
 }
 
-// Refusal is a write that would stop NFD, or that it would skip.
-type Refusal struct {
-	Ref     plan.Ref
-	Message string
-}
-
 type prediction struct {
-	Outcome
+	Result
 	was, will                 *Master
 	settingsWas, settingsWill Settings
 	selectors                 *selectors
@@ -55,12 +49,12 @@ type prediction struct {
 	rulesChanged bool
 }
 
-// Predict changes the labels of the nodes in after, which holds a plan's writes,
+// Predict changes the labels of the nodes in written, which holds a plan's writes,
 // into what NFD would leave. It touches only labels whose inputs differ from before.
-func Predict(before, after *kube.State) Outcome {
+func Predict(before *kube.State, written kube.Mutable) Result {
+	after := written.State
 	p := &prediction{was: Read(before), will: Read(after), selectors: readSelectors(after)}
-	p.Unknown, p.Pools = map[string]string{}, map[string][]string{}
-	p.Immediate, p.From = map[string][]string{}, map[string][]plan.Ref{}
+	p.Result = Result{Effects: effect.New(), UnknownNodes: map[string]string{}, Pools: map[string][]string{}, LabelsFrom: map[string][]plan.Ref{}}
 	p.compareInputs()
 	p.refuse()
 	for _, node := range kube.Nodes.List(after) {
@@ -79,7 +73,7 @@ func Predict(before, after *kube.State) Outcome {
 		}
 	}
 	p.Dropped, p.Misspelt, p.Flapping = p.will.droppedLabels(), p.will.misspeltFeatures(), p.will.flapping()
-	return p.Outcome
+	return p.Result
 }
 
 func (p *prediction) installs() bool   { return p.was.Instance == nil && p.will.Instance != nil }
@@ -92,7 +86,7 @@ func (p *prediction) compareInputs() {
 	}
 	p.settingsWas, _ = ParseSettings(p.was.spec.WorkerConfig.ConfigData) // refuse reports a new error
 	p.settingsWill, _ = ParseSettings(p.will.spec.WorkerConfig.ConfigData)
-	if p.was.Instance != nil && p.will.Instance != nil && !p.settingsWas.same(p.settingsWill) && p.will.release.settingsAtStart && !p.newWorkers() {
+	if p.was.Instance != nil && p.will.Instance != nil && !p.settingsWas.same(p.settingsWill) && p.will.release.SettingsAtStart && !p.newWorkers() {
 		p.Deferred = &p.instance[0]
 	}
 	// With no sign of NFD on any node, an instance that a dump does not show is taken to be new.
@@ -153,7 +147,7 @@ func (p *prediction) relabel(old, node *corev1.Node) *corev1.Node {
 		p.judge(relabelled, c)
 	}
 	if slices.SortFunc(c.from, plan.Ref.Compare); len(c.from) > 0 {
-		p.From[node.Name] = slices.Compact(c.from)
+		p.LabelsFrom[node.Name] = slices.Compact(c.from)
 	}
 	if maps.Equal(had, c.owned) {
 		return nil
@@ -289,7 +283,7 @@ func (p *prediction) judge(node *corev1.Node, c *nodeChange) {
 			return
 		}
 	}
-	p.Unknown[node.Name] = fmt.Sprintf("%s, and its %s depends on %s", c.why, decides, strings.Join(keys, ", "))
+	p.UnknownNodes[node.Name] = fmt.Sprintf("%s, and its %s depends on %s", c.why, decides, strings.Join(keys, ", "))
 	p.Pools[node.Name] = slices.DeleteFunc(slices.Clone(reach.pools), func(pool string) bool { return pool == "" })
 }
 

@@ -15,9 +15,9 @@ import (
 func TestARuleMovesTheNodesThatMatchAndItsDeletionMovesThemBack(t *testing.T) {
 	before := withPool(running(t, "4.20.0"), prefix+"fast")
 	after := with(t, before, fastRule)
-	outcome := nfd.Predict(before, after)
+	outcome := nfd.Predict(before, after.Mutable())
 	want(t, "immediate", fmt.Sprint(outcome.Immediate), "map[worker-1:[gains label "+prefix+"fast=true]]")
-	want(t, "from", outcome.From["worker-1"][0], object(t, fastRule).Ref())
+	want(t, "from", outcome.LabelsFrom["worker-1"][0], object(t, fastRule).Ref())
 	want(t, "pool", mco.Membership(after)["worker-1"].Pool, "special")
 	want(t, "unknown", unknown(outcome), "")
 	want(t, "caught up", nfd.Settled(after), kube.Progress{Done: true})
@@ -25,7 +25,7 @@ func TestARuleMovesTheNodesThatMatchAndItsDeletionMovesThemBack(t *testing.T) {
 	undone := after.Clone()
 	undone.Delete(object(t, fastRule).Ref())
 	want(t, "awaited", nfd.Settled(undone).Message, "worker-1 still has the label "+prefix+"fast")
-	want(t, "immediate", fmt.Sprint(nfd.Predict(after, undone).Immediate), "map[worker-1:[loses label "+prefix+"fast]]")
+	want(t, "immediate", fmt.Sprint(nfd.Predict(after, undone.Mutable()).Immediate), "map[worker-1:[loses label "+prefix+"fast]]")
 	want(t, "pool", mco.Membership(undone)["worker-1"].Pool, "worker")
 }
 
@@ -37,7 +37,7 @@ func TestALabelSetByHandIsOverwrittenButNeverRemoved(t *testing.T) {
 		kube.Nodes.Put(before, node)
 	}
 	after := with(t, before, fastRule)
-	nfd.Predict(before, after)
+	nfd.Predict(before, after.Mutable())
 	want(t, "where the rule matches", kube.Nodes.Get(after, "worker-1").Labels[prefix+"fast"], "true")
 	want(t, "where it does not", kube.Nodes.Get(after, "worker-0").Labels[prefix+"fast"], "by-hand")
 }
@@ -79,14 +79,14 @@ func TestUnknownLabelsCountOnlyWhereTheyCouldMoveANode(t *testing.T) {
 		"a selector that takes the workers away":    {withPool(running(t, "4.20.0", fastRule), fast), []string{instance("operand: {workerNodeSelector: {a: b}}")}, "worker-0 worker-1"},
 		"an earlier rule that a later one looks at": {withPool(silent(rules("z", `labels: {fast: "true"}, `+when("rule.matched", "v: {op: Exists}"))), fast), []string{rules("a", "vars: {v: b}, "+hasMellanox)}, "worker-0"},
 	} {
-		outcome := nfd.Predict(c.before, with(t, c.before, c.change...))
+		outcome := nfd.Predict(c.before, with(t, c.before, c.change...).Mutable())
 		want(t, name, unknown(outcome), c.unknown)
 	}
 }
 
 func TestAnUnknownNodeListsThePoolsThatItMayEndUpIn(t *testing.T) {
 	before := withPool(bare("4.20.0"), prefix+"fast")
-	want(t, "pools", fmt.Sprint(nfd.Predict(before, with(t, before, instance(""), fastRule)).Pools["worker-0"]), "[special worker]")
+	want(t, "pools", fmt.Sprint(nfd.Predict(before, with(t, before, instance(""), fastRule).Mutable()).Pools["worker-0"]), "[special worker]")
 }
 
 func TestRemovingNFDTakesItsLabelsForCertainOnlyIfItPrunes(t *testing.T) {
@@ -94,7 +94,7 @@ func TestRemovingNFDTakesItsLabelsForCertainOnlyIfItPrunes(t *testing.T) {
 		before := withPool(running(t, "4.20.0", instance(spec), fastRule), prefix+"fast")
 		after := before.Clone()
 		after.Delete(kube.Discoveries.Ref(kube.DiscoveryNamespace, "nfd"))
-		want(t, "unknown with "+spec, unknown(nfd.Predict(before, after)), doubtful)
+		want(t, "unknown with "+spec, unknown(nfd.Predict(before, after.Mutable())), doubtful)
 		want(t, "left the pool with "+spec, mco.Membership(after)["worker-1"].Pool == "worker", doubtful == "")
 	}
 }
@@ -145,9 +145,9 @@ func TestANodeThatIsNotUnknownEndsInThePredictedPool(t *testing.T) {
 			before.Delete(kube.NodeFeatures.Ref(kube.DiscoveryNamespace, node))
 		}
 		after := with(t, before, change...)
-		outcome := nfd.Predict(before, after)
+		outcome := nfd.Predict(before, after.Mutable())
 		for node, member := range mco.Membership(after) {
-			if outcome.Unknown[node] == "" && member.Pool != truth[node].Pool {
+			if outcome.UnknownNodes[node] == "" && member.Pool != truth[node].Pool {
 				t.Fatalf("%s is predicted in %s and ends in %s\ngiven %q\nchange %q", node, member.Pool, truth[node].Pool, ruleSet.Example(2*seed), change)
 			}
 		}
@@ -164,7 +164,7 @@ func BenchmarkPredict(b *testing.B) {
 		after := with(b, before, fastRule)
 		b.Run(fmt.Sprint(workers), func(b *testing.B) {
 			for b.Loop() {
-				nfd.Predict(before, after.Clone())
+				nfd.Predict(before, after.Clone().Mutable())
 			}
 		})
 	}

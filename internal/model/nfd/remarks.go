@@ -135,7 +135,7 @@ func (m *Master) flaps(key string) string {
 	case source == "kernel" || source == "cpu" && !strings.HasPrefix(name, "cpu-model.") || source == "system" ||
 		name == "memory-swap" || name == "network-sriov.configured":
 		return fmt.Sprintf(reboots, "it follows the node's "+source+" features")
-	case fromNFD && m.release.podOwnsFeatures:
+	case fromNFD && m.release.PodOwnsFeatures:
 		return "up to 4.17 a node loses NFD's labels for a moment whenever its worker pod is replaced"
 	}
 	return ""

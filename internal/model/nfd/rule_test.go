@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/poolform/poolform/internal/model/effect"
 	"github.com/poolform/poolform/internal/model/nfd"
 )
 
@@ -100,7 +101,7 @@ func TestATemplateThatCannotBeRunLeavesTheNodeUnknown(t *testing.T) {
 		`{{ "FAST" | lower }}=true`,
 	} {
 		before := withPool(running(t, "4.20.0"), prefix+"fast")
-		outcome := nfd.Predict(before, with(t, before, rules("r", fmt.Sprintf("labelsTemplate: %q, %s", text, hasMellanox))))
+		outcome := nfd.Predict(before, with(t, before, rules("r", fmt.Sprintf("labelsTemplate: %q, %s", text, hasMellanox))).Mutable())
 		want(t, text, unknown(outcome), "worker-1")
 		want(t, "refusals", len(outcome.Refusals), 0)
 	}
@@ -120,10 +121,10 @@ func TestWhatWouldStopNFDOrBeSkippedIsRefused(t *testing.T) {
 	} {
 		before := running(t, "4.20.0")
 		after := with(t, before, document)
-		refusals := nfd.Predict(before, after).Refusals
-		want(t, fmt.Sprint(says, " in ", refusals), slices.ContainsFunc(refusals, func(r nfd.Refusal) bool { return strings.Contains(r.Message, says) }), true)
-		want(t, says+" when it is already there", len(nfd.Predict(after, after.Clone()).Refusals), 0)
+		refusals := nfd.Predict(before, after.Mutable()).Refusals
+		want(t, fmt.Sprint(says, " in ", refusals), slices.ContainsFunc(refusals, func(r effect.Refusal) bool { return strings.Contains(r.Message, says) }), true)
+		want(t, says+" when it is already there", len(nfd.Predict(after, after.Clone().Mutable()).Refusals), 0)
 	}
 	before := running(t, "4.17.0")
-	want(t, "resourceLabels on 4.17", len(nfd.Predict(before, with(t, before, instance("resourceLabels: [a]"))).Refusals), 0)
+	want(t, "resourceLabels on 4.17", len(nfd.Predict(before, with(t, before, instance("resourceLabels: [a]")).Mutable()).Refusals), 0)
 }

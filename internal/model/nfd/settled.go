@@ -108,7 +108,7 @@ func Settled(state *kube.State) kube.Progress {
 		return awaited
 	}
 	// A worker that rereads its settings gives no sign of having done so.
-	progress := kube.Progress{Done: true, Guess: !m.release.settingsAtStart}
+	progress := kube.Progress{Done: true, Guess: !m.release.SettingsAtStart}
 	for _, node := range kube.Nodes.List(state) {
 		awaited, sure := m.awaitedLabel(node)
 		if awaited.Key != "" {

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/model/releases"
 	"github.com/poolform/poolform/internal/model/tuning"
 	"github.com/poolform/poolform/internal/testutil/fixture"
 )
@@ -34,7 +35,7 @@ type edit func(*kube.State)
 func cluster(t testing.TB, release string, steps ...edit) *kube.State {
 	t.Helper()
 	state := fixture.Cluster(fixture.Options{Release: cmp.Or(release, "4.20.0")})
-	kube.Tuneds.Put(state, tuning.ReleaseOf(state).DefaultTuned())
+	kube.Tuneds.Put(state, tuning.DefaultTuned(releases.Of(state)))
 	for _, step := range steps {
 		state, _ = predict(state, step)
 	}
@@ -44,9 +45,9 @@ func cluster(t testing.TB, release string, steps ...edit) *kube.State {
 	return state
 }
 
-func predict(before *kube.State, edits ...edit) (*kube.State, tuning.Outcome) {
+func predict(before *kube.State, edits ...edit) (*kube.State, tuning.Result) {
 	after := with(before, edits...)
-	return after, tuning.Predict(before, after)
+	return after, tuning.Predict(before, after.Mutable())
 }
 
 // with writes to a copy of the state, and lets no operator act.
@@ -98,7 +99,7 @@ func untune(name string) edit {
 
 func management(value string) edit {
 	return func(state *kube.State) {
-		t := tuning.ReleaseOf(state).DefaultTuned()
+		t := tuning.DefaultTuned(releases.Of(state))
 		t.Spec.ManagementState = value
 		kube.Tuneds.Put(state, t)
 	}

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/releases"
 	"github.com/poolform/poolform/internal/model/tuning/tuned"
 )
 
@@ -94,7 +94,7 @@ func (o *Operator) Config(pool string, labels map[string]string, line string) *m
 	default:
 		mc = mc.DeepCopy()
 	}
-	mc.Annotations = map[string]string{GeneratedAnnotation: cmp.Or(mco.ReleaseOf(o.state).Version, "unknown")}
+	mc.Annotations = map[string]string{GeneratedAnnotation: cmp.Or(releases.Of(o.state).Version, "unknown")}
 	mc.Spec.KernelArguments, mc.Spec.Config.Raw = arguments, nil
 	return mc
 }

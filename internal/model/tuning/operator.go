@@ -12,6 +12,7 @@ import (
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/releases"
 )
 
 // The operator's annotations.
@@ -53,7 +54,7 @@ type Choice struct {
 
 // Operator answers as the operator would in one state.
 type Operator struct {
-	Release Release
+	Release releases.Rules
 	// Unmanaged is set if the default Tuned tells the operator to do nothing.
 	Unmanaged bool
 	// Duplicate names a profile that has two texts, if that stops selection.
@@ -81,10 +82,10 @@ func NewOperator(state *kube.State) *Operator { return newOperator(state, nil) }
 // newOperator lets the modelled Tuneds take the place of those in the state.
 func newOperator(state *kube.State, modelled []*kube.Tuned) *Operator {
 	o := &Operator{
-		Release: ReleaseOf(state), state: state, members: mco.Membership(state), nodes: kube.Nodes.List(state),
+		Release: releases.Of(state), state: state, members: mco.Membership(state), nodes: kube.Nodes.List(state),
 		texts: map[string][]string{}, holders: map[string][]string{},
 	}
-	o.tuneds = map[string]*kube.Tuned{DefaultName: o.Release.DefaultTuned()}
+	o.tuneds = map[string]*kube.Tuned{DefaultName: DefaultTuned(o.Release)}
 	for _, t := range append(kube.Tuneds.List(state), modelled...) {
 		// Up to 4.15 the operator copied all profiles into a Tuned called rendered.
 		if t.Namespace == kube.TuningNamespace && t.Name != "rendered" {
@@ -161,7 +162,7 @@ func (o *Operator) Texts() []kube.TunedText {
 
 // Dependencies is what a node echoes once it has the present Tuned objects. Upstream: BootcmdlineDeps.
 func (o *Operator) Dependencies() string {
-	parts := []string{mco.ReleaseOf(o.state).Version}
+	parts := []string{releases.Of(o.state).Version}
 	for _, name := range slices.Sorted(maps.Keys(o.tuneds)) {
 		parts = append(parts, name+":"+strconv.FormatInt(o.tuneds[name].Generation, 10))
 	}

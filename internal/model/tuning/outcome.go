@@ -1,26 +1,21 @@
 package tuning
 
-import "github.com/poolform/poolform/plan"
+import (
+	"github.com/poolform/poolform/internal/model/effect"
+	"github.com/poolform/poolform/plan"
+)
 
-// Outcome is what Predict learns beside the objects that it writes.
-type Outcome struct {
-	// Unknown says, by pool, why its result cannot be known. That counts as a reboot.
-	Unknown map[string]string
+// Result is what Predict learns beside the objects that it writes.
+type Result struct {
+	effect.Effects
 	// UnknownArguments holds the pools whose kernel arguments cannot be known.
 	// Their MachineConfig has UnknownText in place of what is missing.
 	UnknownArguments map[string]bool
-	// Doubts says, by pool, why its result is only likely and its rendered name cannot be told.
-	Doubts map[string]string
-	// Immediate lists, by node, what takes effect on writing.
-	Immediate map[string][]string
-	// From lists what each changed MachineConfig follows from, by its name.
-	From map[string][]plan.Ref
 	// Products gives the PerformanceProfile that each generated object is made from.
 	Products map[plan.Ref]plan.Ref
 	// Overruled gives the MachineConfigs that the plan writes or deletes and the operator would
 	// put right again, each with what that goes by. The Ref is zero if it was not read.
 	Overruled map[string]plan.Ref
-	Refusals  []Refusal
 
 	Conflicts     []Conflict
 	Freezes       []Freeze
@@ -32,12 +27,6 @@ type Outcome struct {
 
 // UnknownText stands in kernel arguments for what only the node can tell.
 const UnknownText = "<unknown>"
-
-// Refusal is a change that the operator, its webhook or TuneD would refuse.
-type Refusal struct {
-	Ref     plan.Ref
-	Message string
-}
 
 // Subject says where something happens, and because of which object.
 type Subject struct {

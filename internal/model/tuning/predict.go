@@ -8,13 +8,14 @@ import (
 	"strings"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/model/effect"
 	"github.com/poolform/poolform/internal/model/tuning/tuned"
 	"github.com/poolform/poolform/plan"
 )
 
 // prediction is one run of Predict.
 type prediction struct {
-	Outcome
+	Result
 	*forecast
 	was, will *kube.State
 }
@@ -22,18 +23,16 @@ type prediction struct {
 // Predict changes after into what the operator would leave: the products of
 // PerformanceProfiles, the nodes' bootcmdline annotations and each 50-nto-<pool>.
 // It computes both states with one model and leaves alone what does not differ.
-func Predict(before, after *kube.State) Outcome {
-	p := &prediction{was: before, will: after, Outcome: Outcome{
-		Unknown: map[string]string{}, UnknownArguments: map[string]bool{}, Doubts: map[string]string{},
-		Immediate: map[string][]string{}, From: map[string][]plan.Ref{}, Products: map[plan.Ref]plan.Ref{},
-		Overruled: map[string]plan.Ref{},
+func Predict(before *kube.State, after kube.Mutable) Result {
+	p := &prediction{was: before, will: after.State, Result: Result{
+		Effects: effect.New(), UnknownArguments: map[string]bool{}, Products: map[plan.Ref]plan.Ref{}, Overruled: map[string]plan.Ref{},
 	}}
 	if before.Access(kube.Tuneds.KindInfo) == kube.NotServed {
-		return p.Outcome
+		return p.Result
 	}
 	profiles := p.performanceProfiles()
 	modelledBefore, modelledAfter := p.writeTuneds(profiles)
-	p.forecast = newForecast(newOperator(before, modelledBefore), newOperator(after, modelledAfter))
+	p.forecast = newForecast(newOperator(before, modelledBefore), newOperator(after.State, modelledAfter))
 
 	p.refuseProfiles()
 	p.prune()
@@ -49,7 +48,7 @@ func Predict(before, after *kube.State) Outcome {
 	}
 	p.annotate()
 	p.findHazards(crews)
-	return p.Outcome
+	return p.Result
 }
 
 // doubt keeps a pool's first reason.
@@ -58,7 +57,7 @@ func (p *prediction) doubt(pool, format string, values ...any) {
 }
 
 func (p *prediction) refuse(ref plan.Ref, message string) {
-	if refusal := (Refusal{ref, message}); !slices.Contains(p.Refusals, refusal) {
+	if refusal := (effect.Refusal{Ref: ref, Message: message}); !slices.Contains(p.Refusals, refusal) {
 		p.Refusals = append(p.Refusals, refusal)
 	}
 }

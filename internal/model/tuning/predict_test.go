@@ -16,8 +16,8 @@ import (
 	"github.com/poolform/poolform/internal/testutil/fixture"
 )
 
-// remarks sums up an Outcome in sorted words.
-func remarks(o tuning.Outcome) string {
+// remarks sums up an Result in sorted words.
+func remarks(o tuning.Result) string {
 	var words []string
 	add := func(word string, count int) { words = append(words, slices.Repeat([]string{word}, min(count, 1))...) }
 	add("unknown", len(o.UnknownArguments))

@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/cpuset"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/model/releases"
 	"github.com/poolform/poolform/internal/model/tuning/performance"
 	"github.com/poolform/poolform/plan"
 )
@@ -23,7 +24,7 @@ type profileChange struct {
 
 // PerformanceOptions returns what a cluster contributes to the products of its PerformanceProfiles.
 func PerformanceOptions(state *kube.State) performance.Options {
-	options := performance.Options{Release: ReleaseOf(state).Release, Pools: kube.Pools.List(state), MixedCPUs: true}
+	options := performance.Options{Rules: releases.Of(state), Pools: kube.Pools.List(state), MixedCPUs: true}
 	if infrastructure := kube.Infrastructures.Get(state, "cluster"); infrastructure != nil {
 		options.Partitioned = infrastructure.Status.CPUPartitioning == configv1.CPUPartitioningAllNodes
 	} else {
@@ -48,7 +49,7 @@ func (p *prediction) performanceProfiles() []profileChange {
 	options := PerformanceOptions(p.will)
 	var changes []profileChange
 	for _, ref := range slices.SortedFunc(maps.Keys(refs), plan.Ref.Compare) {
-		p.admit(ref, options.Release)
+		p.admit(ref, options.Rules)
 		change := profileChange{ref: ref, before: productsIn(p.was, ref.Name)}
 		was, will := kube.PerformanceProfiles.Of(p.was.Get(ref)), kube.PerformanceProfiles.Of(p.will.Get(ref))
 		machineConfig, kubeletConfig, tuned := performance.Refs(ref.Name)
@@ -74,7 +75,7 @@ func (p *prediction) performanceProfiles() []profileChange {
 }
 
 // admit takes a profile that the webhook refuses out of the state again.
-func (p *prediction) admit(ref plan.Ref, release performance.Release) {
+func (p *prediction) admit(ref plan.Ref, release releases.Rules) {
 	profile := kube.PerformanceProfiles.Of(p.will.Get(ref))
 	if profile == nil || !p.written(ref) {
 		return

@@ -17,6 +17,7 @@ import (
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/ignition"
+	"github.com/poolform/poolform/internal/model/releases"
 	"github.com/poolform/poolform/internal/model/tuning"
 	"github.com/poolform/poolform/internal/model/tuning/performance"
 	"github.com/poolform/poolform/internal/testutil/recorded"
@@ -85,7 +86,7 @@ func TestNodesGetTheProfilesRecordedFromTheOperator(t *testing.T) {
 
 func TestTheAssumedDefaultTunedIsTheRecordedOne(t *testing.T) {
 	want := decode[kube.Tuned](t, recorded.Path(t, "crds", "default-tuned.json"))
-	got := tuning.ReleaseOf(recordedCluster{}.state()).DefaultTuned()
+	got := tuning.DefaultTuned(releases.Of(recordedCluster{}.state()))
 	equal(t, "recommend", got.Spec.Recommend, want.Spec.Recommend)
 	_, include, _ := strings.Cut(got.Spec.Profile[0].Data, "include=")
 	equal(t, "include", strings.HasSuffix(want.Spec.Profile[0].Data, "include="+include), true)

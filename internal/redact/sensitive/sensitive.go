@@ -60,10 +60,11 @@ func generatedFiles(kind *kube.KindInfo, field string) []string {
 		return []string{generate.KubeletConfPath}
 	case kube.RuntimeConfigs.KindInfo:
 		return []string{generate.StoragePath, generate.RuntimeDropIn + strings.TrimPrefix(field, "containerRuntimeConfig.")}
-	case kube.DigestMirrorSets.KindInfo, kube.TagMirrorSets.KindInfo, kube.ContentSourcePolicies.KindInfo:
-		return []string{mco.RegistriesFile}
 	case kube.Images.KindInfo:
 		return []string{mco.RegistriesFile, generate.PolicyPath, generate.SearchDropInPath}
+	}
+	if kind.Has(kube.FeedsRegistries) {
+		return []string{mco.RegistriesFile}
 	}
 	return nil
 }

@@ -109,7 +109,7 @@ func (p *prediction) followKubeletBases() error {
 	if old, now := both(p, kube.NodeConfigs, singleton); kube.NodeConfigs.Get(p.state, singleton) != nil && differ(old.Spec, now.Spec) {
 		ref := kube.NodeConfigs.Ref("", singleton)
 		if why := p.refuseNodeConfig(old.Spec, now.Spec); why != "" {
-			p.Refusals = append(p.Refusals, Refusal{Ref: ref, Message: why})
+			p.Refuse(ref, why)
 		} else {
 			causes = append(causes, ref)
 		}

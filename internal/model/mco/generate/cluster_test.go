@@ -34,7 +34,7 @@ func TestMirrorsGoToBuiltInPoolsOnly(t *testing.T) {
 	after := before.Clone()
 	after.Put(object(t, mirrors("{source: a.example.com, mirrors: [m.example.com]}")))
 	equal(t, "settled too early", generate.Settled(after).Done, false)
-	generate.Predict(before, after)
+	generate.Predict(before, after.Mutable())
 	equal(t, "touched", touched(before, after), "99-master-generated-registries "+workerRegistries)
 	equal(t, "settled", generate.Settled(after).Done, true)
 

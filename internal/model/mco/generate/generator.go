@@ -14,6 +14,7 @@ import (
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/ignition"
 	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/releases"
 	"github.com/poolform/poolform/internal/redact"
 )
 
@@ -40,7 +41,7 @@ var errNoTemplate = errors.New("the cluster's template MachineConfigs are missin
 // generator makes MachineConfigs for one state.
 type generator struct {
 	state   *kube.State
-	release mco.Release
+	release releases.Rules
 	pools   []*mcfgv1.MachineConfigPool
 	// templates holds the operator's own MachineConfigs as the operator left
 	// them: it does not read back what someone else did to them.
@@ -52,7 +53,7 @@ type generator struct {
 func newGenerator(templates, state *kube.State) *generator {
 	return &generator{
 		state:     state,
-		release:   mco.ReleaseOf(templates),
+		release:   releases.Of(templates),
 		pools:     kube.Pools.List(state),
 		templates: templates,
 		revised:   map[string]*mcfgv1.MachineConfig{},

@@ -56,7 +56,7 @@ func object(t *testing.T, document string) *kube.Object {
 }
 
 // predict writes the documents whole, and runs the generators.
-func predict(t *testing.T, before *kube.State, documents ...string) (*kube.State, generate.Outcome) {
+func predict(t *testing.T, before *kube.State, documents ...string) (*kube.State, generate.Result) {
 	t.Helper()
 	return edit(before, func(after *kube.State) {
 		for _, document := range documents {
@@ -65,10 +65,10 @@ func predict(t *testing.T, before *kube.State, documents ...string) (*kube.State
 	})
 }
 
-func edit(before *kube.State, change func(*kube.State)) (*kube.State, generate.Outcome) {
+func edit(before *kube.State, change func(*kube.State)) (*kube.State, generate.Result) {
 	after := before.Clone()
 	change(after)
-	return after, generate.Predict(before, after)
+	return after, generate.Predict(before, after.Mutable())
 }
 
 // applied writes the documents one after another.

@@ -17,13 +17,6 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-var (
-	registryKinds = []*kube.KindInfo{
-		kube.Images.KindInfo, kube.DigestMirrorSets.KindInfo, kube.TagMirrorSets.KindInfo, kube.ContentSourcePolicies.KindInfo,
-	}
-	signatureKinds = []*kube.KindInfo{kube.ClusterImagePolicies.KindInfo, kube.ImagePolicies.KindInfo}
-)
-
 // changed lists the objects of the kinds that the plan creates, deletes or gives another spec.
 func (p *prediction) changed(kinds ...*kube.KindInfo) []plan.Ref {
 	var refs []plan.Ref
@@ -59,17 +52,17 @@ func (g *generator) verifiesSignatures() bool {
 			return false
 		}
 	}
-	return slices.ContainsFunc(signatureKinds, func(kind *kube.KindInfo) bool { return len(g.state.List(kind)) > 0 })
+	return slices.ContainsFunc(kube.FeedsSignatures.Kinds(), func(kind *kube.KindInfo) bool { return len(g.state.List(kind)) > 0 })
 }
 
 // syncRegistries mirrors syncImageConfig.
 func (p *prediction) syncRegistries() {
-	if refs := p.changed(signatureKinds...); len(refs) > 0 && (p.verifiesSignatures() || p.past.verifiesSignatures()) {
+	if refs := p.changed(kube.FeedsSignatures.Kinds()...); len(refs) > 0 && (p.verifiesSignatures() || p.past.verifiesSignatures()) {
 		p.unknownEverywhere(fmt.Sprintf("%s changes the signature policy, which poolform does not model", refs[0]))
 	}
-	changed := p.changed(registryKinds...)
+	changed := p.changed(kube.FeedsRegistries.Kinds()...)
 	from := slices.Clone(changed)
-	for _, kind := range registryKinds {
+	for _, kind := range kube.FeedsRegistries.Kinds() {
 		for _, o := range p.state.List(kind) {
 			if !slices.Contains(changed, o.Ref()) {
 				from = append(from, o.Ref())
@@ -88,13 +81,13 @@ func (p *prediction) syncRegistries() {
 		if errors.Is(err, errNoTemplate) {
 			p.unknown(pool, fmt.Sprintf("what %s generates cannot be worked out: %v", changed[0], err))
 		} else if err != nil {
-			p.Refusals = append(p.Refusals, Refusal{Ref: changed[0], Message: err.Error() + "; the controller would only log this, and keep the registries as they are"})
+			p.Refuse(changed[0], err.Error()+"; the controller would only log this, and keep the registries as they are")
 			return
 		}
 	}
 	for _, scope := range now.unblockable {
 		p.Findings = append(p.Findings, plan.Finding{
-			Code: "setting-ignored", Severity: plan.Warning,
+			Code: plan.CodeSettingIgnored, Severity: plan.Warning,
 			Summary: fmt.Sprintf("%s will not be blocked", scope),
 			Detail:  fmt.Sprintf("It holds the release image's repository, %s, which has no mirror outside the blocked registries.", now.payload),
 			Fix:     "Add an ImageDigestMirrorSet for that repository, or block a narrower scope.",
@@ -112,7 +105,7 @@ func (p *prediction) syncRegistriesFor(pool string, earlier, now *registryInputs
 	if err != nil {
 		return err
 	}
-	unread := slices.ContainsFunc(registryKinds, func(kind *kube.KindInfo) bool {
+	unread := slices.ContainsFunc(kube.FeedsRegistries.Kinds(), func(kind *kube.KindInfo) bool {
 		return p.templates.Access(kind) != kube.Listed && p.templates.Access(kind) != kube.NotServed && len(p.templates.List(kind)) == 0
 	})
 	switch {

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/model/mco/generate"
+	"github.com/poolform/poolform/internal/model/releases"
 	"github.com/poolform/poolform/internal/testutil/fixture"
 )
 
@@ -201,7 +201,7 @@ func TestIgnoredNamesTheKeysThatTheOperatorDrops(t *testing.T) {
 		"4.20.0": "maxPod rotateCertificates logging.verbosty",
 	} {
 		var paths []string
-		ignored := generate.Ignored(mco.ReleaseFor(version), []byte(settings))
+		ignored := generate.Ignored(releases.For(version), []byte(settings))
 		for _, key := range ignored {
 			paths = append(paths, key.Path)
 		}

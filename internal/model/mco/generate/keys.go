@@ -12,7 +12,7 @@ import (
 
 	kubeletv1 "k8s.io/kubelet/config/v1beta1"
 
-	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/releases"
 	"github.com/poolform/poolform/internal/words"
 )
 
@@ -59,7 +59,7 @@ var unsetKeys = sync.OnceValue(func() object {
 })
 
 // decodeSettings reads a user's block as the release's Go type would. Upstream: DecodeKubeletConfig.
-func decodeSettings(release mco.Release, raw []byte) (*kubeletv1.KubeletConfiguration, error) {
+func decodeSettings(release releases.Rules, raw []byte) (*kubeletv1.KubeletConfiguration, error) {
 	settings := &kubeletv1.KubeletConfiguration{}
 	if len(raw) == 0 {
 		return settings, nil
@@ -90,7 +90,7 @@ type IgnoredKey struct {
 
 // Ignored lists the keys of a KubeletConfig's spec.kubeletConfig that the
 // operator drops while it reports Success.
-func Ignored(release mco.Release, kubeletConfig []byte) []IgnoredKey {
+func Ignored(release releases.Rules, kubeletConfig []byte) []IgnoredKey {
 	var ignored []IgnoredKey
 	walkSettings(kubeletConfig, func(key settingKey) {
 		if why := whyIgnored(release, key, kubeletConfig); why != "" {
@@ -100,7 +100,7 @@ func Ignored(release mco.Release, kubeletConfig []byte) []IgnoredKey {
 	return ignored
 }
 
-func whyIgnored(release mco.Release, key settingKey, whole []byte) string {
+func whyIgnored(release releases.Rules, key settingKey, whole []byte) string {
 	if key.path == "" {
 		why := "the kubelet has no such setting"
 		if closest := words.Closest(key.spelt[strings.LastIndexByte(key.spelt, '.')+1:], key.siblings); closest != "" {

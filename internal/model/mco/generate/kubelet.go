@@ -18,7 +18,7 @@ import (
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/ignition"
-	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/releases"
 )
 
 // KubeletConfig returns the MachineConfig that the controller makes of kc for a
@@ -28,7 +28,7 @@ func KubeletConfig(state *kube.State, kc *mcfgv1.KubeletConfig, pool *mcfgv1.Mac
 }
 
 // validateKubelet mirrors validateUserKubeletConfig.
-func validateKubelet(release mco.Release, spec *mcfgv1.KubeletConfigSpec) error {
+func validateKubelet(release releases.Rules, spec *mcfgv1.KubeletConfigSpec) error {
 	lowest := int32(1)
 	if release.KubeletLogLevelZero {
 		lowest = 0
@@ -218,7 +218,7 @@ func readKubeletConf(data []byte) (*kubeletConf, error) {
 }
 
 // encode writes the file as the release's own Go type would.
-func (c *kubeletConf) encode(release mco.Release) ([]byte, error) {
+func (c *kubeletConf) encode(release releases.Rules) ([]byte, error) {
 	c.settings.Kind, c.settings.APIVersion = "KubeletConfiguration", kubeletv1.SchemeGroupVersion.String()
 	raw, err := json.Marshal(&c.settings)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/model/effect"
 	"github.com/poolform/poolform/internal/model/ignition"
 	"github.com/poolform/poolform/internal/redact"
 	"github.com/poolform/poolform/plan"
@@ -46,11 +47,11 @@ func Links(state *kube.State) []Link {
 }
 
 // Failures returns the objects that the controller has refused, with its words.
-func Failures(state *kube.State) []Refusal {
-	var failures []Refusal
+func Failures(state *kube.State) []effect.Refusal {
+	var failures []effect.Refusal
 	for _, in := range inputsOf(state) {
 		if in.observed && in.failure != "" {
-			failures = append(failures, Refusal{Ref: in.ref(), Message: in.failure})
+			failures = append(failures, effect.Refusal{Ref: in.ref(), Message: in.failure})
 		}
 	}
 	return failures

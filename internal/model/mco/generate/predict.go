@@ -6,34 +6,22 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/model/effect"
 	"github.com/poolform/poolform/plan"
 )
 
-// Outcome is what Predict has to say beside the MachineConfigs.
-type Outcome struct {
+// Result is what Predict has to say beside the MachineConfigs.
+type Result struct {
+	effect.Effects
 	// Held says, by pool, why it does not render.
-	Held map[string]string
-	// Doubts says, by pool, why the prediction is only likely.
-	Doubts map[string]string
-	// Unknown says, by pool, what cannot be predicted. It counts as a reboot.
-	Unknown map[string]string
-	// From says, by MachineConfig, which objects it is made from. Those that the plan changes come first.
-	From map[string][]plan.Ref
-	// Refusals are the failures that the change brings about.
-	Refusals []Refusal
+	Held     map[string]string
 	Findings []plan.Finding
-}
-
-// Refusal is an object that its controller would not accept.
-type Refusal struct {
-	Ref     plan.Ref
-	Message string
 }
 
 // prediction is one run of the controllers. Its state is the one after the writes.
 type prediction struct {
 	*generator
-	Outcome
+	Result
 	// past generates from the cluster as it was.
 	past *generator
 	// resynced is set once an edit has made the kubelet controller go over all its objects.
@@ -44,21 +32,20 @@ type prediction struct {
 // would leave. before is the cluster as it was read. MachineConfigs whose inputs
 // did not change stay as they are, even missing ones: so does the operator.
 // The inputs that it accepts or refuses get their suffix, finalizers and status.
-func Predict(before, after *kube.State) Outcome {
-	p := newPrediction(before, after)
+func Predict(before *kube.State, after kube.Mutable) Result {
+	p := newPrediction(before, after.State)
 	p.restoreTemplates()
 	p.followClusterSettings()
 	p.syncInputs()
 	p.syncRegistries()
 	p.followImageBuilds()
-	return p.Outcome
+	return p.Result
 }
 
 func newPrediction(before, after *kube.State) *prediction {
 	p := &prediction{generator: newGenerator(before, after), past: newGenerator(before, before)}
 	p.past.parsed = p.parsed
-	p.Held, p.Doubts, p.Unknown = map[string]string{}, map[string]string{}, map[string]string{}
-	p.From = map[string][]plan.Ref{}
+	p.Effects, p.Held = effect.New(), map[string]string{}
 	return p
 }
 

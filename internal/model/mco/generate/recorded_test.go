@@ -18,8 +18,8 @@ import (
 	"github.com/poolform/poolform/internal/changeset"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/manifest"
-	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/model/mco/generate"
+	"github.com/poolform/poolform/internal/model/releases"
 	"github.com/poolform/poolform/internal/testutil/recorded"
 )
 
@@ -29,7 +29,7 @@ func readRecorded(t *testing.T, elements ...string) *kube.State {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return (*kube.State)(state)
+	return state
 }
 
 func decoded(t *testing.T, mc *mcfgv1.MachineConfig) (whole any) {
@@ -70,7 +70,7 @@ func TestRecordedChangesGenerateWhatTheOperatorDid(t *testing.T) {
 				t.Fatal(err)
 			}
 			after := resolved.After.Clone()
-			outcome := generate.Predict(before, after)
+			outcome := generate.Predict(before, after.Mutable())
 
 			if refused := strings.HasPrefix(recording.Expect.Refused, "Error: "); refused != (len(outcome.Refusals) > 0) {
 				t.Errorf("refusals %v, but the operator said %q", outcome.Refusals, recording.Expect.Refused)
@@ -145,7 +145,7 @@ func TestIgnoredZeroValuesAreThoseThatTheMergeLoses(t *testing.T) {
 			settings := fmt.Sprintf(`{%q:%s}`, key, zero)
 			after, _ := predict(t, state, kubeletConfig("zero", "worker", settings))
 			lost := generate.ConfSettings([]byte(text(t, after, workerKubelet, conf)))[key] == value
-			if reported := len(generate.Ignored(mco.ReleaseOf(state), []byte(settings))) > 0; reported != lost {
+			if reported := len(generate.Ignored(releases.Of(state), []byte(settings))) > 0; reported != lost {
 				t.Errorf("%s: %s: lost %t, reported %t", name, settings, lost, reported)
 			}
 		}

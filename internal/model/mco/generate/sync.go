@@ -88,7 +88,7 @@ func (p *prediction) syncInput(in *input, all []*input) {
 	}
 	note(p.Held, poolNames(p.held(in)), fmt.Sprintf("%s has failed: %v", in.ref(), err))
 	if written {
-		p.Refusals = append(p.Refusals, Refusal{Ref: in.ref(), Message: err.Error()})
+		p.Refuse(in.ref(), err.Error())
 	}
 	if !stuck {
 		p.record(in, nil, nil, err)
@@ -192,7 +192,7 @@ func (p *prediction) checkRace(in *input, all []*input, pool *mcfgv1.MachineConf
 
 // checkNewerKeys doubts a key that a release beyond the table may know.
 func (p *prediction) checkNewerKeys(in *input, pool string) {
-	if kc, ok := in.Object.(*mcfgv1.KubeletConfig); ok && p.release.Minor > p.release.Row {
+	if kc, ok := in.Object.(*mcfgv1.KubeletConfig); ok && p.release.NewerThanModelled() {
 		for _, key := range Ignored(p.release, rawSettings(&kc.Spec)) {
 			p.unknown(pool, fmt.Sprintf("the kubelet of %s may have the setting %s, which poolform does not know", p.release.Version, key.Path))
 		}

@@ -112,7 +112,7 @@ func (p *prediction) followPullSecret() error {
 	}
 	data := pullSecretFile(now)
 	if data == nil {
-		p.Refusals = append(p.Refusals, Refusal{Ref: ref, Message: "the operator stops rendering without JSON in its key " + corev1.DockerConfigJsonKey})
+		p.Refuse(ref, "the operator stops rendering without JSON in its key "+corev1.DockerConfigJsonKey)
 		return nil
 	}
 	return p.reviseTemplates(mco.PullSecretFile, data, ref)
@@ -133,7 +133,7 @@ func (p *prediction) followTrustBundle() error {
 		if p.configMapChanged(name) {
 			from = ref
 			if block, _ := pem.Decode([]byte(text)); block == nil && text != "" {
-				p.Refusals = append(p.Refusals, Refusal{Ref: ref, Message: "the operator stops rendering while " + bundleKey + " holds no PEM certificate"})
+				p.Refuse(ref, "the operator stops rendering while "+bundleKey+" holds no PEM certificate")
 				return nil
 			}
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/ignition"
+	"github.com/poolform/poolform/internal/model/releases"
 	"github.com/poolform/poolform/internal/model/tuning/performance"
 	"github.com/poolform/poolform/internal/testutil/fixture"
 )
@@ -52,7 +53,7 @@ func TestTheWebhookRefusesEachMistakeByItsField(t *testing.T) {
 		`hardwareTuning: {isolatedCpuFreq: 1}`:                                "needs both",
 		`{realTimeKernel: {enabled: true}, workloadHints: {realTime: false}}`: "spec.workloadHints.realTime",
 	} {
-		got := strings.Join(performance.Validate(profile(t, spec), state, performance.Release{PageSizes: true}), "; ")
+		got := strings.Join(performance.Validate(profile(t, spec), state, releases.Rules{PageSizes: true}), "; ")
 		if !strings.Contains(got, want) || want == "" && got != "" {
 			t.Errorf("%s: got %q, want %q", spec, got, want)
 		}
@@ -61,7 +62,7 @@ func TestTheWebhookRefusesEachMistakeByItsField(t *testing.T) {
 	node := kube.Nodes.Get(state, "worker-2").DeepCopy()
 	node.Status.NodeInfo.Architecture = "arm64"
 	kube.Nodes.Put(state, node)
-	got := strings.Join(performance.Validate(profile(t, `kernelPageSize: 4k`), state, performance.Release{}), "; ")
+	got := strings.Join(performance.Validate(profile(t, `kernelPageSize: 4k`), state, releases.Rules{}), "; ")
 	if !strings.Contains(got, "worker-2 has the architecture arm64") || !strings.Contains(got, "no such field") {
 		t.Errorf("mixed nodes on an old release: %q", got)
 	}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/releases"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -32,18 +33,10 @@ const (
 
 // Options is what the products depend on beside the profile.
 type Options struct {
-	Release
+	releases.Rules
 	Pools       []*mcfgv1.MachineConfigPool
 	Partitioned bool // the cluster was installed with workload partitioning
 	MixedCPUs   bool // the MixedCPUsAllocation feature gate is on
-}
-
-// Release holds what differs between releases.
-type Release struct {
-	PageSizes       bool // spec.kernelPageSize exists
-	RPSWithRealTime bool // the realTime hint brings the RPS files
-	RPSSwitch       bool // the RPS annotation can also turn them off
-	ARMPassthrough  bool // arm64 gets iommu.passthrough=1
 }
 
 // Products is what one profile generates. The RuntimeClass reaches no node and is left out.

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/model/releases"
 )
 
 // faults collects a profile's mistakes, each with its field.
@@ -25,7 +26,7 @@ func (f *faults) when(wrong bool, field, format string, values ...any) {
 
 // Validate returns why the operator's webhook refuses to store a profile in a
 // cluster. Upstream: validateCreateOrUpdate.
-func Validate(profile *kube.PerformanceProfile, state *kube.State, release Release) []string {
+func Validate(profile *kube.PerformanceProfile, state *kube.State, release releases.Rules) []string {
 	var f faults
 	spec := profile.Spec
 	for _, other := range kube.PerformanceProfiles.List(state) {

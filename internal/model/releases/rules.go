@@ -1,24 +1,21 @@
-package mco
+package releases
 
 import (
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/ignition"
 )
 
-// Release holds everything in which the operator differs between OpenShift releases.
-type Release struct {
-	// Version is the cluster's, such as 4.20.35, and Minor is its second number.
-	// They are empty and 0 if the cluster does not say.
+// Rules holds everything in which the operators differ between releases.
+type Rules struct {
+	// Version is the cluster's, such as 4.20.35, and Running is its release. Both are zero if the cluster does not say.
 	Version string
-	Minor   int
-	// Row is the minor release whose rules apply: Minor, or the nearest that has a row.
-	Row int
+	Running Release
+	// Modelled is the release whose rules these are: Running, or the nearest one in the table.
+	Modelled Release
 
-	// Rendering.
+	// How the Machine Config Operator renders.
 	Ignition              ignition.Version
 	Extensions            []string
 	ResetsCompression     bool // a plain file laid over a gzip one does not inherit the compression
@@ -29,14 +26,15 @@ type Release struct {
 
 	// AdmissionPolicies is set where the API server has ValidatingAdmissionPolicy without a feature gate.
 	AdmissionPolicies bool
+	ArbiterRole       bool // a custom pool may select the role arbiter
 
-	// Disruption.
+	// What a change costs a node.
 	Policies               bool // node disruption policies, in place of fixed rules
 	PolicyForCrioPolicies  bool // a default covers /etc/crio/policies
 	PolicyForCredentials   bool // defaults cover credential providers and the internal release registry
 	DrainOverrideConfigMap bool // image-registry-override-drain skips registry drains
 
-	// Generators.
+	// The controllers that generate MachineConfigs.
 	KubeletMinor            int  // of the kubelet's Go types: 33 for 1.33
 	KubeletYAML             bool // else kubelet.conf is indented JSON
 	KubeletInFirstRender    bool // a new pool's first render has its KubeletConfig
@@ -50,93 +48,125 @@ type Release struct {
 	TLS13CiphersListed      bool // kubelet.conf lists the TLS 1.3 ciphers of a profile too
 	ECDHE3DESListed         bool // and the ECDHE ciphers with 3DES
 	CgroupV1                bool // the Node config may ask for cgroup v1
+
+	// The Node Tuning Operator.
+	ControlPlaneRole   string // the node role that the default Tuned takes for the control plane
+	DeferredUpdates    bool   // a Tuned can defer its updates until the next reboot
+	DuplicatesStop     bool   // two different profiles with one name stop the selection; otherwise one of them is used
+	ObservedGeneration bool   // a Profile's status has that field
+	EchoesDependencies bool   // nodes report the Tuned generations that their kernel arguments come from
+	ProductsWait       bool   // a PerformanceProfile's MachineConfig and KubeletConfig wait for 50-nto-<pool>
+
+	// PerformanceProfiles.
+	PageSizes       bool // spec.kernelPageSize exists
+	RPSWithRealTime bool // the realTime hint brings the RPS files
+	RPSSwitch       bool // the RPS annotation can also turn them off
+	ARMPassthrough  bool // arm64 gets iommu.passthrough=1
+
+	// Node Feature Discovery.
+	CopiesRules         bool // the operand reads upstream's API group, into which the operator copies the fork's rules
+	MissingFeatureFails bool // a feature that the node lacks is an error of the rule
+	SettingsAtStart     bool // a worker reads its settings only when it starts
+	ResourceLabelsGone  bool // the master does not start with resourceLabels
+	PodOwnsFeatures     bool // a NodeFeature is deleted with its worker's pod
 }
 
-// The oldest and newest releases that have a row.
-const (
-	OldestRow = 16
-	NewestRow = 22
+// Oldest and Newest are the first and the last release in the table.
+var (
+	Oldest = table[0].release
+	Newest = table[len(table)-1].release
 )
 
-// releases is the table. Each row says what changed since the one before.
-var releases = []struct {
-	minor  int
-	change func(*Release)
+// table has one row for each release. A row says what changed since the row before.
+var table = []struct {
+	release Release
+	change  func(*Rules)
 }{
-	{16, func(r *Release) {
+	{Release{4, 16}, func(r *Rules) {
 		r.Ignition = ignition.V34
 		r.Extensions = []string{"ipsec", "kerberos", "kernel-devel", "sandboxed-containers", "usbguard", "wasm"}
 		r.TemplatesSetOSImage = true
 		r.ChecksBareExtensions = true
 		r.DrainOverrideConfigMap = true
 		r.KubeletMinor, r.CgroupV1 = 29, true
+		r.ControlPlaneRole = "master"
+		r.RPSWithRealTime, r.ARMPassthrough = true, true
+		r.MissingFeatureFails, r.PodOwnsFeatures = true, true
 	}},
-	{17, func(r *Release) {
+	{Release{4, 17}, func(r *Rules) {
 		r.SourcesInMergeOrder = true
 		r.Policies, r.AdmissionPolicies = true, true
 		r.KubeletMinor, r.KubeletYAML = 30, true
 		r.KubeletFollowsAPIServer, r.PolicyJSONIndented = true, true
+		r.DeferredUpdates = true
 	}},
-	{18, func(r *Release) {
+	{Release{4, 18}, func(r *Rules) {
 		r.Extensions = append(r.Extensions, "sysstat")
 		r.ChecksBareExtensions = false
 		r.PoolSelectorAdmission = true
 		r.PolicyForCrioPolicies = true
 		r.KubeletMinor, r.TLS13CiphersListed = 31, true
+		r.PageSizes = true
+		r.SettingsAtStart, r.ResourceLabelsGone, r.PodOwnsFeatures = true, true, false
 	}},
-	{19, func(r *Release) {
+	{Release{4, 19}, func(r *Rules) {
 		r.Ignition = ignition.V35
 		r.Extensions = append(r.Extensions, "two-node-ha")
 		r.KubeletMinor, r.CgroupV1 = 32, false
 		r.LayerStoreAuthHelper = true
+		r.ArbiterRole = true
+		r.DuplicatesStop, r.ObservedGeneration = true, true
+		r.RPSSwitch, r.ARMPassthrough = true, false
+		r.CopiesRules, r.MissingFeatureFails = true, false
 	}},
-	{20, func(r *Release) {
+	{Release{4, 20}, func(r *Rules) {
 		r.ResetsCompression = true
 		r.DrainOverrideConfigMap = false
 		r.KubeletMinor, r.KubeletInFirstRender = 33, true
+		r.ControlPlaneRole = "control-plane"
+		r.RPSWithRealTime = false
 	}},
-	{21, func(r *Release) {
+	{Release{4, 21}, func(r *Rules) {
 		r.TemplatesSetOSImage = false
 		r.KubeletMinor, r.KubeletSwapForbidden = 34, true
 	}},
-	{22, func(r *Release) {
+	{Release{4, 22}, func(r *Rules) {
 		r.Extensions = slices.DeleteFunc(r.Extensions, func(name string) bool { return name == "wasm" })
 		r.PolicyForCredentials = true
 		r.KubeletMinor = 35
 		r.AutoSizingByDefault, r.SystemReservedEnforced = true, true
 		r.KubeletLogLevelZero, r.ECDHE3DESListed = true, true
+		r.EchoesDependencies, r.ProductsWait = true, true
 	}},
 }
 
-// ReleaseFor returns the rules for a version such as 4.20.35. One that cannot be
-// read, or is newer than the table, gets the newest.
-func ReleaseFor(version string) Release {
-	release := Release{Version: version, Row: NewestRow}
-	if rest, ok := strings.CutPrefix(version, "4."); ok {
-		minor, _, _ := strings.Cut(rest, ".")
-		if number, err := strconv.Atoi(minor); err == nil {
-			release.Minor, release.Row = number, min(max(number, OldestRow), NewestRow)
+// For returns the rules for a version such as 4.20.35. A version older than the table
+// gets the oldest rules. One that is newer, or cannot be read, gets the newest.
+func For(version string) Rules {
+	rules := Rules{Version: version, Running: Parse(version)}
+	for i, row := range table {
+		if i == 0 || rules.Running == (Release{}) || !rules.Running.Before(row.release) {
+			rules.Modelled = row.release
+			row.change(&rules)
 		}
 	}
-	for _, row := range releases {
-		if row.minor <= release.Row {
-			row.change(&release)
-		}
-	}
-	return release
+	return rules
 }
 
-// ReleaseOf returns the rules for a cluster. The rendered configs say which
+// NewerThanModelled reports whether the cluster runs a release after the last in the table.
+func (r Rules) NewerThanModelled() bool { return r.Modelled.Before(r.Running) }
+
+// Of returns the rules for a cluster. The rendered configs say which
 // controller made them, so they count before ClusterVersion.
-func ReleaseOf(state *kube.State) Release {
+func Of(state *kube.State) Rules {
 	for _, pool := range kube.Pools.List(state) {
 		rendered := kube.MachineConfigs.Get(state, pool.Spec.Configuration.Name)
 		if rendered != nil && rendered.Annotations[kube.ReleaseAnnotation] != "" {
-			return ReleaseFor(rendered.Annotations[kube.ReleaseAnnotation])
+			return For(rendered.Annotations[kube.ReleaseAnnotation])
 		}
 	}
 	if version := kube.ClusterVersions.Get(state, "version"); version != nil {
-		return ReleaseFor(version.Status.Desired.Version)
+		return For(version.Status.Desired.Version)
 	}
-	return ReleaseFor("")
+	return For("")
 }
