@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,50 +16,69 @@ import (
 	"github.com/poolform/poolform/modules"
 )
 
-const reference = "../docs/language.md"
+const (
+	languagePage = "../docs/language.md"
+	kubeletPage  = "../docs/kubelet.md"
+)
 
-func readReference(t *testing.T) string {
+func readPage(t *testing.T, page string) string {
 	t.Helper()
-	text, err := os.ReadFile(reference)
+	text, err := os.ReadFile(page)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return string(text)
 }
 
-func table(fields []schema.Field) string {
-	if len(fields) == 0 {
-		return ""
-	}
-	text := "| Argument | Type | Meaning |\n|---|---|---|\n"
+// argumentTables lists fields in Markdown. Fields with no Doc are derived from an
+// upstream Go type, and go into a second table that gives their names in the API.
+func argumentTables(fields []schema.Field) string {
+	var documented, derived, parent string
 	for _, field := range fields {
-		doc := field.Doc
-		if doc == "" {
-			doc = "`" + field.Path[strings.LastIndexByte(field.Path, '.')+1:] + "`"
-		}
+		row := fmt.Sprintf("| `%s` | `%s` | ", field.Name, field.Type)
 		if field.Required {
-			doc = "Required. " + doc
+			row += "Required. "
 		}
-		text += fmt.Sprintf("| `%s` | `%s` | %s |\n", field.Name, field.Type, doc)
+		if field.Doc != "" {
+			documented += row + field.Doc + " |\n"
+			continue
+		}
+		dot := strings.LastIndexByte(field.Path, '.')
+		parent = field.Path[:dot]
+		derived += row + "`" + field.Path[dot+1:] + "` |\n"
 	}
-	return text + "\n"
+	var text string
+	if documented != "" {
+		text += "| Argument | Type | Meaning |\n|---|---|---|\n" + documented + "\n"
+	}
+	if derived != "" {
+		text += "Each of the following arguments sets one field under `" + parent + "`.\n\n"
+		text += "| Argument | Type | Field |\n|---|---|---|\n" + derived + "\n"
+	}
+	return text
 }
 
-// tables describes a block and those inside it. Arguments that were described before are only named.
-func tables(block *schema.Block, path string, seen map[string]bool) string {
-	var own []schema.Field
-	var repeated []string
-	for _, field := range block.Fields {
-		if key := field.Name + field.Doc; seen[key] {
-			repeated = append(repeated, "`"+field.Name+"`")
-		} else {
-			seen[key], own = true, append(own, field)
-		}
+// blockWriter describes one top-level block and the blocks nested in it.
+// It describes each argument and nested block once, and refers back to it after that.
+type blockWriter struct {
+	strings.Builder
+	// commonLink leads from the page being written to the table of common arguments.
+	commonLink string
+	seenFields map[schema.Field]bool
+	seenBlocks map[*schema.Block]bool
+}
+
+func describeBlock(block *schema.Block, page string) string {
+	w := blockWriter{commonLink: "#common-arguments", seenFields: map[schema.Field]bool{}, seenBlocks: map[*schema.Block]bool{}}
+	if page != languagePage {
+		w.commonLink = "language.md" + w.commonLink
 	}
-	text := table(own)
-	if also := map[bool]string{true: "Also ", false: "It takes "}[own != nil]; repeated != nil {
-		text += also + strings.Join(repeated, ", ") + ", as above.\n\n"
-	}
+	w.writeBlock(block)
+	return w.String()
+}
+
+func (w *blockWriter) writeBlock(block *schema.Block) {
+	w.writeArguments(block.Fields)
 	for _, nested := range block.Blocks {
 		if nested == block {
 			continue
@@ -67,50 +87,89 @@ func tables(block *schema.Block, path string, seen map[string]bool) string {
 		if nested.Label != "" {
 			header += ` "<` + nested.Label + `>"`
 		}
-		text += fmt.Sprintf("**`%s { }`** in `%s`\n\n", header, path)
-		if key := fmt.Sprintf("%p", nested); seen[key] {
-			text += "As above.\n\n"
-		} else {
-			seen[key] = true
-			text += tables(nested, nested.Type, seen)
+		fmt.Fprintf(w, "**`%s { }`** in `%s`\n\n", header, block.Type)
+		if w.seenBlocks[nested] {
+			fmt.Fprintf(w, "This is the same as the `%s` block described above.\n\n", nested.Type)
+			continue
 		}
+		w.seenBlocks[nested] = true
+		w.writeBlock(nested)
 	}
-	return text
 }
 
-var generated = regexp.MustCompile(`(?s)<!-- fields: (\w+) -->\n.*?<!-- end -->`)
+func (w *blockWriter) writeArguments(fields []schema.Field) {
+	var fresh []schema.Field
+	var common, repeated []string
+	for _, field := range fields {
+		// The same argument can have different paths in different blocks.
+		key := schema.Field{Name: field.Name, Doc: field.Doc}
+		switch {
+		case slices.Contains(schema.Common, field):
+			common = append(common, field.Name)
+		case w.seenFields[key]:
+			repeated = append(repeated, field.Name)
+		default:
+			w.seenFields[key] = true
+			fresh = append(fresh, field)
+		}
+	}
+	w.WriteString(argumentTables(fresh))
+	takes := "This block takes"
+	if len(fresh) > 0 {
+		takes = "This block also takes"
+	}
+	if len(fields) == 0 {
+		w.WriteString("This block takes no arguments, only nested blocks.\n\n")
+	}
+	if len(repeated) > 0 {
+		fmt.Fprintf(w, "%s %s, as described above.\n\n", takes, codeList(repeated))
+	}
+	if len(common) > 0 {
+		fmt.Fprintf(w, "%s %s (see [common arguments](%s)).\n\n", takes, codeList(common), w.commonLink)
+	}
+}
+
+// codeList formats names as "`a`, `b` and `c`".
+func codeList(names []string) string {
+	last := len(names) - 1
+	if last == 0 {
+		return "`" + names[0] + "`"
+	}
+	return "`" + strings.Join(names[:last], "`, `") + "` and `" + names[last] + "`"
+}
+
+var generatedSection = regexp.MustCompile(`(?s)<!-- fields: (\w+) -->\n.*?<!-- end -->`)
 
 func TestTheReferenceHasEveryBlockAndField(t *testing.T) {
-	text, described := readReference(t), map[string]bool{}
-	want := generated.ReplaceAllStringFunc(text, func(section string) string {
-		name := generated.FindStringSubmatch(section)[1]
-		described[name] = true
-		body := table(schema.Common)
-		if block := schema.File.Block(name); block != nil {
-			seen := map[string]bool{}
-			for _, field := range schema.Common {
-				seen[field.Name+field.Doc] = true
+	described := map[string]bool{}
+	for _, page := range []string{languagePage, kubeletPage} {
+		text := readPage(t, page)
+		want := generatedSection.ReplaceAllStringFunc(text, func(section string) string {
+			name := generatedSection.FindStringSubmatch(section)[1]
+			described[name] = true
+			body := argumentTables(schema.Common)
+			if block := schema.File.Block(name); block != nil {
+				body = describeBlock(block, page)
 			}
-			body = tables(block, name, seen)
+			return "<!-- fields: " + name + " -->\n" + body + "<!-- end -->"
+		})
+		if *update {
+			if err := os.WriteFile(page, []byte(want), 0o644); err != nil {
+				t.Fatal(err)
+			}
+		} else if difference := cmp.Diff(want, text); difference != "" {
+			t.Errorf("%s is out of date: run go test ./hcl -run Reference -update (-want +got):\n%s", page, difference)
 		}
-		return "<!-- fields: " + name + " -->\n" + body + "<!-- end -->"
-	})
+	}
 	for _, block := range schema.File.Blocks {
 		if len(block.Fields) > 0 && !described[block.Type] {
 			t.Errorf("the reference lacks the block %s", block.Type)
 		}
 	}
-	if *update {
-		if err := os.WriteFile(reference, []byte(want), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	} else if difference := cmp.Diff(want, text); difference != "" {
-		t.Errorf("run go test ./hcl -update (-want +got):\n%s", difference)
-	}
 }
 
 func TestTheReferenceHasEveryFunctionAndModule(t *testing.T) {
-	text := readReference(t)
+	text := readPage(t, languagePage)
 	for name := range funcs.Table(syntax.NewParser(), syntax.Folder{}) {
 		if !strings.Contains(text, "`"+name+"`") && !strings.Contains(text, "`"+name+"(") {
 			t.Errorf("the reference lacks the function %s", name)
@@ -125,7 +184,7 @@ func TestTheReferenceHasEveryFunctionAndModule(t *testing.T) {
 
 func TestTheReferencesExamplesLoadTogether(t *testing.T) {
 	all := files{"poolform.hcl": ""}
-	for i, example := range regexp.MustCompile("(?s)```hcl\n(.*?)```").FindAllStringSubmatch(readReference(t), -1) {
+	for i, example := range regexp.MustCompile("(?s)```hcl\n(.*?)```").FindAllStringSubmatch(readPage(t, languagePage), -1) {
 		all[fmt.Sprintf("example%d.hcl", i)] = example[1]
 	}
 	if desired := load(t, all); len(desired.Objects) < len(schema.Resources()) {

@@ -10,8 +10,8 @@ import (
 	logsv1 "k8s.io/component-base/logs/api/v1"
 )
 
-// textual holds the Go structs that JSON has as one string.
-var textual = map[reflect.Type]*Type{
+// stringEncodedTypes lists the Go structs that are encoded in JSON as a single string.
+var stringEncodedTypes = map[reflect.Type]*Type{
 	reflect.TypeFor[metav1.Duration]():           Duration,
 	reflect.TypeFor[logsv1.TimeOrMetaDuration](): Duration,
 	reflect.TypeFor[resource.Quantity]():         Quantity,
@@ -19,9 +19,9 @@ var textual = map[reflect.Type]*Type{
 	reflect.TypeFor[metav1.Time]():               String,
 }
 
-// typeOf gives the type of a Go type's JSON, with its keys in snake_case.
+// typeOf derives a Type from the JSON encoding of a Go type. Attribute names are in snake_case.
 func typeOf(t reflect.Type) *Type {
-	if known := textual[t]; known != nil {
+	if known := stringEncodedTypes[t]; known != nil {
 		return known
 	}
 	switch t.Kind() {
@@ -34,7 +34,7 @@ func typeOf(t reflect.Type) *Type {
 	case reflect.Int32:
 		return Int32
 	case reflect.Uint32:
-		return natural
+		return nonNegativeInt32
 	case reflect.Int, reflect.Int64:
 		return Int64
 	case reflect.Float64:
@@ -50,7 +50,7 @@ func typeOf(t reflect.Type) *Type {
 	}
 }
 
-// fieldsOf lists a struct's fields, with prefix before each path.
+// fieldsOf derives a Field from each JSON key of a struct, and puts prefix before each Path.
 func fieldsOf(t reflect.Type, prefix string) []Field {
 	var fields []Field
 	for f := range t.Fields() {
@@ -67,14 +67,14 @@ func fieldsOf(t reflect.Type, prefix string) []Field {
 }
 
 var (
-	// Runs of capitals whose words no rule can tell apart.
-	irregular = strings.NewReplacer("APIQPS", "ApiQps", "CPUs", "Cpus", "IPTables", "Iptables")
-	wordStart = regexp.MustCompile(`([a-z0-9])([A-Z])`)
-	runEnd    = regexp.MustCompile(`([A-Z])([A-Z][a-z])`)
+	// irregularAcronyms respells the acronyms that the two patterns below would split wrongly.
+	irregularAcronyms = strings.NewReplacer("APIQPS", "ApiQps", "CPUs", "Cpus", "IPTables", "Iptables")
+	wordStart         = regexp.MustCompile(`([a-z0-9])([A-Z])`)
+	acronymEnd        = regexp.MustCompile(`([A-Z])([A-Z][a-z])`)
 )
 
-// SnakeCase gives the language's name for a JSON key: kubeAPIQPS is kube_api_qps.
+// SnakeCase returns the HCL name for a JSON key. For example, kubeAPIQPS becomes kube_api_qps.
 func SnakeCase(key string) string {
-	key = runEnd.ReplaceAllString(irregular.Replace(key), "${1}_$2")
+	key = acronymEnd.ReplaceAllString(irregularAcronyms.Replace(key), "${1}_$2")
 	return strings.ToLower(wordStart.ReplaceAllString(key, "${1}_$2"))
 }

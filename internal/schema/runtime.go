@@ -10,21 +10,22 @@ import (
 	kubeletv1beta1 "k8s.io/kubelet/config/v1beta1"
 )
 
-// Kubelet is a KubeletConfig, or settings for the one that each pool gets.
+// Kubelet is the block for kubelet settings. It becomes a KubeletConfig of its own if it has
+// name or pool_selector. Otherwise it is merged into one KubeletConfig for each pool.
 var Kubelet = &Block{
 	Type: "kubelet", Label: "name",
 	Fields: slices.Concat(withCommon(
-		poolsField, poolSelector,
-		field("auto_sizing_reserved", Bool, "spec.autoSizingReserved", "Sizes `system_reserved` from each node's capacity."),
-		field("log_level", between(0, 10), "spec.logLevel", "The kubelet's verbosity."),
+		poolsField, poolSelectorField,
+		field("auto_sizing_reserved", Bool, "spec.autoSizingReserved", "Lets each node calculate its system reservation from its own capacity."),
+		field("log_level", integerBetween(0, 10), "spec.logLevel", "The kubelet's log verbosity, from 0 to 10."),
 		field("tls_security_profile", typeOf(reflect.TypeFor[configv1.TLSSecurityProfile]()), "spec.tlsSecurityProfile", "The kubelet's TLS version and ciphers."),
-		field("extra_settings", mapOf(Any), "", "Keys that have no field here, in the kubelet's own spelling."),
+		field("extra_settings", mapOf(Any), "", "Settings that have no argument here. Write them with the kubelet's own field names."),
 	), kubeletFields()),
 }
 
-// stricter holds the kubelet's fields that are plain strings in Go, but with which it does
-// not start unless they are right. The operator passes them on to the nodes unchecked.
-var stricter = map[string]*Type{
+// kubeletTypeOverrides gives stricter types to fields that are plain strings in Go. The operator
+// passes these fields to the nodes unchecked, and an invalid value keeps the kubelet from starting.
+var kubeletTypeOverrides = map[string]*Type{
 	"cpu_manager_policy":      oneOf("none", "static"),
 	"memory_manager_policy":   oneOf("None", "Static"),
 	"topology_manager_policy": topologyPolicy,
@@ -42,40 +43,40 @@ var topologyPolicy = oneOf("none", "best-effort", "restricted", "single-numa-nod
 func kubeletFields() []Field {
 	fields := fieldsOf(reflect.TypeFor[kubeletv1beta1.KubeletConfiguration](), "spec.kubeletConfig.")
 	for i, f := range fields {
-		fields[i].Type = cmp.Or(stricter[f.Name], f.Type)
+		fields[i].Type = cmp.Or(kubeletTypeOverrides[f.Name], f.Type)
 	}
 	return fields
 }
 
-// ContainerRuntime is one ContainerRuntimeConfig for each pool.
+// ContainerRuntime is the block that creates one ContainerRuntimeConfig for each of its pools.
 var ContainerRuntime = &Block{
 	Type: "container_runtime", Label: "name",
 	Fields: slices.Concat(
-		withCommon(poolsField, poolSelector),
+		withCommon(poolsField, poolSelectorField),
 		fieldsOf(reflect.TypeFor[mcfgv1.ContainerRuntimeConfiguration](), "spec.containerRuntimeConfig."),
 	),
 }
 
-// RegistryMirror is an ImageDigestMirrorSet, an ImageTagMirrorSet or an ImageContentSourcePolicy.
+// RegistryMirror is the block for an ImageDigestMirrorSet, an ImageTagMirrorSet or an ImageContentSourcePolicy.
 var RegistryMirror = &Block{
 	Type: "registry_mirror", Label: "name",
 	Fields: withCommon(
-		field("type", oneOf("digest", "tag", "icsp"), "", "ImageDigestMirrorSet (the default), ImageTagMirrorSet, or the older ImageContentSourcePolicy."),
+		field("type", oneOf("digest", "tag", "icsp"), "", "The kind of object to create: an ImageDigestMirrorSet (`digest`, the default), an ImageTagMirrorSet (`tag`) or the older ImageContentSourcePolicy (`icsp`)."),
 	),
 	Blocks: []*Block{{Type: "source", Label: "repository", LabelPath: "source", Fields: []Field{
-		field("mirrors", Strings, "mirrors", "Where to pull from instead, in order."),
-		field("never_contact_source", Bool, "", "Does not fall back to the source. Not for `icsp`."),
+		field("mirrors", Strings, "mirrors", "The mirrors to pull from, in the order in which nodes try them."),
+		field("never_contact_source", Bool, "", "Keeps nodes from falling back to the source repository when the mirrors fail. The type `icsp` does not support it."),
 	}}},
 }
 
-// RegistrySources holds the registry lists of Image/cluster.
+// RegistrySources is the block for the registry lists of Image/cluster.
 var RegistrySources = &Block{
 	Type: "registry_sources",
 	Fields: []Field{
 		ForEach,
 		field("allowed", Strings, "spec.registrySources.allowedRegistries", "The only registries that nodes may pull from."),
 		field("blocked", Strings, "spec.registrySources.blockedRegistries", "Registries that nodes may not pull from."),
-		field("insecure", Strings, "spec.registrySources.insecureRegistries", "Registries without a trusted certificate."),
-		field("search", Strings, "spec.registrySources.containerRuntimeSearchRegistries", "Registries to search for an image with a short name."),
+		field("insecure", Strings, "spec.registrySources.insecureRegistries", "Registries that nodes may use without a trusted TLS certificate."),
+		field("search", Strings, "spec.registrySources.containerRuntimeSearchRegistries", "Registries to search when an image name does not include a registry."),
 	},
 }

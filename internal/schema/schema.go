@@ -1,9 +1,9 @@
-// Package schema describes the blocks of poolform's language as data: their
-// fields, the type of each, and where it lands in the object's JSON. The HCL
-// reader, the importer and the language reference all follow it.
+// Package schema describes the blocks of poolform's language as data. For each
+// field it gives the type and the JSON path that the value is written to. The HCL
+// reader, the importer and the tables in the manual are all driven by it.
 //
-// Start at [Resources]. A field with no Path has a meaning that a table cannot
-// give, and is handled by the code that builds the block's objects.
+// Start at [Resources]. A field with no Path is not simply copied into the object.
+// The code that builds the block's objects handles such a field.
 package schema
 
 import "slices"
@@ -11,16 +11,16 @@ import "slices"
 // Block describes one type of block.
 type Block struct {
 	Type string
-	// Label says what the block's label is. It is empty for a block that takes none.
+	// Label says what the block's label stands for, such as "path". It is empty if the block takes no label.
 	Label  string
 	Fields []Field
 	Blocks []*Block
-	// Open is the type of arguments with names of the user's choice, or nil.
+	// Open is the type of any argument that is not in Fields. If it is nil, the block accepts no such argument.
 	Open *Type
-	// Single is set for a block that may appear once in its parent.
+	// Single is set for a block that may appear only once in its parent.
 	Single bool
-	// Path is the list in the parent's JSON that gets one entry for each such
-	// block, and LabelPath the key of that entry that holds the label.
+	// Path is the JSON path of a list in the parent. Each block of this type adds
+	// one entry to that list, and its label is stored in the entry under LabelPath.
 	Path, LabelPath string
 }
 
@@ -28,14 +28,15 @@ type Block struct {
 type Field struct {
 	Name string
 	Type *Type
-	// Path is the dotted JSON path of the value, from the object or the enclosing entry.
+	// Path is the dotted JSON path of the value, relative to the object or to the enclosing list entry.
 	Path     string
 	Required bool
-	Doc      string
+	// Doc describes the field in the manual. After changing it, run `go test ./hcl -run Reference -update`.
+	Doc string
 }
 
 // Field finds an argument by name, or returns nil.
-func (b *Block) Field(name string) *Field { return find(b.Fields, name) }
+func (b *Block) Field(name string) *Field { return findField(b.Fields, name) }
 
 // Block finds a type of nested block, or returns nil.
 func (b *Block) Block(name string) *Block {
@@ -47,7 +48,7 @@ func (b *Block) Block(name string) *Block {
 	return nil
 }
 
-// Resources lists the blocks that become objects, in the order of the reference.
+// Resources lists the blocks that become objects, in the order in which docs/language.md describes them.
 func Resources() []*Block {
 	return []*Block{
 		Pool, MachineConfig, DisruptionPolicy, Kubelet, ContainerRuntime, RegistryMirror, RegistrySources,
@@ -55,7 +56,7 @@ func Resources() []*Block {
 	}
 }
 
-// Names lists the names of fields.
+// Names returns the names of the given fields.
 func Names(fields []Field) []string {
 	names := make([]string, len(fields))
 	for i, f := range fields {
@@ -64,7 +65,7 @@ func Names(fields []Field) []string {
 	return names
 }
 
-func find(fields []Field, name string) *Field {
+func findField(fields []Field, name string) *Field {
 	for i := range fields {
 		if fields[i].Name == name {
 			return &fields[i]
@@ -82,21 +83,21 @@ func required(name string, t *Type, path, doc string) Field {
 }
 
 // ForEach is accepted by every resource and by module.
-var ForEach = field("for_each", Any, "", "Makes one instance for each element of a map or a set of strings.")
+var ForEach = field("for_each", Any, "", "Creates one instance of the block for each element of a map or a set of strings.")
 
 var (
-	nameField      = field("name", String, "", "The object's name, in place of the one made from the block's label.")
-	preventDestroy = field("prevent_destroy", Bool, "", "Refuses a plan that deletes the object, even once the block is gone.")
-	poolsField     = field("pools", Strings, "", "The pools that get this.")
-	poolSelector   = field("pool_selector", Selector, "spec.machineConfigPoolSelector", "Selects pools by their labels, in place of `pools`.")
+	nameField           = field("name", String, "", "The name of the object. It replaces the default name.")
+	preventDestroyField = field("prevent_destroy", Bool, "", "Makes any plan that would delete the object fail, even after you remove the block.")
+	poolsField          = field("pools", Strings, "", "The pools that this block applies to.")
+	poolSelectorField   = field("pool_selector", Selector, "spec.machineConfigPoolSelector", "Selects the pools by their labels. Use either this or `pools`.")
 )
 
-// Common lists the fields that every block with an object of its own has.
+// Common lists the fields shared by the blocks that create an object of their own.
 var Common = []Field{
 	ForEach, nameField,
-	field("labels", Labels, "", "The object's labels. `null` removes one that poolform would add."),
-	field("annotations", StringMap, "metadata.annotations", "The object's annotations."),
-	preventDestroy,
+	field("labels", Labels, "", "Labels for the object. Set a label to `null` to keep poolform from adding it."),
+	field("annotations", StringMap, "metadata.annotations", "Annotations for the object."),
+	preventDestroyField,
 }
 
 func withCommon(fields ...Field) []Field { return slices.Concat(Common, fields) }

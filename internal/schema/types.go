@@ -5,10 +5,10 @@ import (
 	"strings"
 )
 
-// Kind is the sort of a Type.
+// Kind says which category a Type belongs to.
 type Kind int
 
-// The sorts of types, each with its form in JSON where that is not plain.
+// The kinds of types. A comment shows how a value is written where that is not obvious.
 const (
 	KindString Kind = iota
 	KindBool
@@ -24,7 +24,7 @@ const (
 	KindList
 	KindMap
 	KindObject
-	KindAny // JSON as written
+	KindAny // any value, converted to JSON unchanged
 )
 
 // Type is the type of a field.
@@ -34,9 +34,9 @@ type Type struct {
 	Elem *Type
 	// Fields are the attributes of an object.
 	Fields []Field
-	// OneOf lists the values that a string may have. Nil allows all.
+	// OneOf lists the values that a string may have. If it is nil, any string is allowed.
 	OneOf []string
-	// Min and Max bound an integer.
+	// Min and Max are the inclusive limits of an integer.
 	Min, Max int64
 	// Nullable keeps the null elements of a map, which are otherwise left out.
 	Nullable bool
@@ -46,8 +46,8 @@ type Type struct {
 var (
 	String    = &Type{Kind: KindString}
 	Bool      = &Type{Kind: KindBool}
-	Int32     = between(math.MinInt32, math.MaxInt32)
-	Int64     = between(math.MinInt64, math.MaxInt64)
+	Int32     = integerBetween(math.MinInt32, math.MaxInt32)
+	Int64     = integerBetween(math.MinInt64, math.MaxInt64)
 	Number    = &Type{Kind: KindNumber}
 	Duration  = &Type{Kind: KindDuration}
 	Quantity  = &Type{Kind: KindQuantity}
@@ -61,7 +61,7 @@ var (
 	StringMap = mapOf(String)
 	Labels    = &Type{Kind: KindMap, Elem: String, Nullable: true}
 
-	natural = between(0, math.MaxInt32)
+	nonNegativeInt32 = integerBetween(0, math.MaxInt32)
 )
 
 // LongSelector is the form of a selector that can hold expressions.
@@ -81,7 +81,7 @@ var LongMatch = object(
 	field("type", oneOf("version"), "type", ""),
 )
 
-func between(lowest, highest int64) *Type {
+func integerBetween(lowest, highest int64) *Type {
 	return &Type{Kind: KindInteger, Min: lowest, Max: highest}
 }
 func oneOf(values ...string) *Type { return &Type{Kind: KindString, OneOf: values} }
@@ -90,7 +90,7 @@ func mapOf(elem *Type) *Type       { return &Type{Kind: KindMap, Elem: elem} }
 func object(fields ...Field) *Type { return &Type{Kind: KindObject, Fields: fields} }
 
 // Field finds an attribute of an object by name, or returns nil.
-func (t *Type) Field(name string) *Field { return find(t.Fields, name) }
+func (t *Type) Field(name string) *Field { return findField(t.Fields, name) }
 
 var kindNames = map[Kind]string{
 	KindString: "string", KindBool: "bool", KindInteger: "integer", KindNumber: "number",
@@ -98,7 +98,7 @@ var kindNames = map[Kind]string{
 	KindOwner: "owner", KindSelector: "selector", KindMatch: "test", KindAny: "any",
 }
 
-// String gives the type as the reference shows it.
+// String returns the type as it is written in the manual.
 func (t *Type) String() string {
 	switch {
 	case t.Kind == KindList:
