@@ -65,7 +65,7 @@ func withoutPaths(fields []Field) []Field {
 }
 
 var featureMatch = &Block{Type: "match", Label: "feature", Open: Match, Fields: []Field{
-	field("expressions", mapOf(Match), "", "Tests for elements whose names are not valid HCL names. Any argument that is not in this table tests the element of that name."),
+	field("expressions", mapOf(Match), "", "Tests for elements whose names are not valid HCL names. You can write any other test directly as an argument of the block."),
 	field("match_name", Match, "", "A test that is applied to the names of the feature's elements instead of their values."),
 }}
 

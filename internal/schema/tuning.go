@@ -6,7 +6,7 @@ import (
 )
 
 var (
-	namespaceField = field("namespace", String, "metadata.namespace", "The namespace of the object. The default is the operator's usual namespace.")
+	namespaceField = field("namespace", String, "metadata.namespace", "The namespace of the object. The default is the namespace that the operator normally runs in.")
 	priorityField  = field("priority", integerBetween(0, math.MaxInt64), "priority", "If several profiles match a node, the node runs the one with the lowest number. The default is 25 for a built-in pool such as `worker`, and 15 otherwise.")
 
 	profileFields = []Field{
