@@ -14,9 +14,8 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
+	"golang.org/x/text/transform"
 )
 
 // Limits on one document of a manifest, and on any YAML that has aliases.
@@ -56,68 +55,24 @@ func ReadAll(r io.Reader, size, limit int64) ([]byte, error) {
 	return buffer.Bytes(), nil
 }
 
-const byteOrderMark = "\ufeff"
-
-// Text returns a file as UTF-8 with LF line ends and no byte order marks. That
-// changes no value: YAML reads every line end as LF, and JSON escapes them.
+// Text returns a file as UTF-8 with LF line ends, so that the way it was saved or checked
+// out changes nothing. Like oc, it reads UTF-8, and UTF-16 that has a byte order mark.
 func Text(data []byte) ([]byte, error) {
-	if wide := wideEncoding(data); wide != nil {
-		var err error
-		if data, err = wide.NewDecoder().Bytes(data); err != nil || bytes.HasSuffix(data, []byte("\ufffd")) {
-			return nil, &Error{Problem: "the file is UTF-16 or UTF-32 and ends inside a character", Fix: "Save it again, as UTF-8."}
-		}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, err
 	}
-	for bytes.HasPrefix(data, []byte(byteOrderMark)) {
-		data = data[len(byteOrderMark):]
+	damaged := bytes.IndexByte(text, 0)
+	if damaged < 0 && !utf8.Valid(data) {
+		damaged = bytes.IndexRune(text, utf8.RuneError)
 	}
-	data = bytes.TrimSuffix(data, []byte("\x1a")) // from `copy a+b` on Windows
-	if bytes.IndexByte(data, '\r') >= 0 {
-		for _, lineEnd := range []string{"\r\r\n", "\r\n", "\r"} {
-			data = bytes.ReplaceAll(data, []byte(lineEnd), []byte("\n"))
-		}
+	if damaged >= 0 {
+		return nil, &Error{Line: lineAt(text, damaged), Problem: "the file is not UTF-8 text, nor complete UTF-16 with a byte order mark", Fix: "Save it as UTF-8."}
 	}
-	if bytes.Contains(data, []byte(byteOrderMark)) { // files joined with cat
-		data = bytes.ReplaceAll(data, []byte("\n"+byteOrderMark), []byte("\n"))
+	if bytes.IndexByte(text, '\r') >= 0 {
+		text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 	}
-	if at := bytes.IndexByte(data, 0); at >= 0 {
-		return nil, &Error{Line: lineAt(data, at), Problem: "the file is not text: it holds a NUL byte", Fix: "Give YAML or JSON, saved as UTF-8."}
-	}
-	if !utf8.Valid(data) {
-		return nil, &Error{Line: lineAt(data, firstInvalid(data)), Problem: "the text is not UTF-8", Fix: "Save the file as UTF-8: it may be in a Windows code page now."}
-	}
-	return data, nil
-}
-
-// wideEncoding detects UTF-16 and UTF-32 as the YAML specification does: by the
-// byte order mark, or by the NULs around a first character that is ASCII.
-func wideEncoding(data []byte) encoding.Encoding {
-	if len(data) < 2 {
-		return nil
-	}
-	head := string(data[:min(len(data), 4)])
-	switch {
-	case head == "\xff\xfe\x00\x00" || head[0] != 0 && head[1:] == "\x00\x00\x00":
-		return utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM)
-	case head == "\x00\x00\xfe\xff" || len(head) == 4 && head[:3] == "\x00\x00\x00" && head[3] != 0:
-		return utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM)
-	case head[:2] == "\xff\xfe" || head[0] != 0 && head[1] == 0:
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case head[:2] == "\xfe\xff" || head[0] == 0 && head[1] != 0:
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	}
-	return nil
-}
-
-func firstInvalid(data []byte) int {
-	at := 0
-	for at < len(data) {
-		r, size := utf8.DecodeRune(data[at:])
-		if r == utf8.RuneError && size == 1 {
-			break
-		}
-		at += size
-	}
-	return at
+	return text, nil
 }
 
 func lineAt(text []byte, offset int) int {
