@@ -1,10 +1,10 @@
 # Everything here needs Go and nothing else: other programs are fetched into .tools/bin.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-CONFORMANCE ?= ../shared/conformance
+CONFORMANCE ?= $(or $(POOLFORM_CONFORMANCE),../shared/conformance)
 SNAPSHOT ?= examples/cluster
 
-.PHONY: demo build tools test lint conformance sandbox bench dist clean
+.PHONY: demo build tools test test-quick test-race lint conformance sandbox bench dist clean
 
 demo: ## Plan an example against a small made-up cluster
 	@go build -o bin/ ./cmd/poolform
@@ -16,9 +16,17 @@ build: ## Build bin/poolform and bin/poolform-sandbox
 tools: ## Fetch kube-apiserver and etcd
 	scripts/tools.sh servers
 
-test: ## Run every test, those on a real API server included
-	scripts/tools.sh servers pipelines
-	go test -count=1 -timeout 40m ./...
+test: ## Run every test, those on a real API server included. It ends with the skipped tests and their reasons
+	scripts/tools.sh servers pipelines runner
+	gotestsum --format pkgname -- -count=1 -timeout 40m ./...
+
+test-quick: ## Run the tests that need no server, no browser and no recordings
+	go test -short ./...
+
+test-race: ## Run the tests of the concurrent code with the race detector, which needs a C compiler
+	scripts/tools.sh servers
+	go test -race -count=1 ./cluster ./internal/kubeclient ./internal/lock ./internal/journal ./executor/internal/gate ./internal/report
+	go test -race -count=1 ./executor -run 'RACEPATTERN'
 
 lint: ## Run go vet and golangci-lint on all code
 	scripts/tools.sh lint

@@ -2,7 +2,7 @@
 # Puts the programs that tests, linting and benchmarks need into .tools/bin.
 # What is there already is left alone.
 #
-#   scripts/tools.sh servers|lint|pipelines|bench ...
+#   scripts/tools.sh servers|runner|lint|pipelines|bench ...
 set -eu
 cd "$(dirname "$0")/.."
 tools=$PWD/.tools
@@ -51,6 +51,10 @@ servers() {
 	fi
 }
 
+runner() {
+	present gotestsum || from_go gotest.tools/gotestsum@v1.13.0
+}
+
 lint() {
 	if present golangci-lint; then
 		return
@@ -86,9 +90,9 @@ bench() {
 
 for wanted in "$@"; do
 	case $wanted in
-	servers | lint | pipelines | bench) "$wanted" ;;
+	servers | runner | lint | pipelines | bench) "$wanted" ;;
 	*)
-		echo "usage: $0 servers|lint|pipelines|bench ..." >&2
+		echo "usage: $0 servers|runner|lint|pipelines|bench ..." >&2
 		exit 1
 		;;
 	esac

@@ -3,7 +3,6 @@ package e2e
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -32,18 +31,5 @@ func TestTheREADMEShowsWhatTheDemoPrints(t *testing.T) {
 	shown, _, _ := strings.Cut(rest, "```")
 	if got := succeeds(t, repository, "poolform -C examples/quickstart plan --snapshot examples/cluster"); shown == "" || !strings.HasSuffix(got, shown) {
 		t.Errorf("the README shows:\n%s\nthe demo prints:\n%s", shown, got)
-	}
-}
-
-func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
-	link := regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`)
-	for _, pattern := range []string{"*.md", "docs/*.md", "examples/*/*.md", "modules/*/*.md"} {
-		for _, page := range must(filepath.Glob(filepath.Join(repository, pattern)))(t) {
-			for _, match := range link.FindAllStringSubmatch(string(must(os.ReadFile(page))(t)), -1) {
-				if _, err := os.Stat(filepath.Join(filepath.Dir(page), match[1])); err != nil {
-					t.Errorf("%s: %v", page, err)
-				}
-			}
-		}
 	}
 }

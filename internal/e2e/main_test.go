@@ -1,4 +1,6 @@
 // Package e2e runs the built binaries as a user would, against a real API server.
+//
+// Start with the scripts in testdata, which read like a terminal. TestScripts lists their commands.
 package e2e
 
 import (
@@ -18,6 +20,10 @@ var update = flag.Bool("update", false, "rewrite examples/cluster, and the outpu
 var repository, bin string
 
 func TestMain(m *testing.M) {
+	if flag.Parse(); testing.Short() {
+		fmt.Println("The end-to-end tests are skipped with -short: they build the binaries and need an API server.")
+		return
+	}
 	repository, _ = filepath.Abs("../..")
 	bin = filepath.Join(repository, "bin")
 	build := exec.Command("go", "build", "-o", bin+string(filepath.Separator), "./cmd/...")
@@ -43,6 +49,16 @@ func must[T any](value T, err error) func(testing.TB) T {
 		}
 		return value
 	}
+}
+
+// glob returns the files that match a pattern, and fails the test if there are none.
+func glob(t testing.TB, pattern string) []string {
+	t.Helper()
+	files := must(filepath.Glob(pattern))(t)
+	if len(files) == 0 {
+		t.Fatalf("no file matches %s", pattern)
+	}
+	return files
 }
 
 func write(t testing.TB, path string, contents []byte) string {

@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/poolform/poolform/cluster"
-	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/sandbox"
 	"github.com/poolform/poolform/internal/sandbox/sandboxtest"
 )
@@ -64,7 +63,7 @@ func TestTheTutorialWorksAsWritten(t *testing.T) {
 	}
 	contains(t, string(must(os.ReadFile(filepath.Join(repository, "Makefile")))(t)), "SNAPSHOT ?= examples/cluster", "--kubeconfig bin/sandbox.kubeconfig")
 	state := must(cluster.ReadSnapshot(filepath.Join(repository, "examples", "cluster")))(t)
-	sb, dir := sandboxtest.Load(t, (*kube.State)(state), sandbox.Behaviour{}), t.TempDir()
+	sb, dir := sandboxtest.Load(t, state, sandbox.Behaviour{}), t.TempDir()
 	write(t, filepath.Join(dir, "bin", "sandbox.kubeconfig"), sb.Kubeconfig())
 
 	const separator = "=== end of a block ==="

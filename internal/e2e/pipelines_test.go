@@ -81,7 +81,7 @@ func checkout(t *testing.T, text string) string {
 	return dir
 }
 
-// gh stands in for GitHub's CLI. Artifacts and comments are files in $STORE.
+// gh is a fake of GitHub's CLI. Artifacts and comments are files in $STORE.
 const gh = `gh() {
   case "$1 $2" in
     "api "*) echo 1 ;;
@@ -93,10 +93,10 @@ const gh = `gh() {
 `
 
 type workflow struct {
-	Jobs map[string]struct {
-		Steps []struct{ Name, Run string }
-	}
+	Jobs map[string]struct{ Steps []workflowStep }
 }
+
+type workflowStep struct{ Name, Run string }
 
 func TestGitHubWorkflowPlansAppliesAndSeesDrift(t *testing.T) {
 	succeeds(t, t.TempDir(), "actionlint "+pipeline("github/poolform.yml"))

@@ -17,7 +17,7 @@ import (
 )
 
 func TestTheReleaseArchivePlansWithABuiltInModuleOutsideTheCheckout(t *testing.T) {
-	if runtime.GOOS != "linux" || testing.Short() {
+	if runtime.GOOS != "linux" {
 		t.Skip("it builds and runs the archive for Linux")
 	}
 	dir := t.TempDir()
@@ -37,6 +37,17 @@ module "sysctl" {
 	if slices.ContainsFunc(binary.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
 		t.Error("the binary is not static")
 	}
+}
+
+func TestTheReleaseWorkflowTakesOnlyTheTagOfThisVersion(t *testing.T) {
+	workflows := filepath.Join(repository, ".github", "workflows")
+	succeeds(t, t.TempDir(), "actionlint "+strings.Join(glob(t, filepath.Join(workflows, "*.yml")), " "))
+
+	steps := readYAML[workflow](t, filepath.Join(workflows, "release.yml")).Jobs["release"].Steps
+	check := steps[slices.IndexFunc(steps, func(step workflowStep) bool { return step.Run != "" })].Run
+	version := strings.Fields(succeeds(t, repository, "poolform --version"))[1]
+	succeeds(t, repository, check, append(os.Environ(), "GITHUB_REF_NAME=v"+version)...)
+	contains(t, endsWith(t, 1, repository, check, append(os.Environ(), "GITHUB_REF_NAME=v0.0.1")...), "The tag is v0.0.1")
 }
 
 func TestTheSandboxIsNotLinkedIntoPoolform(t *testing.T) {

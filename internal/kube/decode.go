@@ -5,8 +5,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// ParseQuickly is Parse for readers of whole clusters: the same result in a
-// fraction of the time. What the quick decoder refuses goes to Parse, which has the last word.
+// ParseQuickly gives the same result as Parse in a fraction of the time, for readers of whole
+// clusters. If the quick decoder refuses an object, Parse decides whether it is valid.
 func (k *KindInfo) ParseQuickly(raw []byte) (*Object, error) {
 	decoded := k.empty()
 	if jsonv2.Unmarshal(raw, decoded, jsontext.AllowDuplicateNames(true)) != nil {

@@ -51,7 +51,7 @@ func PausedFor(pool *mcfgv1.MachineConfigPool) []string {
 	return strings.FieldsFunc(pool.Annotations[PausedForAnnotation], func(r rune) bool { return r == ',' })
 }
 
-// PoolSelector returns that of a KubeletConfig or a ContainerRuntimeConfig, and nil for anything else.
+// PoolSelector returns the pool selector of a KubeletConfig or a ContainerRuntimeConfig, and nil for any other object.
 func PoolSelector(o *Object) *metav1.LabelSelector {
 	if config := KubeletConfigs.Of(o); config != nil {
 		return config.Spec.MachineConfigPoolSelector

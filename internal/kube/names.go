@@ -20,7 +20,7 @@ const (
 	// ReleasedLabel is on a node while the admission policy lets it be sent to
 	// the rendered config whose name ends in the label's value.
 	ReleasedLabel = "poolform.io/released-to"
-	// MarkerLabel is on the empty MachineConfigs that prove a render final.
+	// MarkerLabel is on the empty MachineConfigs that apply creates to learn when a pool has rendered all earlier writes.
 	MarkerLabel = "poolform.io/marker"
 )
 

@@ -1,5 +1,8 @@
-// Package kube holds Kubernetes objects as the rest of poolform sees them: the
-// kinds that matter, one decoded [Object], and a cluster's [State].
+// Package kube holds Kubernetes objects as the rest of poolform sees them.
+//
+// Start at kinds.go, the table of every kind that poolform reads, with its
+// [Traits]. An [Object] is one decoded object, and a [State] is all that was read
+// of a cluster. facts.go answers the questions that several packages ask about it.
 package kube
 
 import (

@@ -10,12 +10,12 @@ type Progress struct {
 	Done bool
 	// Failed is set when waiting longer cannot help.
 	Failed bool
-	// Guess is set beside Done when the result could not be predicted, so that
-	// only a quiet period can tell that it is final.
+	// Guess is set together with Done if the result could not be predicted. The caller
+	// must then wait until nothing has changed for a while before it trusts the result.
 	Guess bool
 	// Message says what is still awaited, or what failed.
 	Message string
-	// Key identifies what is awaited however Message is worded. Journals store it.
+	// Key identifies what is awaited, and stays the same if Message is reworded. Journals store it.
 	Key string
 }
 

@@ -135,8 +135,8 @@ func (s *State) Namespaced(kind *KindInfo) bool {
 // SetNamespaced records the scope in which this cluster serves a kind.
 func (s *State) SetNamespaced(kind *KindInfo, namespaced bool) { s.scope[kind] = namespaced }
 
-// Notes returns what the reader had to say about its source. They go into every plan.
+// Notes returns the findings about the source, such as kinds that could not be read. They go into every plan.
 func (s *State) Notes() []plan.Finding { return slices.Clone(s.notes) }
 
-// Note records a remark about the source.
+// Note records a finding about the source.
 func (s *State) Note(finding plan.Finding) { s.notes = append(s.notes, finding) }

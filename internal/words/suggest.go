@@ -1,4 +1,3 @@
-// Package suggest finds the word that a user probably meant.
 package words
 
 import (

@@ -1,4 +1,5 @@
-// Package words puts numbers and lists into sentences.
+// Package words helps to write messages. [Count] and [ListSome] put numbers and lists
+// into sentences, and [DidYouMean] suggests the name that a user probably meant.
 package words
 
 import (

@@ -1,5 +1,5 @@
 // Package recorded finds the conformance cases for tests. They are recordings of
-// the real operators, kept beside the repository and not in it.
+// the real operators, kept beside the repository and not in it. Start at [Path].
 package recorded
 
 import (
@@ -13,6 +13,9 @@ import (
 // ../shared/conformance from the root of the repository.
 func Path(t testing.TB, elements ...string) string {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("the tests on the recorded conformance cases are slow, so -short leaves them out")
+	}
 	root := os.Getenv("POOLFORM_CONFORMANCE")
 	if root == "" {
 		root = filepath.Join(Repository(t), "..", "shared", "conformance")

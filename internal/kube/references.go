@@ -12,8 +12,8 @@ var renderedName = regexp.MustCompile(`^rendered-.+-[0-9a-f]{32}$`)
 func IsRenderedName(name string) bool { return renderedName.MatchString(name) }
 
 // ReachesNodes reports whether ref is a Secret or a ConfigMap that the Machine
-// Config Operator may read. Proxy and Image name ConfigMaps of their own
-// choosing in openshift-config, so any there counts.
+// Config Operator may read. The Proxy and the Image config can name any
+// ConfigMap in openshift-config, so every ConfigMap there counts.
 func ReachesNodes(ref plan.Ref) bool {
 	if Secrets.Is(ref) {
 		return ref.Namespace == ConfigNamespace && ref.Name == "pull-secret"
