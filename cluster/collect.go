@@ -14,7 +14,7 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// collector builds a state from the objects of a snapshot, and works out what the snapshot can vouch for.
+// collector builds a state from the objects of a snapshot, and works out which kinds the snapshot holds completely.
 type collector struct {
 	state    *kube.State
 	listed   map[*kube.KindInfo]bool // kinds of which there is a list, be it empty

@@ -116,7 +116,7 @@ func (l *Live) Client() *kubeclient.Client { return l.client }
 func (l *Live) Kubeconfig() Kubeconfig { return l.kubeconfig }
 
 const (
-	// A wrong address should not cost the patience that an outage deserves.
+	// A wrong address should fail quickly, and not be retried for as long as an outage.
 	firstPatience = time.Second
 	firstTimeout  = 15 * time.Second
 )

@@ -226,7 +226,7 @@ func (r *reading) denied(ctx context.Context, kind *kube.KindInfo, verb, namespa
 	if access == kube.Forbidden {
 		r.refusals = append(r.refusals, refusal{kind, verb, namespace})
 	}
-	// Being refused all pods takes nothing from knowing etcd's.
+	// etcd's pods are still known if the list of all pods is forbidden.
 	if namespace != "" || kind != kube.Pods.KindInfo || r.state.Access(kind) != kube.Partial {
 		r.state.SetAccess(kind, access)
 	}
@@ -288,7 +288,7 @@ func (r *reading) lacking(matters func(*kube.KindInfo) bool) string {
 }
 
 func (r *reading) noteRefusals(consequence string) {
-	// Without the ConfigMap a plan can only foresee a drain too many.
+	// Without this ConfigMap, the worst that can happen is that a plan predicts a drain that does not take place.
 	if lacking := r.lacking(func(kind *kube.KindInfo) bool { return kind != kube.ConfigMaps.KindInfo }); lacking != "" {
 		r.state.Note(plan.Finding{
 			Code: plan.CodeNotPermitted, Severity: plan.Warning,

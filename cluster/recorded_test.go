@@ -9,6 +9,7 @@ import (
 	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/internal/testutil/recorded"
 )
 
@@ -32,10 +33,7 @@ func TestTheRealMustGatherIsReadInFull(t *testing.T) {
 }
 
 func TestSnapshotsOfRecordedClustersHideThePullSecretAndNothingElse(t *testing.T) {
-	dirs, err := filepath.Glob(recorded.Path(t, "[cr][le][ua]*", "4.*"))
-	if err != nil || len(dirs) == 0 {
-		t.Fatal("no recorded clusters", err)
-	}
+	dirs := fixture.Glob(t, recorded.Path(t, "[cr][le][ua]*", "4.*"))
 	for _, dir := range dirs {
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			original, err := cluster.ReadSnapshot(dir)
@@ -46,7 +44,7 @@ func TestSnapshotsOfRecordedClustersHideThePullSecretAndNothingElse(t *testing.T
 			if err := cluster.WriteSnapshot(original, into); err != nil {
 				t.Fatal(err)
 			}
-			files, _ := filepath.Glob(filepath.Join(into, "*"))
+			files := fixture.Glob(t, filepath.Join(into, "*"))
 			for _, file := range files {
 				contents, err := os.ReadFile(file)
 				if err != nil || bytes.Contains(contents, []byte("%22auths%22")) || bytes.Contains(contents, []byte("#poolform-secret")) {

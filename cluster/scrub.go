@@ -32,8 +32,8 @@ type scrubbedFile struct {
 	gzipped      bool
 }
 
-// carriers are the keys under which operators pass a value on. Looking for it
-// anywhere else could only hit a label or a name by chance, and change the plan.
+// carriers are the keys under which operators pass a value on. A match under any other key would be a label or a
+// name that is equal by chance, and scrubbing it would change the plan.
 var carriers = []string{
 	"contents", "kernelArguments", "sshAuthorizedKeys", "osImageURL", "data", "message",
 	kube.BootCmdlineAnnotation, "bootcmdline", kube.ReasonAnnotation,

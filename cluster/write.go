@@ -125,7 +125,7 @@ func trimPod(pod jsonobj.Map) {
 	if namespace := jsonobj.StringAt(pod, "metadata", "namespace"); strings.HasPrefix(namespace, "openshift-") || kube.NamedLikeDiscovery(namespace) {
 		return
 	}
-	// A container's last words are its log, and an application may log anything.
+	// A container's termination message is the end of its log, which may hold anything.
 	rewrite("", jsonobj.MapAt(pod, "status"), func(key string, value any) any {
 		if key == "terminated" {
 			terminated, _ := value.(jsonobj.Map)

@@ -86,20 +86,20 @@ func (a *applying) apply(ctx context.Context) (Outcome, error) {
 	return Done, nil
 }
 
-// reach says how the apply bears on each pool that its writes could reach.
+// reach says how the apply affects each pool that its writes could reach.
 func (a *applying) reach(writes []journal.Write) map[string]driver.Reach {
 	desired, reached := a.request.Desired, map[string]driver.Reach{}
 	if desired.Forgets() {
 		return reached // it writes only poolform's marks
 	}
 	scope, moved, inputPauses := scopeOf(a.plan, writes, a.planned), movedPools(a.plan), pausedByInput(desired)
-	scope.add(a.resumed()...)
-	scope.add(a.acceptedHolds()...)
+	scope.Insert(a.resumed()...)
+	scope.Insert(a.acceptedHolds()...)
 	for name := range scope {
-		reach := driver.Reach{Moves: moved[name]}
+		reach := driver.Reach{Moves: moved.Has(name)}
 		reach.Paused, reach.Declared = inputPauses[name]
 		reach.Unpaused = slices.ContainsFunc(a.plan.Pools, func(pool plan.Pool) bool { return pool.Name == name && !pool.Paused })
-		// A pool that this apply rolls out has had all that it renders shown in the plan.
+		// If this apply rolls the pool out, the plan has shown everything that the pool renders.
 		if entry, known := a.journal.Pools[name]; known && (a.request.Hold || !slices.Contains(a.resumed(), name)) {
 			reach.Unreviewed = unreviewed(a.planned, name, entry, desired, a.plan)
 		}
@@ -129,7 +129,7 @@ func (a *applying) begin(writes, later []journal.Write, reached map[string]drive
 	if a.request.Approved != nil {
 		entry.Saved = planfile.Of(a.request.Approved).Fingerprint()
 	}
-	// What earlier applies left for later still stands, unless this input speaks of it.
+	// The writes that earlier applies deferred are kept, unless this input covers the same objects.
 	spoken := map[plan.Ref]bool{}
 	for _, o := range desired.Objects {
 		spoken[o.Ref] = o.Form != plan.Keys
@@ -165,12 +165,13 @@ func (a *applying) write(ctx context.Context, writes []journal.Write) error {
 	if err == nil || interruption(ctx, err) {
 		return err
 	}
-	// What it never wrote may be someone else's.
+	// An object that this apply never wrote may be someone else's.
 	a.journal.Applies[len(a.journal.Applies)-1].Writes = writes[:began]
 	return refusedError{err}
 }
 
-// interruption reports whether a run can no longer act, or no longer alone, so that it must not try to undo.
+// interruption reports whether the run was cancelled, lost its server or lost its lock. It must not try to undo its
+// writes then.
 func interruption(ctx context.Context, err error) bool {
 	return ctx.Err() != nil || slices.ContainsFunc([]error{kubeclient.ErrUnavailable, kubeclient.ErrLoginExpired, lock.ErrLost, driver.ErrPauseVanished},
 		func(cause error) bool { return errors.Is(err, cause) })
@@ -186,7 +187,7 @@ func (a *applying) verify(ctx context.Context, run *driver.Run, pools []string) 
 		entry := a.journal.Pools[name]
 		if keepUnreviewed(entry, approvals[name]); len(entry.Unreviewed.Sources)+len(entry.Unreviewed.Nodes) > 0 {
 			a.report.warn(name, "Someone else has changed %s in pool %s since it was verified. A release will stop at the error %s",
-				listed(union(entry.Unreviewed.Sources, entry.Unreviewed.Nodes)), name, plan.CodeHoldChanged)
+				words.List(union(entry.Unreviewed.Sources, entry.Unreviewed.Nodes)), name, plan.CodeHoldChanged)
 		}
 	}
 	a.verified(state, run, approvals, a.plan.NodeTime)
@@ -255,7 +256,7 @@ func (a *applying) undo(ctx context.Context, run *driver.Run) error {
 			members := nodesByPool(state)
 			for _, name := range pools {
 				if strays := a.moved(due(kube.Pools.Get(state, name), members[name])); len(strays) > 0 && before[name].Pause == "" {
-					return fmt.Errorf("%s had already moved, and going back is another update", listed(strays))
+					return fmt.Errorf("%s had already moved, and going back is another update", words.List(strays))
 				}
 			}
 			approvals := a.verifier.approvals(state, sortedKeys(before))

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/sandbox"
@@ -68,10 +69,10 @@ func TestEventsTellEachNodesWaveAndPhasesWithTheControlPlaneLast(t *testing.T) {
 
 func TestParallelPoolsAreUnderWayAtTheSameTime(t *testing.T) {
 	w := plain(t)
-	thaw, begun := w.sb.Freeze(sandbox.Daemon), set{}
+	thaw, begun := w.sb.Freeze(sandbox.Daemon), sets.New[string]()
 	e := w.executor(Options{Parallel: true, OnEvent: func(event Event) {
 		if event.Kind == EventWave { // no node can finish until both pools have one out
-			if begun.add(event.Pool); len(begun) == 2 {
+			if begun.Insert(event.Pool); len(begun) == 2 {
 				thaw()
 			}
 		}

@@ -12,15 +12,18 @@ import (
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/planfile"
+	"github.com/poolform/poolform/internal/words"
 )
 
-// proved is the cluster when a pool's render was last proved final, and the pool's sources then.
+// proved holds the cluster, and a pool's sources, at the moment when the pool's render was last confirmed to be
+// final.
 type proved struct {
 	state   *kube.State
 	sources sources
 }
 
-// approvals says what each pool, as verified in state, is to roll out. That of a pool that is gone or going is nil.
+// approvals returns what each pool is approved to roll out, as verified in state. The entry is nil for a pool that
+// is deleted or being deleted.
 func (v *verifier) approvals(state *kube.State, pools []string) map[string]*journal.Approval {
 	approvals, steps := map[string]*journal.Approval{}, stepsOf(state)
 	for _, name := range pools {
@@ -59,8 +62,9 @@ func approvalOf(state *kube.State, pool *mcfgv1.MachineConfigPool, steps []planf
 	return approval
 }
 
-// prove waits for a fresh proof that a paused pool whose sources were touched has the same render, and returns the sources' revision.
-// It fails if the pool is headed for another. The Node Tuning Operator gets time: it can empty a pool's arguments and put them back.
+// prove confirms that a paused pool still has the same render after its sources were touched, and returns the
+// sources' revision. It fails if the pool is headed for another render. It waits a while before it fails, because
+// the Node Tuning Operator can empty a pool's arguments and then put them back.
 func (v *verifier) prove(ctx context.Context, name string) (string, error) {
 	state, last, approved := v.watch.state(), v.proofs[name], v.journal.Pools[name].Approved.Rendered
 	pool := kube.Pools.Get(state, name)
@@ -74,7 +78,7 @@ func (v *verifier) prove(ctx context.Context, name string) (string, error) {
 		is, err2 := mco.NewModel(state).Merge(pool)
 		if err1 == nil && (err2 != nil || mco.Digest(was.Config) != mco.Digest(is.Config)) {
 			return "", fmt.Errorf("someone else has changed MachineConfig %s, so pool %s would no longer roll out what was verified%s",
-				listed(changed), name, below(beyond(nil, v.configDiffs(was.Config, is.Config))))
+				words.List(changed), name, below(beyond(nil, v.configDiffs(was.Config, is.Config))))
 		}
 	}
 	state, err := v.settle(ctx, expectation{pools: []string{name}, patient: onlyTuning, differences: func(state *kube.State) ([]string, error) {

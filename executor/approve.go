@@ -7,10 +7,13 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/planfile"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 	"github.com/poolform/poolform/planner"
 )
@@ -18,9 +21,9 @@ import (
 // mostQuestions ends an apply to a cluster that changes faster than it can be planned.
 const mostQuestions = 10
 
-// approve leaves a.plan as a fresh plan, made under the lock, whose outcome was
-// confirmed. Or else it says how the run ends. Where no other run is about, it
-// plans and asks before it locks, so that a run that goes no further writes nothing at all.
+// approve plans and asks the user. If the run is to go on, a.plan is then a fresh plan, made under the lock, with
+// the outcome that the user confirmed. Otherwise approve returns how the run ends. If no other run is active it asks
+// before it takes the lock, so that a declined run writes nothing at all.
 func (a *applying) approve(ctx context.Context) (Outcome, error) {
 	if err := a.reread(ctx); err != nil {
 		return "", err
@@ -90,7 +93,7 @@ func (a *applying) lockAndRead(ctx context.Context, leftovers leftovers) error {
 	return nil
 }
 
-// checkCluster refuses a saved plan for another cluster, before so much as a pool is paused.
+// checkCluster refuses a saved plan that is for another cluster. It runs before any pool is paused.
 func (a *applying) checkCluster() error {
 	if a.request.Approved == nil {
 		return nil
@@ -127,7 +130,7 @@ func (a *applying) replan(ctx context.Context, confirmed *plan.Plan) error {
 func (a *applying) makePlan(ctx context.Context, confirmed *plan.Plan) (err error) {
 	a.planned = a.watch.base
 	if confirmed != nil {
-		// The pods were weighed a moment ago, and are most of what there is to read.
+		// The pods were checked a moment ago, and they are by far the largest thing to read.
 		a.plan, err = planWithoutClusterVersion(a.request.Desired, a.planned, planner.Options{NodeTime: a.options.NodeTime})
 		if err != nil || stands(confirmed, a.plan) {
 			return err
@@ -142,7 +145,7 @@ func stands(confirmed, fresh *plan.Plan) bool {
 	return confirmed != nil && !fresh.Stopped() && len(planfile.Differences(planfile.Of(confirmed), planfile.Of(fresh))) == 0
 }
 
-// judge returns the plan to show, and says whether it goes ahead. If so it returns neither an outcome nor an error.
+// judge returns the plan to show. If the apply goes ahead, the outcome and the error are both empty.
 func (a *applying) judge(ctx context.Context) (*plan.Plan, Outcome, error) {
 	shown, request := a.plan, a.request
 	if request.Hold {
@@ -163,7 +166,7 @@ func (a *applying) judge(ctx context.Context) (*plan.Plan, Outcome, error) {
 	if err := a.objections(); err != nil {
 		return shown, "", err
 	}
-	proposal := proposal{plan: shown, operation: journal.Applying, allow: request.Desired.Guard.Allow, pauses: movedPools(a.plan).sorted(), holds: request.Hold}
+	proposal := proposal{plan: shown, operation: journal.Applying, allow: request.Desired.Guard.Allow, pauses: sets.List(movedPools(a.plan)), holds: request.Hold}
 	if !request.Hold {
 		proposal.resumes = a.resumed()
 	}
@@ -202,7 +205,7 @@ func (a *applying) hasWork() bool {
 	return len(a.plan.Changes) > 0 || a.plan.MovesNodes() || a.finishes() || len(a.acceptedHolds()) > 0
 }
 
-// objections says why a plan that is in order must not be applied now.
+// objections says why a plan without errors still must not be applied now.
 func (a *applying) objections() error {
 	// A paused pool holds an upgrade up, so a rerun must still be able to end.
 	if upgrade := kube.UpgradeOf(a.planned); upgrade != nil && !a.finishes() {
@@ -215,15 +218,15 @@ func (a *applying) objections() error {
 }
 
 func (a *applying) warnOfImmediate(p *plan.Plan) {
-	things := set{}
+	things := sets.New[string]()
 	var nodes []string
 	for _, node := range p.Nodes {
 		if len(node.Immediate) > 0 && (a.request.Hold || a.journal.Pools[node.Pool].Hold) {
-			things.add(node.Immediate...)
+			things.Insert(node.Immediate...)
 			nodes = append(nodes, node.Name)
 		}
 	}
 	if len(nodes) > 0 {
-		a.report.warn("", "A hold cannot hold %s: that takes effect on %s as soon as it is written", listed(things.sorted()), listed(nodes))
+		a.report.warn("", "A hold cannot hold %s: that takes effect on %s as soon as it is written", words.List(sets.List(things)), words.List(nodes))
 	}
 }

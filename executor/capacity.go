@@ -14,6 +14,7 @@ import (
 	"github.com/poolform/poolform/internal/model/ignition"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/model/mco/generate"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -71,7 +72,7 @@ func (r *run) confirmCapacity(ctx context.Context) (unconfirmed, err error) {
 	})
 	switch {
 	case err == nil:
-		r.report.notice("", "Confirmed the new pod capacity on %s", listed(sortedKeys(expected)))
+		r.report.notice("", "Confirmed the new pod capacity on %s", words.List(sortedKeys(expected)))
 	case !errors.As(err, &driver.TimeoutError{}):
 		return nil, err
 	case reacted:

@@ -121,12 +121,8 @@ func TestARunThatIsKilledWhileAPoolIsOpenLetsOnlyThatWaveGo(t *testing.T) {
 
 // everyWrite calls try with 1, 2, 3 and so on, until it reports that the operation ended uncut.
 func everyWrite(t *testing.T, atLeast int, try func(t *testing.T, writes int) (cut bool)) {
-	step := 1
-	if testing.Short() {
-		step = 5
-	}
 	writes := 1
-	for cut := true; cut && !t.Failed(); writes += step {
+	for cut := true; cut && !t.Failed(); writes++ {
 		cut = false
 		t.Run(fmt.Sprint("after ", writes), func(t *testing.T) { cut = try(t, writes) })
 	}

@@ -26,7 +26,7 @@ func (s *session) configDiffs(from, to *mcfgv1.MachineConfig) []plan.Diff {
 	return diff.Objects(content(from), content(to), s.report.currentMask())
 }
 
-// beyond says where the real differences depart from the planned ones.
+// beyond lists where the real differences depart from the planned ones.
 func beyond(planned, actual []plan.Diff) []string {
 	expected := map[plan.Part]plan.Diff{}
 	for _, d := range planned {

@@ -8,6 +8,7 @@ import (
 	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/executor/internal/gate"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/words"
 )
 
 // job is the part of a run that differs between the commands.
@@ -144,7 +145,7 @@ func (r *run) advance(ctx context.Context, job job, step driver.Step) error {
 func (r *run) record(ctx context.Context, job job, step driver.Record) error {
 	job.Record(r.journal, step)
 	for _, note := range step.Notes {
-		switch nodes := listed(note.Nodes); note.Kind {
+		switch nodes := words.List(note.Nodes); note.Kind {
 		case driver.Ungated:
 			r.ungated = union(r.ungated, note.Nodes)
 			r.report.warn(step.Pool, "%s moved ungated: the operator took it while pool %s was open or unpaused, before the gates had let it go. "+

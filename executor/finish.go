@@ -12,17 +12,19 @@ import (
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
-// execute saves the work that a command has put into the journal, and drives it. Pools are those that must stay paused.
+// execute saves the work that a command has put into the journal, and runs the driver's steps for it. The given
+// pools must stay paused.
 func (r *run) execute(ctx context.Context, job job, pools []string) error {
 	if err := r.save(ctx); err != nil {
 		return err
 	}
 	r.guardPaused(r.watch.state(), pools)
 	if r.journal.Stage == journal.StageWrite && len(pools) > 0 {
-		r.report.enter(StagePause, "Pausing %s", listed(pools))
+		r.report.enter(StagePause, "Pausing %s", words.List(pools))
 	}
 	return r.drive(ctx, job)
 }
@@ -34,7 +36,7 @@ func (r *run) verified(state *kube.State, run *driver.Run, approvals map[string]
 	for _, name := range sortedKeys(approvals) {
 		entry, pool := r.journal.Pools[name], c.Pools[name]
 		if pool != nil && entry.State != journal.Held && (entry.Goal == journal.StayPaused || pool.Pause == driver.PausedByOther) && len(pool.Due()) > 0 {
-			r.report.notice(name, "Pool %s stays paused, so the update of %s waits until it is unpaused", name, listed(driver.Names(pool.Due())))
+			r.report.notice(name, "Pool %s stays paused, so the update of %s waits until it is unpaused", name, words.List(driver.Names(pool.Due())))
 		}
 	}
 	r.progress.begin(r.journal, state, run.Pools(), nodeTime)
@@ -113,7 +115,8 @@ func (r *run) writeLater(ctx context.Context, pools []string) (left []journal.Wr
 	return left, err
 }
 
-// needed reports whether a node would be stranded by a write, or have another update.
+// needed reports whether a deferred write must go on waiting, because it would delete a config that a node runs or
+// cause another update.
 func needed(w journal.Write, state *kube.State) bool {
 	if w.DeletesPool() {
 		return len(dependents(state, w.Ref.Name)) > 0

@@ -7,6 +7,7 @@ import (
 
 	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/executor/internal/gate"
+	"github.com/poolform/poolform/internal/words"
 )
 
 // gateRunner runs gate commands beside the driver's loop, which goes on watching the pools meanwhile.
@@ -33,7 +34,7 @@ func (g *gateRunner) start(wave gate.Wave) {
 			return // it was ended, which is no verdict on the nodes
 		}
 		if err != nil {
-			err = fmt.Errorf("the gate command failed after wave %d of pool %s (%s): %w%s", wave.Number, wave.Pool, listed(wave.Nodes), err, below(output))
+			err = fmt.Errorf("the gate command failed after wave %d of pool %s (%s): %w%s", wave.Number, wave.Pool, words.List(wave.Nodes), err, below(output))
 		}
 		g.mutex.Lock()
 		defer g.mutex.Unlock()

@@ -3,39 +3,42 @@ package executor
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/planfile"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
-// onHold returns the plan as --hold carries it out.
+// onHold returns the plan as it looks with --hold: each node's update is deferred to the release.
 func onHold(p *plan.Plan) *plan.Plan {
 	held, pools := *p, movedPools(p)
 	held.Nodes, held.Pools, held.Estimate = slices.Clone(p.Nodes), slices.Clone(p.Pools), 0
 	for i, pool := range held.Pools {
-		held.Pools[i].Paused = pool.Paused || pools[pool.Name]
+		held.Pools[i].Paused = pool.Paused || pools.Has(pool.Name)
 	}
 	for i, node := range held.Nodes {
-		held.Nodes[i].Deferred = node.Deferred || pools[node.Pool]
+		held.Nodes[i].Deferred = node.Deferred || pools.Has(node.Pool)
 	}
 	return &held
 }
 
 // movedPools has the pools whose config a plan changes, or in which it moves a node, now or at a release.
-func movedPools(p *plan.Plan) set {
-	pools := set{}
+func movedPools(p *plan.Plan) sets.Set[string] {
+	pools := sets.New[string]()
 	for _, pool := range p.Pools {
 		if pool.Changed {
-			pools.add(pool.Name)
+			pools.Insert(pool.Name)
 		}
 	}
 	for _, node := range p.Nodes {
 		if node.Moves() {
-			pools.add(node.Pool)
+			pools.Insert(node.Pool)
 		}
 	}
-	return pools
+	return pools.Delete("") // a node may be in no pool
 }
 
 // unapproved returns what has changed in a pool since it was verified. What the operator rotates by itself counts only if it costs a node more.
@@ -46,7 +49,7 @@ func unapproved(state *kube.State, name string, approved *journal.Approval) (cha
 	}
 	steps := stepsOf(state)
 	if changes.Sources = sources(approvalOf(state, pool, nil).Sources).changedSince(approved.Sources); len(changes.Sources) > 0 {
-		lines = append(lines, "Someone else has changed MachineConfig "+listed(changes.Sources)+".")
+		lines = append(lines, "Someone else has changed MachineConfig "+words.List(changes.Sources)+".")
 	}
 	for _, excess := range nodeExcesses(approved.Nodes, steps, []string{name}, false) {
 		changes.Nodes, lines = append(changes.Nodes, excess.now.Name), append(lines, excess.String())
@@ -54,13 +57,13 @@ func unapproved(state *kube.State, name string, approved *journal.Approval) (cha
 	return changes, lines
 }
 
-// unreviewed returns what others have changed in a paused pool, less what an apply that joins it takes on as its own.
+// unreviewed returns what others have changed in a paused pool, except for what the joining apply's own plan covers.
 func unreviewed(state *kube.State, name string, entry journal.Pool, desired *plan.Desired, p *plan.Plan) journal.Unreviewed {
 	if plan.CodeHoldChanged.AllowedBy(desired.Guard.Allow) {
 		return journal.Unreviewed{}
 	}
 	changes, _ := unapproved(state, name, entry.Approved)
-	configs, nodes := set{}, set{}
+	configs, nodes := map[string]bool{}, map[string]bool{}
 	for _, o := range desired.Objects {
 		configs[o.Ref.Name] = configs[o.Ref.Name] || kube.MachineConfigs.Is(o.Ref)
 	}
@@ -75,7 +78,8 @@ func unreviewed(state *kube.State, name string, entry journal.Pool, desired *pla
 	return changes
 }
 
-// keepUnreviewed makes a pool's new approval say of the unreviewed changes what the old one did, so that a release still finds them.
+// keepUnreviewed copies the old approval's entries for the unreviewed changes into the new approval, so that a
+// release still detects those changes.
 func keepUnreviewed(entry journal.Pool, approval *journal.Approval) {
 	if entry.Approved == nil || approval == nil {
 		return
@@ -87,15 +91,14 @@ func keepUnreviewed(entry journal.Pool, approval *journal.Approval) {
 			delete(approval.Sources, name)
 		}
 	}
-	old, unreviewed := map[string]planfile.Node{}, set{}
-	unreviewed.add(entry.Unreviewed.Nodes...)
+	old, unreviewed := map[string]planfile.Node{}, sets.New(entry.Unreviewed.Nodes...)
 	for _, node := range entry.Approved.Nodes {
 		old[node.Name] = node
 	}
 	for i, node := range approval.Nodes {
-		if was, known := old[node.Name]; known && unreviewed[node.Name] {
+		if was, known := old[node.Name]; known && unreviewed.Has(node.Name) {
 			approval.Nodes[i] = was
-		} else if unreviewed[node.Name] {
+		} else if unreviewed.Has(node.Name) {
 			approval.Nodes[i] = planfile.Node{Name: node.Name, Pool: node.Pool, Action: plan.Unchanged}
 		}
 	}

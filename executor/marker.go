@@ -12,6 +12,7 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/kubeclient"
@@ -19,8 +20,8 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// proof is a marker: an empty MachineConfig that changes no render. Once a pool
-// lists it as a source, the pool has also seen every config written before it.
+// proof holds a marker, which is an empty MachineConfig that changes no render. Once a pool lists the marker as a
+// source, the pool has also seen every config that was written before it.
 type proof struct {
 	marker  plan.Ref
 	sources sources // as they were when it was written
@@ -45,15 +46,15 @@ func sourcesAmong(configs []*mcfgv1.MachineConfig, pool *mcfgv1.MachineConfigPoo
 
 // changedSince lists the sources that were added, edited or removed.
 func (s sources) changedSince(earlier sources) []string {
-	changed := set{}
+	changed := sets.New[string]()
 	for _, side := range []sources{s, earlier} {
 		for name := range side {
 			if s[name] != earlier[name] {
-				changed.add(name)
+				changed.Insert(name)
 			}
 		}
 	}
-	return changed.sorted()
+	return sets.List(changed)
 }
 
 // revision identifies the sources as a whole.
@@ -61,7 +62,7 @@ func (s sources) revision() string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, map[string]string(s))))[:32] // fmt sorts a map
 }
 
-// newMarker makes a marker that the pool selects, and as few others as can be.
+// newMarker makes a marker that the pool selects, with labels that as few other pools as possible select too.
 func newMarker(pool *mcfgv1.MachineConfigPool) *kube.Object {
 	labels := map[string]string{kube.MarkerLabel: "true", kube.RoleLabel: pool.Name}
 	if selector := pool.Spec.MachineConfigSelector; selector != nil {

@@ -119,7 +119,7 @@ func (o *observer) poolFacts(state *kube.State, pool *mcfgv1.MachineConfigPool) 
 	}
 	facts := &driver.Pool{
 		Name: name, Pause: string(pauseOf(pool)), ReservedFor: kube.PausedFor(pool),
-		Opened: o.pauser.opened[name], PauseVanished: o.watch.pauseVanished(pool), PausedBySRIOV: pausedBySRIOV(pool),
+		Opened: o.pauser.opened.Has(name), PauseVanished: o.watch.pauseVanished(pool), PausedBySRIOV: pausedBySRIOV(pool),
 		// The node controller does not look at a pool that has never rendered, and picks no node there either.
 		Observed: pool.Spec.Configuration.Name == "" || pool.Status.ObservedGeneration >= pausedAt,
 		BuildsImage: slices.ContainsFunc(kube.MachineOSConfigs.List(state), func(config *mcfgv1.MachineOSConfig) bool {

@@ -12,6 +12,7 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/jsonobj"
@@ -20,7 +21,7 @@ import (
 )
 
 const (
-	// pauseManager is apart from fieldManager so that no other write of ours can drop a pause.
+	// pauseManager differs from fieldManager, so that none of poolform's other writes can remove a pause.
 	pauseManager = "poolform-pause"
 
 	pausedByAnnotation = kube.PauseAnnotation + "-by"
@@ -70,7 +71,7 @@ func pauseWriter(pool *mcfgv1.MachineConfigPool) (manager string, at time.Time) 
 type pauser struct {
 	*session
 	// opened has the pools that it has unpaused for a wave, or has tried to, and has not paused since.
-	opened set
+	opened sets.Set[string]
 	// exposed is locked while isExposed is set: see Executor.WhenSafe.
 	exposed   *sync.Mutex
 	isExposed bool
@@ -81,7 +82,8 @@ func (p *pauser) pausing(o jsonobj.Object, pool string) jsonobj.Object {
 	return p.marking(o, p.journal.Pools[pool])
 }
 
-// marking adds a pause and its marks. The time makes each pause a real write, so that an unpause still on its way fails its precondition.
+// marking adds a pause and its marks to a patch. The timestamp makes each pause change the object, so that an
+// earlier unpause that arrives late fails its precondition.
 func (p *pauser) marking(o jsonobj.Object, entry journal.Pool) jsonobj.Object {
 	o.Set(true, "spec", "paused")
 	o.Set(entry.Pause(), "metadata", "annotations", kube.PauseAnnotation)
@@ -149,8 +151,8 @@ func (e pauseError) Unwrap() []error {
 // pause pauses pools, those that it has opened first, and guards them from then on. Another's pause stays theirs, unless takeOver says otherwise.
 func (p *pauser) pause(ctx context.Context, pools []string, takeOver func(pool string) bool) error {
 	failed := pauseError{map[string]error{}}
-	opened := slices.DeleteFunc(slices.Clone(pools), func(name string) bool { return !p.opened[name] })
-	others := slices.DeleteFunc(slices.Clone(pools), func(name string) bool { return p.opened[name] })
+	opened := slices.DeleteFunc(slices.Clone(pools), func(name string) bool { return !p.opened.Has(name) })
+	others := slices.DeleteFunc(slices.Clone(pools), func(name string) bool { return p.opened.Has(name) })
 	for _, name := range slices.Concat(opened, others) {
 		if err := p.pauseOne(ctx, name, takeOver(name)); err != nil {
 			failed.causes[name] = err
@@ -164,8 +166,8 @@ func (p *pauser) pause(ctx context.Context, pools []string, takeOver func(pool s
 
 func (p *pauser) pauseOne(ctx context.Context, name string, takeOver bool) (err error) {
 	var paused *kube.Object
-	if p.opened[name] {
-		// Every moment counts, so this write has no precondition to fail.
+	if p.opened.Has(name) {
+		// The pause is urgent, so this write has no precondition that could fail.
 		if paused, err = p.patch(ctx, name, p.pausing(jsonobj.Object{}, name)); apierrors.IsNotFound(err) {
 			err = nil
 		}
@@ -193,7 +195,7 @@ func (p *pauser) open(ctx context.Context, name string, withPolicy bool) error {
 		p.isExposed = true
 	}
 	sent := false
-	p.opened[name] = true
+	p.opened.Insert(name)
 	live, err := p.edit(ctx, name, func(pool *mcfgv1.MachineConfigPool) jsonobj.Object {
 		if !pauseOf(pool).ours() || pool.Spec.Configuration.Name != p.journal.Pools[name].Approved.Rendered {
 			return nil
@@ -248,7 +250,8 @@ func (p *pauser) unpause(ctx context.Context, name string) (bool, error) {
 	return lifted, nil
 }
 
-// sweepMarks takes our marks off the pools that someone has unpaused by hand. They would claim that person's next pause.
+// sweepMarks removes poolform's marks from the pools that someone has unpaused by hand. If the marks stayed, that
+// person's next pause would look like poolform's.
 func (p *pauser) sweepMarks(ctx context.Context) error {
 	stale := func(pool *mcfgv1.MachineConfigPool) bool {
 		_, known := p.journal.Pools[pool.Name]

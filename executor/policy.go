@@ -130,7 +130,8 @@ func (k *policyKeeper) remove(ctx context.Context) error {
 	return nil
 }
 
-// label labels nodes, and waits until the view shows that. The view then also has every pick that came before.
+// label labels nodes, and waits until the cache shows the labels. By then the cache also shows every node that the
+// operator picked earlier.
 func (k *policyKeeper) label(ctx context.Context, step driver.Label) error {
 	if err := k.checkLock(ctx); err != nil {
 		return err

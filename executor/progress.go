@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
@@ -91,15 +92,15 @@ func (p *progress) begin(j *journal.Journal, state *kube.State, pools []string, 
 
 // forecast groups a pool's nodes into the waves that they are likely to go in.
 func forecast(j *journal.Journal, state *kube.State, name string, nodes []*corev1.Node) [][]string {
-	pool, waiting := kube.Pools.Get(state, name), set{}
-	waiting.add(namesOf(due(pool, nodes))...)
-	begun := slices.DeleteFunc(namesOf(nodes), func(node string) bool { return waiting[node] || !j.Nodes[node].Gate.Unchecked() })
-	waves := mco.Waves(pool, nodes, func(node *corev1.Node) bool { return waiting[node.Name] }, mco.OperatorNode(state))
+	pool, waiting := kube.Pools.Get(state, name), sets.New[string]()
+	waiting.Insert(namesOf(due(pool, nodes))...)
+	begun := slices.DeleteFunc(namesOf(nodes), func(node string) bool { return waiting.Has(node) || !j.Nodes[node].Gate.Unchecked() })
+	waves := mco.Waves(pool, nodes, func(node *corev1.Node) bool { return waiting.Has(node.Name) }, mco.OperatorNode(state))
 	// The forecast leaves out nodes that nothing would take as things stand. They are due all the same.
 	for _, node := range slices.Concat(waves...) {
 		delete(waiting, node)
 	}
-	waves = slices.AppendSeq(waves, slices.Chunk(waiting.sorted(), max(mco.MaxUnavailable(pool, len(nodes)), 1)))
+	waves = slices.AppendSeq(waves, slices.Chunk(sets.List(waiting), max(mco.MaxUnavailable(pool, len(nodes)), 1)))
 	if len(begun) > 0 {
 		waves = slices.Insert(waves, 0, begun)
 	}
@@ -127,7 +128,7 @@ func (p *progress) join(j *journal.Journal, state *kube.State, pool string, node
 // follow brings the rows up to date, and tells of each that has changed and of each wave that has begun.
 func (p *progress) follow(j *journal.Journal, state *kube.State) {
 	var changed []*NodeProgress
-	started, busy := map[string][]string{}, set{}
+	started, busy := map[string][]string{}, sets.New[string]()
 	p.rows = slices.DeleteFunc(p.rows, func(row *NodeProgress) bool {
 		record, known := j.Nodes[row.Name]
 		return row.Phase != PhaseDone && (!known || record.Left)
@@ -143,7 +144,7 @@ func (p *progress) follow(j *journal.Journal, state *kube.State) {
 		if row.Phase == PhaseWaiting {
 			row.Started, started[row.Pool] = time.Now(), append(started[row.Pool], row.Name)
 		} else if record.Gate.Unchecked() {
-			busy.add(row.Pool)
+			busy.Insert(row.Pool)
 		}
 		phase := PhaseDone
 		if node := kube.Nodes.Get(state, row.Name); record.Gate.Unchecked() && node == nil {
@@ -156,7 +157,7 @@ func (p *progress) follow(j *journal.Journal, state *kube.State) {
 		}
 	}
 	for pool, nodes := range started {
-		if !busy[pool] {
+		if !busy.Has(pool) {
 			p.waves[pool]++
 		}
 		for _, name := range nodes {
@@ -166,16 +167,16 @@ func (p *progress) follow(j *journal.Journal, state *kube.State) {
 	p.learn(changed)
 	p.tell(changed)
 	for _, pool := range sortedKeys(started) {
-		if row := p.byName[started[pool][0]]; !busy[pool] {
+		if row := p.byName[started[pool][0]]; !busy.Has(pool) {
 			p.report.emit(Event{
 				Kind: EventWave, Pool: pool, Remaining: p.remaining(),
-				Message: fmt.Sprintf("Pool %s, wave %d of %d: %s", pool, row.Wave, row.Waves, listed(slices.Sorted(slices.Values(started[pool])))),
+				Message: fmt.Sprintf("Pool %s, wave %d of %d: %s", pool, row.Wave, row.Waves, words.List(slices.Sorted(slices.Values(started[pool])))),
 			})
 		}
 	}
 }
 
-// learn counts the nodes that are done. What one took says more about the others than the stated time.
+// learn records how long finished nodes took. That is a better estimate for the other nodes than --node-time.
 func (p *progress) learn(changed []*NodeProgress) {
 	type sort struct {
 		pool   string

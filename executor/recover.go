@@ -14,6 +14,7 @@ import (
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/lock"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -44,8 +45,8 @@ func (r *run) leftovers(ctx context.Context) (leftovers, error) {
 	return found, err
 }
 
-// pauseExposed pauses, without waiting for the lock, the pools that a dead run has left open.
-// If that run lives after all, it only has to open the pool again.
+// pauseExposed pauses the pools that a dead run has left unpaused, without waiting for the lock. If that run is in
+// fact alive, it simply unpauses the pool again.
 func (r *run) pauseExposed(ctx context.Context, exposed map[string]journal.Pool) error {
 	members := nodesByPool(r.watch.base)
 	for _, name := range sortedKeys(exposed) {
@@ -120,7 +121,8 @@ func (r *run) takeAndRecover(ctx context.Context, desired *plan.Desired, found l
 	return nil
 }
 
-// finishRecreations creates the objects that were deleted only to be made again. Each must come back with its suffix, which no plan can know any more.
+// finishRecreations creates the objects that an interrupted run deleted in order to create them again. Each must get
+// its old suffix back, and only the journal still has that.
 func (r *run) finishRecreations(ctx context.Context) error {
 	var writes []journal.Write
 	if j := r.journal; j.Stage == journal.StageWrite && j.Undo != nil {
@@ -150,7 +152,7 @@ func (r *run) catchUp(ctx context.Context) error {
 	pools := r.surviving(state, r.journal.PoolNames())
 	r.guardPaused(state, pools)
 	_, err := r.verifier.settle(ctx, expectation{pools: pools})
-	if unsettled(err) { // the plan will say what is wrong, and may be the cure
+	if unsettled(err) { // the plan will report the problem, and may repair it
 		r.report.warn("", "The operators have not caught up with the unfinished run: %v", err)
 		return r.verifier.sweepMarkers(ctx)
 	}
@@ -205,7 +207,7 @@ func checkAbandoned(j *journal.Journal, desired *plan.Desired, p *plan.Plan, sta
 	}
 	for _, apply := range j.Unverified() {
 		if !desired.Forgets() && !desired.IsManifests() && apply.Configuration == desired.Name {
-			continue // a configuration's present state is the whole of what it wants
+			continue // a configuration declares everything that it wants, so its plan covers the rest
 		}
 		var missing []string
 		for _, w := range apply.Writes {
@@ -215,7 +217,7 @@ func checkAbandoned(j *journal.Journal, desired *plan.Desired, p *plan.Plan, sta
 		}
 		if len(missing) > 0 {
 			return fmt.Errorf("an apply of other input, begun by %s, was interrupted before it could %s: run that apply again, or `poolform rollback`",
-				apply.By, listed(missing))
+				apply.By, words.List(missing))
 		}
 	}
 	return nil

@@ -68,7 +68,7 @@ func (r *run) chosen(asked []string) ([]string, error) {
 		case !slices.Contains(known, name):
 			return nil, fmt.Errorf("there is no pool %q.%s", name, words.Question(name, known))
 		case len(paused) > 0 && !slices.Contains(paused, name):
-			return nil, fmt.Errorf("pool %s is not held; these are: %s", name, listed(paused))
+			return nil, fmt.Errorf("pool %s is not held; these are: %s", name, words.List(paused))
 		}
 	}
 	if len(asked) == 0 || len(paused) == 0 {
@@ -114,7 +114,8 @@ func (r *run) release(ctx context.Context, request ReleaseRequest, chosen []stri
 	return Done, r.end(ctx, job, r.execute(ctx, job, chosen))
 }
 
-// standingAllowances leaves out the codes that are about what has happened by now. Accepting those once accepts nothing that happens later.
+// standingAllowances returns the accepted codes that later runs may inherit. It leaves out those about something
+// that has already happened, because accepting one event must not accept the next.
 func standingAllowances(allow []string) []string {
 	return slices.DeleteFunc(slices.Clone(allow), func(code string) bool { return plan.Code(code).AllowedOnce() })
 }

@@ -14,13 +14,14 @@ import (
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/planfile"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
-// inverse returns the writes that take the live objects back to before the
-// applies, in a safe order. It is the same however many of their writes were
-// made, or already undone. It leaves alone what has been changed since, and has a sentence for each such object.
-// With forRollout, disruption policies are widened now and narrowed later, as in an apply.
+// inverse returns the writes that restore the objects to what they were before the applies, in a safe order. The
+// result is correct however many of the applies' writes were made or already undone. It leaves alone an object that
+// someone has changed since, and returns a sentence about each. With forRollout, old entries of the disruption
+// policy return at once and new ones are removed after the rollout.
 func (s *session) inverse(ctx context.Context, applies []journal.Apply, forRollout bool) (undo journal.Undo, kept []string, err error) {
 	refs, histories := historiesOf(applies)
 	for _, ref := range refs {
@@ -140,8 +141,8 @@ func ownedByKey(ref plan.Ref) bool {
 
 const changedSince = ", because it has been changed since the apply wrote it"
 
-// revert takes an object's writes back, the newest first. A write that does not
-// show was never made or is undone already, so only the end says what had to be left.
+// revert undoes an object's writes, the newest first. A write that is not visible in the object was never made or is
+// already undone, so what could not be restored is known only at the end.
 func revert(ref plan.Ref, present jsonobj.Object, history []journal.Write) (prior jsonobj.Object, why string, err error) {
 	prior, forced := present, present
 	for _, written := range slices.Backward(history) {
@@ -156,13 +157,13 @@ func revert(ref plan.Ref, present jsonobj.Object, history []journal.Write) (prio
 			continue
 		}
 		forced = jsonobj.Rebase(after, before, forced)
-		// If the marks have changed too, a later apply or a forget has had its say about all of the keys.
+		// If the marks have changed too, a later apply or a forget has taken over all of the keys.
 		if reverted := jsonobj.Revert(before, after, prior); !slices.ContainsFunc(jsonobj.Differing(reverted, jsonobj.Rebase(after, before, prior)), isMark) {
 			prior = reverted
 		}
 	}
 	if kept := slices.DeleteFunc(jsonobj.Differing(prior, forced), isMark); len(kept) > 0 {
-		why = "'s " + listed(kept) + changedSince
+		why = "'s " + words.List(kept) + changedSince
 	}
 	return prior, why, nil
 }
@@ -199,7 +200,7 @@ func revertWhole(ref plan.Ref, before, after, now jsonobj.Object) (jsonobj.Objec
 
 // unretired gives a pool that was emptied to be deleted the node selector of another version of it. Anything else it returns as it is.
 func unretired(pool, version jsonobj.Object) jsonobj.Object {
-	if pool.Get("spec", "nodeSelector", "matchLabels", retiredLabel) == nil {
+	if pool.Get("spec", "nodeSelector", "matchLabels", kube.RetiringLabel) == nil {
 		return pool
 	}
 	pool, _ = jsonobj.DecodeObject(pool.JSON()) // a copy to edit

@@ -8,6 +8,7 @@ import (
 	"github.com/poolform/poolform/executor/internal/admission"
 	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -97,7 +98,7 @@ func (e *StoppedError) Error() string {
 		{"Nodes not started", e.Waiting},
 	} {
 		if len(group.names) > 0 {
-			lines = append(lines, group.title+": "+listed(group.names)+".")
+			lines = append(lines, group.title+": "+words.List(group.names)+".")
 		}
 	}
 	if e.PolicyLeft {

@@ -48,7 +48,7 @@ func (r returning) back(state *kube.State, name string) bool {
 func (r returning) accepts(state *kube.State, name string, nodes []*corev1.Node) bool {
 	predicted, planned := r.predicted[name]
 	return r.back(state, name) || len(due(kube.Pools.Get(state, name), nodes)) == 0 ||
-		planned && (predicted.Certainty != plan.Exact || predicted.Digest == "") // only the nodes' actions can be held against such a plan
+		planned && (predicted.Certainty != plan.Exact || predicted.Digest == "") // for such a plan, only the nodes' actions can be compared
 }
 
 // awaitReturn waits until each pool has rendered its expected config again, or
@@ -88,11 +88,11 @@ func (v *verifier) awaitReturn(ctx context.Context, wanted returning) (*kube.Sta
 	return state, err
 }
 
-// reached reports whether the journal's writes have reached a pool's own
-// configs. One that was created and deleted again leaves the sources as they were, and a render on its way.
+// reached reports whether the journal's writes have touched any config that a pool selects. A config that was
+// created and deleted again leaves the sources unchanged, but may still have started a render.
 func (v *verifier) reached(state *kube.State, name string) bool {
 	return slices.ContainsFunc(v.journal.Applies, func(apply journal.Apply) bool {
-		return scopeOf(&plan.Plan{}, slices.DeleteFunc(slices.Clone(apply.Writes), journal.Write.DeletesPool), state)[name]
+		return scopeOf(&plan.Plan{}, slices.DeleteFunc(slices.Clone(apply.Writes), journal.Write.DeletesPool), state).Has(name)
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -34,7 +35,8 @@ type review struct {
 	lost []string
 }
 
-// reviewProposal says, before the question, all that keeps a command from doing just what its plan shows.
+// reviewProposal adds findings for everything that would keep a command from doing just what its plan shows. It runs
+// before the user is asked.
 func (r *run) reviewProposal(ctx context.Context, p proposal) (review, error) {
 	result := review{plan: p.plan}
 	if err := r.checkGates(p); err != nil {
@@ -118,11 +120,11 @@ func (r *run) lostNodes(p proposal) (findings []plan.Finding, lost []string) {
 		}
 		finding := plan.Finding{
 			Code: plan.CodeNodeLost, Severity: plan.Error, Pools: []string{name}, Nodes: nodes,
-			Summary: fmt.Sprintf("%s left the cluster after it was sent to the new config of pool %s", listed(nodes), name),
+			Summary: fmt.Sprintf("%s left the cluster after it was sent to the new config of pool %s", words.List(nodes), name),
 			Detail:  "A MachineHealthCheck deletes a node that does not come back. If the change is the cause, each further node will be lost too.",
 			Fix:     "Find out why. Then go on with --allow node-lost, or undo the change with `poolform rollback`.",
 		}
-		// Going back is the remedy, so it is stopped only by a node that a rollback has lost.
+		// A rollback is the remedy for a lost node, so only a node that was lost during a rollback stops it.
 		if p.operation == journal.RollingBack && (r.journal.Pools[name].Operation != journal.RollingBack || r.journal.Pools[name].State == journal.Undoing) {
 			finding.Severity, finding.Detail, finding.Fix = plan.Warning, "The rollback goes on without it.", ""
 		}
@@ -141,7 +143,7 @@ func heldControlPlane(p proposal, j *journal.Journal) []plan.Finding {
 	}
 	return []plan.Finding{{
 		Code: plan.CodeMasterPaused, Severity: plan.Warning, Pools: pools,
-		Summary: fmt.Sprintf("The ClusterOperator machine-config will be Degraded for as long as pool %s is held", listed(pools)),
+		Summary: fmt.Sprintf("The ClusterOperator machine-config will be Degraded for as long as pool %s is held", words.List(pools)),
 		Detail:  "The operator reports that whenever a control-plane pool is paused with an update pending. It raises alerts, and no upgrade can finish.",
 		Fix:     "Keep the hold short, or apply the control plane's changes in the maintenance window itself.",
 	}}
@@ -152,7 +154,7 @@ func bestEffort(p *plan.Plan, obstacle string) []plan.Finding {
 	moved := movedPools(p)
 	var pools []string
 	for _, pool := range p.Pools {
-		if moved[pool.Name] && !pool.Paused && len(pool.Waves) > 1 {
+		if moved.Has(pool.Name) && !pool.Paused && len(pool.Waves) > 1 {
 			pools = append(pools, pool.Name)
 		}
 	}
@@ -178,7 +180,7 @@ func bestEffort(p *plan.Plan, obstacle string) []plan.Finding {
 func (r *run) expiringLogin(ctx context.Context, p *plan.Plan) []plan.Finding {
 	takes, moved := p.Estimate, movedPools(p)
 	for _, pool := range p.Pools {
-		if moved[pool.Name] && !pool.Paused {
+		if moved.Has(pool.Name) && !pool.Paused {
 			takes += time.Duration(len(pool.Waves)) * r.options.Soak
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/internal/journal"
@@ -27,7 +28,7 @@ func (e *Executor) Rollback(ctx context.Context, request RollbackRequest) (Resul
 			return ended, err
 		}
 		if len(r.journal.Applies) == 0 && len(r.journal.Pools) > 0 {
-			return "", errors.New("poolform has paused " + listed(r.journal.PoolNames()) +
+			return "", errors.New("poolform has paused " + words.List(r.journal.PoolNames()) +
 				", but has no journal of what to undo: `poolform release` shows what is pending there, and rolls it out")
 		}
 		return r.rollBack(ctx, request)
@@ -59,10 +60,10 @@ func (r *run) rollBack(ctx context.Context, request RollbackRequest) (Outcome, e
 	if err != nil {
 		return "", err
 	}
-	pools, wanted := union(scopeOf(p, undo.Writes, planned).sorted(), j.PoolNames()), expectedReturn(p, planned, returns, before)
+	pools, wanted := union(sets.List(scopeOf(p, undo.Writes, planned)), j.PoolNames()), expectedReturn(p, planned, returns, before)
 	wanted.markAll = j.Unfinished()
 	p = withFindings(p, nil, r.notRestored(kept, wanted.unlikely)...)
-	review, err := r.reviewProposal(ctx, proposal{plan: p, operation: journal.RollingBack, allow: allow, resumes: j.PoolNames(), pauses: movedPools(p).sorted()})
+	review, err := r.reviewProposal(ctx, proposal{plan: p, operation: journal.RollingBack, allow: allow, resumes: j.PoolNames(), pauses: sets.List(movedPools(p))})
 	if r.shown = review.plan; err != nil {
 		return "", err
 	}
@@ -87,7 +88,7 @@ func (r *run) rollBack(ctx context.Context, request RollbackRequest) (Outcome, e
 		err = r.finish(ctx)
 	}
 	if left := j.PoolNames(); err == nil && len(left) > 0 {
-		err = notReturnedError{fmt.Errorf("pool %s still renders what has been changed since the apply%s", listed(left), below(kept))}
+		err = notReturnedError{fmt.Errorf("pool %s still renders what has been changed since the apply%s", words.List(left), below(kept))}
 	}
 	if err != nil {
 		return "", r.stop(ctx, job, err)
@@ -163,7 +164,7 @@ func (r *run) notRestored(kept, pools []string) []plan.Finding {
 	if len(pools) > 0 {
 		findings = append(findings, plan.Finding{
 			Code: plan.CodeNotRestored, Severity: plan.Warning, Pools: pools,
-			Summary: fmt.Sprintf("Pool %s will not return to its old config, so it stays paused if a node has an update due", listed(pools)),
+			Summary: fmt.Sprintf("Pool %s will not return to its old config, so it stays paused if a node has an update due", words.List(pools)),
 			Detail:  "Something that it renders from has been changed since the apply, and a rollback rolls out nothing new.",
 			Fix:     "Undo that change and roll back again, or review and accept it with `poolform release --allow hold-changed`.",
 		})

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/poolform/poolform/executor/internal/admission"
 	"github.com/poolform/poolform/internal/journal"
@@ -37,7 +38,7 @@ func (s *session) checkLock(ctx context.Context) error {
 	return s.lock.Check(ctx)
 }
 
-// run is one call of Apply, Release or Rollback. What decides its course is in the journal, not here.
+// run is one call of Apply, Release or Rollback. The state that decides its steps is in the journal.
 type run struct {
 	*session
 	executor *Executor
@@ -61,7 +62,7 @@ func newRun(e *Executor, cancel context.CancelCauseFunc) *run {
 	s.client = e.live.Client().WithPatience(e.options.Patience).OnRetry(s.report.retrying)
 	s.watch = newWatcher(e.options, s.report)
 	r := &run{session: s, executor: e, cancel: cancel}
-	r.pauser = &pauser{session: s, opened: set{}, exposed: &e.exposed}
+	r.pauser = &pauser{session: s, opened: sets.New[string](), exposed: &e.exposed}
 	r.writer = &writer{session: s, pauser: r.pauser}
 	r.verifier = &verifier{session: s, proofs: map[string]proved{}}
 	r.policy = &policyKeeper{session: s, policy: admission.New(s.client, e.options.Identity)}
@@ -88,7 +89,7 @@ func (r *run) plannerOptions(ctx context.Context) planner.Options {
 	}
 }
 
-// lastActs gives a short time for what must happen even after ctx has ended.
+// lastActs returns a context with a short timeout, for the cleanup that must happen even after ctx has ended.
 func (r *run) lastActs(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.WithoutCancel(ctx), r.executor.lastActsTime)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/jsonobj"
@@ -21,7 +22,8 @@ import (
 // tuningConfigPrefix begins the names of the configs that hold tuned kernel arguments.
 var tuningConfigPrefix = tuning.ConfigName("")
 
-// writable decodes an object down to what a write may set. A pool's pause and its render are written apart.
+// writable decodes an object and keeps only the fields that a write may set. A pool's pause and its rendered config
+// are left out, because they are written separately.
 func writable(ref plan.Ref, raw []byte) (jsonobj.Object, error) {
 	o, err := jsonobj.DecodeObject(raw)
 	if o == nil {
@@ -60,7 +62,7 @@ func writesOf(p *plan.Plan, state *kube.State) (now, later []journal.Write, err 
 		rest := w
 		rest.Configuration = p.Name
 		switch {
-		case w.DeletesPool(): // retire makes its interim, from where the nodes then are
+		case w.DeletesPool(): // retire works out the interim pool later, from the nodes that are in it then
 			poolDeletions, later = append(poolDeletions, w), append(later, rest)
 		case interim != nil:
 			w.After, rest.Before = interim.JSON(), interim.JSON()
@@ -72,7 +74,8 @@ func writesOf(p *plan.Plan, state *kube.State) (now, later []journal.Write, err 
 	return append(now, poolDeletions...), later, nil
 }
 
-// indirect reports whether an object reaches nodes by a way that leaves no sign of having caught up, as the pull secret does.
+// indirect reports whether an object reaches nodes without any status that shows when the operator has caught up.
+// The pull secret is an example.
 func indirect(ref plan.Ref) bool {
 	return !(kube.FeedsRender | kube.FeedsNumberedConfigs | kube.FeedsRegistries | kube.FeedsTuning | kube.FeedsDiscovery).Match(ref)
 }
@@ -106,16 +109,16 @@ func versions(w journal.Write) []*kube.Object {
 
 // scopeOf returns the pools to pause: those that the plan says are affected, and
 // those that its writes could reach if the plan is wrong.
-func scopeOf(p *plan.Plan, writes []journal.Write, state *kube.State) set {
-	scope, pools := set{}, kube.Pools.List(state)
-	selecting := func(into set, labels map[string]string) {
+func scopeOf(p *plan.Plan, writes []journal.Write, state *kube.State) sets.Set[string] {
+	scope, pools := sets.New[string](), kube.Pools.List(state)
+	selecting := func(into sets.Set[string], labels map[string]string) {
 		for _, pool := range pools {
 			if mco.Selects(pool.Spec.MachineConfigSelector, labels) {
-				into.add(pool.Name)
+				into.Insert(pool.Name)
 			}
 		}
 	}
-	tuned := set{} // pools whose kernel arguments follow their nodes' tuning
+	tuned := sets.New[string]() // pools whose kernel arguments follow their nodes' tuning
 	tunes := func(o *kube.Tuned) {
 		for _, entry := range o.Spec.Recommend {
 			if entry.MachineConfigLabels != nil {
@@ -140,7 +143,7 @@ func scopeOf(p *plan.Plan, writes []journal.Write, state *kube.State) set {
 			case kube.MachineConfigs.Is(ref):
 				selecting(scope, o.Meta.GetLabels())
 			case kube.Pools.Is(ref):
-				scope.add(ref.Name)
+				scope.Insert(ref.Name)
 			case kube.FeedsNumberedConfigs.Match(ref):
 				for _, pool := range pools {
 					if mco.Selects(kube.PoolSelector(o), pool.Labels) {
@@ -156,31 +159,31 @@ func scopeOf(p *plan.Plan, writes []journal.Write, state *kube.State) set {
 				retunes = true
 				for _, pool := range pools {
 					if mco.Custom(pool.Name) {
-						scope.add(pool.Name, kube.WorkerPool)
+						scope.Insert(pool.Name, kube.WorkerPool)
 					}
 				}
 			case kube.FeedsRegistries.Match(ref) || indirect(ref):
 				for _, pool := range pools {
-					scope.add(pool.Name)
+					scope.Insert(pool.Name)
 				}
 			}
 		}
 	}
 	if retunes {
-		scope.add(tuned.sorted()...)
+		scope.Insert(sets.List(tuned)...)
 	}
 	for _, pool := range p.Pools {
 		live := kube.Pools.Get(state, pool.Name)
 		if pool.Changed || live != nil && !pauseOf(live).ours() && pool.Paused != live.Spec.Paused {
-			scope.add(pool.Name)
+			scope.Insert(pool.Name)
 		}
 	}
 	for _, node := range p.Nodes {
-		if node.Pool != node.PoolBefore || node.Moves() || len(node.Immediate) > 0 && tuned[node.Pool] {
-			scope.add(node.Pool, node.PoolBefore)
+		if node.Pool != node.PoolBefore || node.Moves() || len(node.Immediate) > 0 && tuned.Has(node.Pool) {
+			scope.Insert(node.Pool, node.PoolBefore)
 		}
 	}
-	return scope
+	return scope.Delete("") // a node may be in no pool
 }
 
 // pausedByInput says of each pool that the input declares whether it says `paused: true`.

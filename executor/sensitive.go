@@ -7,6 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/jsonobj"
@@ -29,11 +30,11 @@ func (w *writer) markRendered(ctx context.Context, writes []journal.Write) error
 		return nil
 	}
 	state := w.watch.state()
-	model, named := mco.NewModel(state), set(state.NamedConfigs())
+	model, named := mco.NewModel(state), sets.KeySet(state.NamedConfigs())
 	for _, before := range journal.PoolsBefore(w.journal.Applies) {
-		named.add(before.Rendered)
+		named.Insert(before.Rendered)
 	}
-	for _, name := range named.sorted() {
+	for _, name := range sets.List(named) {
 		rendered := kube.MachineConfigs.Get(state, name)
 		if rendered == nil {
 			continue

@@ -20,7 +20,8 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// operatorsBehind says what each operator is behind with before the first write. No apply waits for that.
+// operatorsBehind records what each operator has not caught up with before the first write. An apply does not wait
+// for that older work.
 func operatorsBehind(state *kube.State) map[string]string {
 	behind := map[string]string{}
 	for _, o := range model.Operators {
@@ -31,8 +32,8 @@ func operatorsBehind(state *kube.State) map[string]string {
 	return behind
 }
 
-// excused reports whether an operator is behind only with what it was before.
-// That does not excuse feature labels that the apply itself asks for.
+// excused reports whether an operator is behind only with the work that it was behind with before the apply. Feature
+// labels that the apply itself asks for are always awaited.
 func (v *verifier) excused(o *model.Operator, progress kube.Progress) bool {
 	if o == model.Discovery && v.journal.Operation == journal.Applying {
 		for _, apply := range v.journal.Unverified() {
@@ -65,7 +66,7 @@ type expectation struct {
 	differences func(*kube.State) ([]string, error)
 	// quiet is how long the renders must stand still, where they could not be predicted.
 	quiet time.Duration
-	// patient waits for a difference to pass for as long as for an operator.
+	// patient waits up to the operator timeout for a difference to go away.
 	patient bool
 }
 
@@ -76,9 +77,9 @@ func (e surpriseError) Error() string {
 	return "the cluster did not do what was planned:" + indented(e.differences)
 }
 
-// settle waits until the operators have caught up and the pools' renders are
-// final and as expected. A failure counts only once it has lasted, because the
-// operators report passing ones, such as a conflict with our own patch.
+// settle waits until the operators have caught up and the pools' renders are final and as expected. A failure counts
+// only once it has lasted a while, because the operators also report temporary ones, such as a conflict with our own
+// patch.
 func (v *verifier) settle(ctx context.Context, want expectation) (*kube.State, error) {
 	var (
 		operators = v.operatorsFor(v.watch.state(), want.pools)

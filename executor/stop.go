@@ -14,7 +14,7 @@ import (
 	"github.com/poolform/poolform/internal/lock"
 )
 
-// interruptedError is a context's end, in a person's words.
+// interruptedError describes a cancelled context to the user.
 type interruptedError struct {
 	cause   error
 	awaited string // what was being waited for, if anything
@@ -29,7 +29,7 @@ func (e interruptedError) Error() string {
 
 func (e interruptedError) Unwrap() error { return e.cause }
 
-// worded makes an error fit to show.
+// worded rewrites an error for the user.
 func (r *run) worded(ctx context.Context, err error) error {
 	if stopped, ok := errors.AsType[*StoppedError](err); ok {
 		return stopped
@@ -80,7 +80,8 @@ func (r *run) describe(ctx context.Context, stage Stage, cause error, unpaused m
 	stopped := &StoppedError{Stage: stage, Cause: r.worded(ctx, cause), PolicyLeft: c.Policy.Stands()}
 	for _, name := range r.journal.PoolNames() {
 		pool, failure := c.Pools[name], unpaused[name]
-		// A pause that the server neither made nor refused may have landed, and so may an unpause before it.
+		// If the server gave no answer to a pause, the pause may have taken effect or not. The same goes for the
+		// unpause before it.
 		switch sure := c.Blind == nil && (kubeclient.Refused(failure) || errors.Is(failure, lock.ErrLost)); {
 		case pool == nil || pool.Pause == driver.PausedByOther || pool.Pause == "" && failure == nil:
 			continue

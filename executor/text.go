@@ -6,14 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/poolform/poolform/internal/words"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // mostListed keeps a message readable on a cluster of thousands of nodes.
 const mostListed = 12
-
-// listed joins names for a sentence.
-func listed(names []string) string { return words.Some(names, mostListed) }
 
 // indented sets lines below a heading that ends in a colon.
 func indented(lines []string) string {
@@ -24,22 +21,9 @@ func indented(lines []string) string {
 	return "\n  " + strings.Join(lines, "\n  ")
 }
 
-// set holds names.
-type set map[string]bool
-
-func (s set) add(names ...string) {
-	for _, name := range names {
-		if name != "" {
-			s[name] = true
-		}
-	}
-}
-
-func (s set) sorted() []string { return sortedKeys(s) }
-
 func sortedKeys[V any](entries map[string]V) []string { return slices.Sorted(maps.Keys(entries)) }
 
-// below ends a sentence with the lines that detail it, if there are any.
+// below returns a colon and the indented lines, to end a sentence with. It returns "" if there are no lines.
 func below(lines []string) string {
 	if len(lines) == 0 {
 		return ""
@@ -48,8 +32,4 @@ func below(lines []string) string {
 }
 
 // union returns the names of both lists, sorted, each once.
-func union(a, b []string) []string {
-	all := set{}
-	all.add(slices.Concat(a, b)...)
-	return all.sorted()
-}
+func union(a, b []string) []string { return sets.List(sets.New(a...).Insert(b...).Delete("")) }

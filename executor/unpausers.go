@@ -17,6 +17,7 @@ import (
 	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/kubeclient"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -89,7 +90,7 @@ func unpausersOf[T unpauser](ctx context.Context, s *session, kind unpauserKind,
 			}
 		}
 		if len(finding.Pools) > 0 {
-			finding.Summary = fmt.Sprintf("%s %s/%s %s pool %s", kind.name, item.meta().Namespace, item.meta().Name, verb, listed(finding.Pools))
+			finding.Summary = fmt.Sprintf("%s %s/%s %s pool %s", kind.name, item.meta().Namespace, item.meta().Name, verb, words.List(finding.Pools))
 			finding.Detail += " What is written there would then roll out at once, with no gates."
 			findings = append(findings, finding)
 		}
@@ -104,7 +105,7 @@ func unreadUnpausers(ctx context.Context, s *session, kind unpauserKind, p propo
 	}
 	return []plan.Finding{{
 		Code: plan.CodeHoldNotKept, Severity: plan.Warning, Pools: p.pauses,
-		Summary: fmt.Sprintf("You may not list %s, so it is not known whether one would unpause pool %s", kind.resource, listed(p.pauses)),
+		Summary: fmt.Sprintf("You may not list %s, so it is not known whether one would unpause pool %s", kind.resource, words.List(p.pauses)),
 		Fix:     "The role poolform-apply in deploy/rbac.yaml has that permission.",
 	}}
 }

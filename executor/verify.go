@@ -28,7 +28,8 @@ type verifier struct {
 	proofs  map[string]proved // by pool
 }
 
-// verify waits for the operators, and holds what they made against the plan, which was made from planned.
+// verify waits for the operators, and compares what they made with the plan. The plan was made from the state
+// planned.
 func (v *verifier) verify(ctx context.Context, p *plan.Plan, planned *kube.State, pools []string) (*kube.State, error) {
 	v.report.enter(StageVerify, "Checking what the operators make of it")
 	predicted, ours := map[string]plan.Pool{}, map[plan.Ref]bool{}
@@ -53,7 +54,7 @@ func (v *verifier) verify(ctx context.Context, p *plan.Plan, planned *kube.State
 			members := nodesByPool(state)
 			for _, name := range pools {
 				for _, node := range members[name] {
-					// The only trace of a pause that was lifted and put back between two looks.
+					// If someone lifted the pause and put it back between two looks, this is the only sign of it.
 					if was := kube.Nodes.Get(v.earlier, node.Name); was != nil && mco.DesiredConfig(was) != "" && mco.DesiredConfig(was) != mco.DesiredConfig(node) {
 						lines = append(lines, fmt.Sprintf("node %s was sent to %s while its pool was to be paused", node.Name, mco.DesiredConfig(node)))
 					}
@@ -184,7 +185,7 @@ func (v *verifier) renderDifferences(predicted plan.Pool, planned, state *kube.S
 		lines = append(lines, fmt.Sprintf("pool %s: someone else has changed %s", name, stranger))
 	}
 	if !exact && len(lines) == 0 {
-		return nil // only the nodes' actions can be held against such a plan
+		return nil // for such a plan, only the nodes' actions can be compared
 	}
 	lines = append(lines, fmt.Sprintf("pool %s has rendered %s, which is not what was planned", name, rendered.Name))
 	before := kube.MachineConfigs.Get(planned, predicted.RenderedBefore)

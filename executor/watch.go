@@ -112,7 +112,7 @@ func (w *watcher) watches(kind *kube.KindInfo) bool {
 	return w.mirror.State().Access(kind) == kube.Listed
 }
 
-// sight says why the view may be out of date, and for how long that has been so.
+// sight returns why the cache may be out of date, and for how long it has been.
 func (w *watcher) sight() (blindFor time.Duration, cause error) {
 	if w.mirror != nil {
 		cause = w.mirror.Err()
@@ -205,14 +205,14 @@ func (w *watcher) tell(pool, awaited string) {
 	}
 }
 
-// batchTime is how long changes are left to gather before the next look. A look
-// costs time for each node, and so would looking after every change of every node.
+// batchTime is how long to collect changes before looking at the cluster again. Each look costs time for every node,
+// so a look after every change would take quadratic time.
 func batchTime(state *kube.State) time.Duration {
 	return min(time.Duration(state.Len(kube.Nodes.KindInfo))*200*time.Microsecond, 500*time.Millisecond)
 }
 
-// sleep lasts until the cluster has changed or a moment has passed, and returns the time that counts
-// against a limit. Time in which the API server is away counts against Patience instead.
+// sleep waits until the cluster has changed or a moment has passed, and returns the time that counts against a
+// timeout. Time in which the API server is unavailable counts against Options.OutageTimeout instead.
 func (w *watcher) sleep(ctx context.Context, awaited string, changed <-chan struct{}, batch time.Duration) (time.Duration, error) {
 	tick, started := min(max(w.options.Quiet/10, 20*time.Millisecond), time.Second), time.Now()
 	select {

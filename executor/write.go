@@ -21,8 +21,6 @@ const (
 	fieldManager = "poolform"
 	// mostConflicts bounds the attempts at an object that others keep writing.
 	mostConflicts = 50
-	// retiredLabel is on no node. A pool that selects it has let its nodes go.
-	retiredLabel = "poolform.io/retiring-pool"
 )
 
 // writer writes the objects of a plan.
@@ -40,7 +38,8 @@ func (s *session) get(ctx context.Context, ref plan.Ref) (*kube.Object, error) {
 	return o, err
 }
 
-// readSecrets completes the writes of Secrets. No plan reads one, so it takes each for new.
+// readSecrets fills in the live object for writes to Secrets. A plan never reads a Secret, so it treats each one as
+// new.
 func (w *writer) readSecrets(ctx context.Context, writes []journal.Write) error {
 	for i, change := range writes {
 		if !kube.Secrets.Is(change.Object()) || change.Before != nil {
@@ -63,7 +62,7 @@ func (w *writer) readSecrets(ctx context.Context, writes []journal.Write) error 
 	return nil
 }
 
-// dryRun has the server judge every write, and whether we may pause and prove a render.
+// dryRun sends every write as a dry run. It also checks that the user may pause the pools and create markers.
 func (w *writer) dryRun(ctx context.Context, writes []journal.Write, pools []string) error {
 	w.report.enter(StageDryRun, "Trying %s on the server", words.Count(len(writes), "write"))
 	var refusals []string
@@ -134,8 +133,8 @@ func (w *writer) write(ctx context.Context, writes []journal.Write) (int, error)
 	return len(writes), nil
 }
 
-// retire turns the deletion of a pool that nodes depend on into a write that
-// lets them go. Deleting it would take along the rendered config that they run.
+// retire replaces the deletion of a pool that nodes still depend on with a write that makes it select no nodes.
+// Deleting the pool would also delete the rendered config that they run.
 func (w *writer) retire(change journal.Write) (journal.Write, error) {
 	state, name := w.watch.state(), change.Ref.Name
 	live := state.Get(change.Object())
@@ -148,7 +147,7 @@ func (w *writer) retire(change journal.Write) (journal.Write, error) {
 	}
 	change.Before = pool.JSON()
 	if len(nodesByPool(state)[name]) > 0 {
-		pool.Set(map[string]any{"matchLabels": map[string]any{retiredLabel: ""}}, "spec", "nodeSelector")
+		pool.Set(map[string]any{"matchLabels": map[string]any{kube.RetiringLabel: ""}}, "spec", "nodeSelector")
 	}
 	change.After = pool.JSON()
 	return change, nil
@@ -259,7 +258,10 @@ func (w *writer) update(ctx context.Context, change journal.Write, live *kube.Ob
 		}
 		var written *kube.Object
 		if change.Shared || kube.Pools.Is(ref) {
-			patch := jsonobj.Patch(now, want)
+			var patch jsonobj.Object
+			if patch, err = jsonobj.Patch(now, want); err != nil {
+				return nil, err
+			}
 			patch.Set(string(live.Meta.GetUID()), "metadata", "uid")
 			patch.Set(live.Meta.GetResourceVersion(), "metadata", "resourceVersion")
 			written, err = w.client.Patch(ctx, ref, types.MergePatchType, patch.JSON(), writeOptions(dry))
@@ -301,7 +303,7 @@ func (w *writer) remove(ctx context.Context, live *kube.Object, dry bool) error 
 	}
 	_, err = w.watch.wait(ctx, w.options.forOperators(), func(state *kube.State) (string, error) {
 		if o := state.Get(ref); o != nil && o.Meta.GetUID() == uid {
-			return fmt.Sprintf("%s to go, whose finalizers are: %s", ref, listed(o.Meta.GetFinalizers())), nil
+			return fmt.Sprintf("%s to go, whose finalizers are: %s", ref, words.List(o.Meta.GetFinalizers())), nil
 		}
 		return "", nil
 	})

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/mitchellh/go-wordwrap"
 
 	"github.com/poolform/poolform/hcl/internal/decode"
 	"github.com/poolform/poolform/hcl/internal/objects"
@@ -123,22 +124,13 @@ func (d Diagnostics) Write(w io.Writer, width int, color bool) error {
 			fmt.Fprintf(&out, "  %s | %s\n", line, s.text)
 			fmt.Fprintf(&out, "  %*s | %*s%s\n", len(line), "", s.column, "", paint(red, strings.Repeat("^", s.width)))
 		}
-		for _, line := range wrap(one.Detail, width-2) {
-			fmt.Fprintf(&out, "  %s\n", line)
+		if detail := strings.Join(strings.Fields(one.Detail), " "); detail != "" {
+			if width > 2 {
+				detail = wordwrap.WrapString(detail, uint(width-2))
+			}
+			fmt.Fprintf(&out, "  %s\n", strings.ReplaceAll(detail, "\n", "\n  "))
 		}
 	}
 	_, err := io.WriteString(w, out.String())
 	return err
-}
-
-func wrap(text string, width int) []string {
-	var lines []string
-	for word := range strings.FieldsSeq(text) {
-		if last := len(lines) - 1; last >= 0 && (width <= 0 || utf8.RuneCountInString(lines[last]+word) < width) {
-			lines[last] += " " + word
-		} else {
-			lines = append(lines, word)
-		}
-	}
-	return lines
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"github.com/poolform/poolform/hcl"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 )
 
 // chain gives locals l0 to ln, each made by step from the one before it.
@@ -115,7 +116,7 @@ machine_config "site" {
 }
 
 func FuzzLoad(f *testing.F) {
-	archives, _ := filepath.Glob("testdata/*.txtar")
+	archives := fixture.Glob(f, "testdata/*.txtar")
 	for _, name := range archives {
 		archive, err := txtar.ParseFile(name)
 		if err != nil {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/poolform/poolform/hcl"
 	"github.com/poolform/poolform/internal/jsonobj"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/internal/testutil/recorded"
 	"github.com/poolform/poolform/plan"
 )
@@ -111,10 +112,7 @@ func describe(t *testing.T, desired *plan.Desired) string {
 // Each archive holds a configuration, and in "want" its objects or the text of its
 // mistakes. Its comment may have lines that start with --var, --var-file or env.
 func TestConfigurationsGiveTheirObjectsOrTheirMistakes(t *testing.T) {
-	archives, err := filepath.Glob("testdata/*.txtar")
-	if err != nil || len(archives) == 0 {
-		t.Fatalf("no archives: %v", err)
-	}
+	archives := fixture.Glob(t, "testdata/*.txtar")
 	for _, name := range archives {
 		t.Run(strings.TrimSuffix(filepath.Base(name), ".txtar"), func(t *testing.T) {
 			path, err := filepath.Abs(name)
@@ -168,10 +166,7 @@ func optionsIn(comment string) hcl.Options {
 }
 
 func TestEveryRecordedConfigurationLoads(t *testing.T) {
-	found, err := filepath.Glob(filepath.Join(filepath.Dir(recorded.Path(t, "first")), "*", "*", "main.hcl"))
-	if err != nil || len(found) == 0 {
-		t.Fatalf("no configurations: %v", err)
-	}
+	found := fixture.Glob(t, filepath.Join(filepath.Dir(recorded.Path(t, "first")), "*", "*", "main.hcl"))
 	for _, file := range found {
 		if _, err := hcl.Load(filepath.Dir(file), hcl.Options{}); err != nil {
 			t.Errorf("%s: %v", file, err)

@@ -19,9 +19,9 @@ type snippet struct {
 	column, width int
 }
 
-// snippets cuts lines out of files. A mistake may have kept a sensitive value
-// from being evaluated, so nothing says which literal would have become one:
-// wherever there may be any, a snippet shows its line's code and none of its literals.
+// snippets cuts lines out of files, for diagnostics. After an error, it is not known which literals would have
+// become sensitive values. So in a file that may have any, a snippet shows the line's code and hides all of its
+// literals.
 type snippets struct {
 	sources map[string]syntax.Source
 	// anywhere is set when the configuration has sensitive values, which may come from any file.

@@ -28,7 +28,7 @@ func TestTheFindingsPageAgreesWithTheTable(t *testing.T) {
 		}
 		listed[plan.Code(row[1])] = row[2]
 	}
-	unallowable := regexp.MustCompile(`[^.]*cannot\s+be\s+accepted`).FindString(page)
+	unallowable := regexp.MustCompile(`You\s+cannot\s+allow[^.]*`).FindString(page)
 	for _, code := range plan.Codes() {
 		for letter, severity := range map[string]plan.Severity{"E": plan.Error, "W": plan.Warning, "I": plan.Info} {
 			if onPage := strings.Contains(listed[code], letter); onPage != code.CanBe(severity) {

@@ -64,24 +64,24 @@ type Mistake struct {
 type Mistakes []Mistake
 
 // Error lists all the mistakes, one on each line.
-func (m Mistakes) Error() string {
-	lines := make([]string, len(m))
-	for i, mistake := range m {
-		lines[i] = mistake.Summary
-		if at := mistake.Source.String(); at != "" {
+func (d Mistakes) Error() string {
+	lines := make([]string, len(d))
+	for i, diagnostic := range d {
+		lines[i] = diagnostic.Summary
+		if at := diagnostic.Source.String(); at != "" {
 			lines[i] = at + ": " + lines[i]
 		}
-		if mistake.Detail != "" {
-			lines[i] += ": " + mistake.Detail
+		if diagnostic.Detail != "" {
+			lines[i] += ": " + diagnostic.Detail
 		}
 	}
 	return strings.Join(lines, "\n")
 }
 
 // Err returns the mistakes as an error, or nil if there are none.
-func (m Mistakes) Err() error {
-	if len(m) == 0 {
+func (d Mistakes) Err() error {
+	if len(d) == 0 {
 		return nil
 	}
-	return m
+	return d
 }

@@ -41,6 +41,11 @@ func (s Source) String() string {
 	return s.File + ":" + strconv.Itoa(s.Line)
 }
 
+// Compare orders sources by file and line.
+func (s Source) Compare(other Source) int {
+	return cmp.Or(cmp.Compare(s.File, other.File), cmp.Compare(s.Line, other.Line))
+}
+
 // Origin says where in the input something was declared.
 type Origin struct {
 	Address string // machine_config.chrony or module.time.machine_config.chrony; Kind/name for a manifest

@@ -9,9 +9,11 @@ import (
 	"strings"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/poolform/poolform/internal/model/ignition"
 	"github.com/poolform/poolform/internal/redact"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -41,12 +43,12 @@ var remedies = []remedy{
 // noteAvoidableReboots reports reboots that change nothing, and those that a disruption policy would spare.
 func (r *run) noteAvoidableReboots() {
 	advice := map[[2]*mcfgv1.MachineConfig]plan.Finding{}
-	r.noteNodes(func(c *course) plan.Finding {
-		if c.added != plan.Reboot || c.start == nil || c.now == nil || c.now.target == nil {
+	r.noteNodes(func(n *course) plan.Finding {
+		if n.added != plan.Reboot || n.start == nil || n.now == nil || n.now.target == nil {
 			return plan.Finding{}
 		}
 		var causes []plan.Reason
-		for _, reason := range c.next.Reasons {
+		for _, reason := range n.next.Reasons {
 			switch {
 			case reason.Part.Kind == plan.PartUnknown:
 				return plan.Finding{}
@@ -55,11 +57,11 @@ func (r *run) noteAvoidableReboots() {
 				causes = append(causes, reason)
 			}
 		}
-		key := [2]*mcfgv1.MachineConfig{c.start, c.now.target}
+		key := [2]*mcfgv1.MachineConfig{n.start, n.now.target}
 		finding, ok := advice[key]
 		if !ok && len(causes) > 0 {
-			if finding = r.needless(causes, c.start, c.now.target); finding.Code == "" {
-				finding = r.policyFor(causes, c.now.target)
+			if finding = r.needless(causes, n.start, n.now.target); finding.Code == "" {
+				finding = r.policyFor(causes, n.now.target)
 			}
 			finding.Source = causes[0].Origin.Source
 			advice[key] = finding
@@ -79,7 +81,7 @@ func (r *run) needless(causes []plan.Reason, from, to *mcfgv1.MachineConfig) pla
 			what = append(what, "the encoding of "+part.Name)
 		case part.Kind == plan.PartKernelArguments && sameArguments(from.Spec.KernelArguments, to.Spec.KernelArguments):
 			what = append(what, "the order or grouping of the kernel arguments")
-		case part.Kind == plan.PartExtensions && slices.Equal(distinct(from.Spec.Extensions), distinct(to.Spec.Extensions)):
+		case part.Kind == plan.PartExtensions && sets.New(from.Spec.Extensions...).Equal(sets.New(to.Spec.Extensions...)):
 			what = append(what, "the order of the extensions")
 		default:
 			return plan.Finding{}
@@ -124,8 +126,6 @@ func sameArguments(a, b []string) bool {
 	return slices.Equal(settings(a), settings(b))
 }
 
-func distinct(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }
-
 // policyFor returns a finding if policies for well-known files would cover every cause.
 func (r *run) policyFor(causes []plan.Reason, to *mcfgv1.MachineConfig) plan.Finding {
 	if !r.rollout.HasPolicies() {
@@ -136,7 +136,7 @@ func (r *run) policyFor(causes []plan.Reason, to *mcfgv1.MachineConfig) plan.Fin
 	var block, manifest strings.Builder
 	for _, cause := range causes {
 		path := cause.Part.Name
-		at := slices.IndexFunc(remedies, func(known remedy) bool { return known.covers(path) })
+		at := slices.IndexFunc(remedies, func(policy remedy) bool { return policy.covers(path) })
 		// A policy that asks for the reboot is the admin's own choice.
 		if cause.Part.Kind != plan.PartFile || at < 0 || r.rollout.Cost(cause.Part).Policy != "" ||
 			remedies[at].onlyAdds && ignition.Find(next, path) == nil {
@@ -159,22 +159,22 @@ func (r *run) policyFor(causes []plan.Reason, to *mcfgv1.MachineConfig) plan.Fin
 	return finding
 }
 
-func (known remedy) covers(file string) bool {
-	return slices.ContainsFunc(known.paths, func(path string) bool { return file == path || strings.HasPrefix(file, path+"/") })
+func (policy remedy) covers(file string) bool {
+	return slices.ContainsFunc(policy.paths, func(path string) bool { return file == path || strings.HasPrefix(file, path+"/") })
 }
 
-func (known remedy) block(path string) string {
+func (policy remedy) block(path string) string {
 	label := strings.NewReplacer("${", "$${", "%{", "%%{").Replace(fmt.Sprintf("%q", path))
-	if known.verb == "" {
+	if policy.verb == "" {
 		return fmt.Sprintf("  file %s {}\n", label)
 	}
-	return fmt.Sprintf("  file %s {\n    %s = [%q]\n  }\n", label, known.verb, known.service)
+	return fmt.Sprintf("  file %s {\n    %s = [%q]\n  }\n", label, policy.verb, policy.service)
 }
 
-func (known remedy) manifest(path string) string {
+func (policy remedy) manifest(path string) string {
 	entry := fmt.Sprintf("- path: %q\n  actions:\n  - type: ", path)
-	if known.verb == "" {
+	if policy.verb == "" {
 		return entry + "None\n"
 	}
-	return entry + fmt.Sprintf("%s\n    %s:\n      serviceName: %s\n", strings.ToUpper(known.verb[:1])+known.verb[1:], known.verb, known.service)
+	return entry + fmt.Sprintf("%s\n    %s:\n      serviceName: %s\n", words.Capitalize(policy.verb), policy.verb, policy.service)
 }

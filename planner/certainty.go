@@ -58,7 +58,7 @@ func (r *run) unknownReason(what, why string, origin plan.Origin) plan.Reason {
 	return plan.Reason{Part: plan.Part{Kind: plan.PartUnknown, Name: r.mask.Text(what)}, Action: plan.Reboot, Origin: origin, Detail: r.mask.Text(why)}
 }
 
-// doubt keeps a prediction, but not the claim that it is exact.
+// doubt lowers a pool's certainty from exact to relative, and keeps its prediction.
 func (r *run) doubt(f *forecast, why string) {
 	f.lower(plan.Likely)
 	severity := plan.Info
@@ -83,8 +83,8 @@ func (r *run) judgeImage(f *forecast) {
 	})
 }
 
-// judgeRedactions covers a must-gather's withheld contents. When another config
-// comes to supply such a part, equal lengths can hide a change.
+// judgeRedactions handles contents that a must-gather has withheld. Only their lengths are known, so if another
+// config now supplies such a part, a change could go unseen.
 func (r *run) judgeRedactions(f *forecast) {
 	if f.basis == nil || len(f.basis.redacted) == 0 || f.target == nil {
 		return

@@ -19,10 +19,7 @@ import (
 )
 
 func TestTheSelfCheckHoldsOnDumpsOfRealClusters(t *testing.T) {
-	dumps, _ := filepath.Glob(recorded.Path(t, "real", "*"))
-	if len(dumps) == 0 {
-		t.Fatal("no dumps")
-	}
+	dumps := fixture.Glob(t, recorded.Path(t, "real", "*"))
 	for _, dump := range dumps {
 		state, err := cluster.ReadSnapshot(dump)
 		if err != nil {

@@ -21,25 +21,25 @@ func Explain(desired *plan.Desired, state *kube.State, node, path string) (*plan
 	if err != nil {
 		return nil, err
 	}
-	c, err := r.courseOf(node)
+	n, err := r.courseOf(node)
 	if err != nil {
 		return nil, err
 	}
-	explanation := &plan.Explanation{Node: c.Node, From: mco.CurrentConfig(c.node)}
-	explanation.To = cmp.Or(mco.DesiredConfig(c.node), explanation.From)
+	explanation := &plan.Explanation{Node: n.Node, From: mco.CurrentConfig(n.node)}
+	explanation.To = cmp.Or(mco.DesiredConfig(n.node), explanation.From)
 	to := r.configNow(explanation.To)
-	if c.now != nil && c.now.target != nil {
-		if to, explanation.To = c.now.target, ""; c.now.named {
+	if n.now != nil && n.now.target != nil {
+		if to, explanation.To = n.now.target, ""; n.now.named {
 			explanation.To = to.Name
 		}
 	}
-	was, now := c.suppliers()
+	was, now := n.suppliers()
 	if from := r.configNow(explanation.From); from != nil && to != nil && from.Name != to.Name {
 		explanation.Diffs = r.diffs(from, to, was, now)
 	}
 	if path != "" {
 		part := partAt(path, was, now)
-		explanation.Part = r.history(c, part, now)
+		explanation.Part = r.history(n, part, now)
 		explanation.Diffs = slices.DeleteFunc(explanation.Diffs, func(d plan.Diff) bool { return d.Part != part })
 	}
 	return explanation, nil
@@ -47,15 +47,12 @@ func Explain(desired *plan.Desired, state *kube.State, node, path string) (*plan
 
 func (r *run) courseOf(node string) (*course, error) {
 	names := make([]string, len(r.courses))
-	for i, c := range r.courses {
-		if names[i] = c.Name; c.Name == node {
-			return c, nil
+	for i, n := range r.courses {
+		if names[i] = n.Name; n.Name == node {
+			return n, nil
 		}
 	}
-	detail := fmt.Sprintf("The cluster has no node %q. It has %s.", node, some(names))
-	if closest := words.Closest(node, names); closest != "" {
-		detail = fmt.Sprintf("The cluster has no node %q. Did you mean %q?", node, closest)
-	}
+	detail := fmt.Sprintf("The cluster has no node %q.", node) + cmp.Or(words.Question(node, names), " It has "+some(names)+".")
 	return nil, plan.Mistakes{{Summary: "Unknown node", Detail: detail}}
 }
 
@@ -76,25 +73,25 @@ func partAt(name string, was, now *suppliers) plan.Part {
 	return file
 }
 
-func (r *run) history(c *course, part plan.Part, sources *suppliers) *plan.PartHistory {
+func (r *run) history(n *course, part plan.Part, sources *suppliers) *plan.PartHistory {
 	cost := r.rollout.Cost(part)
 	history := &plan.PartHistory{Part: part, Action: cost.Action, Services: cost.Services, Policy: cost.Policy}
 	if cost.Special {
 		history.Action = plan.Drain // the most that it costs; a change at hand tells more
-		for _, reason := range c.Reasons {
+		for _, reason := range n.Reasons {
 			if reason.Part == part {
 				history.Action = reason.Action
 			}
 		}
 	}
-	if history.Action == plan.Drain && r.rollout.SingleNode(c.node) {
+	if history.Action == plan.Drain && r.rollout.SingleNode(n.node) {
 		history.Action = plan.Live
 	}
 	for _, mc := range sources.of(part) {
 		supplier := plan.Supplier{Config: mc.Name, Origin: r.origin(kube.MachineConfigs.Ref("", mc.Name), part)}
-		if makers := r.makers(mc); len(makers) > 0 {
+		if inputs := r.makers(mc); len(inputs) > 0 {
 			generated, _ := r.generatedOrigin(mc, part)
-			supplier.GeneratedBy, supplier.Origin = makers[0].String(), cmp.Or(supplier.Origin, generated)
+			supplier.GeneratedBy, supplier.Origin = inputs[0].String(), cmp.Or(supplier.Origin, generated)
 		}
 		history.Suppliers = append(history.Suppliers, supplier)
 	}

@@ -17,28 +17,28 @@ import (
 
 func (r *run) note(findings ...plan.Finding) { r.findings = append(r.findings, findings...) }
 
-// noteNodes raises one finding for all the nodes of which the same is to be said.
-// The function returns the zero Finding for a node of which nothing is.
-func (r *run) noteNodes(say func(*course) plan.Finding) {
-	type words struct {
+// noteNodes calls findingFor for each node, and joins equal findings into one that lists all of their nodes.
+// findingFor returns the zero Finding for a node that needs none.
+func (r *run) noteNodes(findingFor func(*course) plan.Finding) {
+	type message struct {
 		severity        plan.Severity
 		summary, detail string
 	}
-	position := map[words]int{}
-	for _, c := range r.courses {
-		finding := say(c)
+	position := map[message]int{}
+	for _, n := range r.courses {
+		finding := findingFor(n)
 		if finding.Code == "" {
 			continue
 		}
-		key := words{finding.Severity, finding.Summary, finding.Detail + finding.Snippet}
+		key := message{finding.Severity, finding.Summary, finding.Detail + finding.Snippet}
 		if _, ok := position[key]; !ok {
 			position[key] = len(r.findings)
 			r.note(finding)
 		}
 		shared := &r.findings[position[key]]
-		shared.Nodes = append(shared.Nodes, c.Name)
-		if at, ok := slices.BinarySearch(shared.Pools, c.Pool); !ok && c.Pool != "" {
-			shared.Pools = slices.Insert(shared.Pools, at, c.Pool)
+		shared.Nodes = append(shared.Nodes, n.Name)
+		if at, ok := slices.BinarySearch(shared.Pools, n.Pool); !ok && n.Pool != "" {
+			shared.Pools = slices.Insert(shared.Pools, at, n.Pool)
 		}
 	}
 }
@@ -56,7 +56,7 @@ func (r *run) noteSource() {
 	}
 	var absent []string
 	for _, kind := range kube.ExpectedInSnapshots.Kinds() {
-		if r.before.Access(kind) == kube.Unread && len(r.before.List(kind)) == 0 && (release.Policies || kind != kube.MachineConfigurations.KindInfo) {
+		if r.before.Access(kind) == kube.Unread && r.before.Len(kind) == 0 && (release.Policies || kind != kube.MachineConfigurations.KindInfo) {
 			absent = append(absent, kind.Name)
 		}
 	}
@@ -84,28 +84,28 @@ func (r *run) noteRefusals() {
 
 // noteBlocked reports the nodes whose daemon would refuse their update.
 func (r *run) noteBlocked() {
-	r.noteNodes(func(c *course) plan.Finding {
-		if c.Action != plan.Blocked {
+	r.noteNodes(func(n *course) plan.Finding {
+		if n.Action != plan.Blocked {
 			return plan.Finding{}
 		}
 		finding := plan.Finding{
 			Code: plan.CodeBlocked, Severity: plan.Warning,
-			Summary: "Nodes would refuse their update: " + cmp.Or(c.next.Refusal, c.underway.Refusal),
+			Summary: "Nodes would refuse their update: " + cmp.Or(n.next.Refusal, n.underway.Refusal),
 			Detail:  "The first nodes to try turn Degraded, and the pool's rollout stops there.",
 		}
-		if c.Caused && c.next.Action == plan.Blocked {
+		if n.Caused && n.next.Action == plan.Blocked {
 			finding.Severity = plan.Error
 		}
-		if c.Drain {
+		if n.Drain {
 			finding.Detail += " They fail after their drain, and stay cordoned."
 		}
-		for _, reason := range c.Reasons {
+		for _, reason := range n.Reasons {
 			if reason.Action == plan.Blocked || reason.Part.Kind == plan.PartPool {
 				finding.Source = cmp.Or(finding.Source, reason.Origin.Source)
 			}
 		}
-		if c.was != nil && r.forecasts[c.PoolBefore] == nil && r.config(nameOf(c.start)) == nil {
-			finding.Fix = fmt.Sprintf("Deleting pool %s deletes its rendered config. Move its nodes out, let them finish, and delete it afterwards.", c.PoolBefore)
+		if n.was != nil && r.forecasts[n.PoolBefore] == nil && r.config(nameOf(n.start)) == nil {
+			finding.Fix = fmt.Sprintf("Deleting pool %s deletes its rendered config. Move its nodes out, let them finish, and delete it afterwards.", n.PoolBefore)
 		}
 		return finding
 	})
@@ -113,16 +113,16 @@ func (r *run) noteBlocked() {
 
 // noteSecondReboots reports where one change may cost a node two reboots.
 func (r *run) noteSecondReboots() {
-	r.noteNodes(func(c *course) plan.Finding {
+	r.noteNodes(func(n *course) plan.Finding {
 		finding := plan.Finding{Code: plan.CodeRebootsTwice, Severity: plan.Warning}
 		switch {
-		case c.next.Action != plan.Reboot:
+		case n.next.Action != plan.Reboot:
 			return plan.Finding{}
-		case c.underway.Action == plan.Reboot:
+		case n.underway.Action == plan.Reboot:
 			finding.Summary = "Nodes that are updating now may reboot twice"
 			finding.Detail = "They finish the update under way, pause or no pause, and then reboot again for their pool's final config."
-		case r.desired.IsManifests() && c.now != nil && c.now.was == nil && !c.Deferred && !r.present.Release.KubeletInFirstRender && r.hasKubeletConfig(c.now):
-			finding.Summary = fmt.Sprintf("Applied by anything but poolform, the first node of pool %s may reboot twice", c.Pool)
+		case r.desired.IsManifests() && n.now != nil && n.now.was == nil && !n.Deferred && !r.present.Release.KubeletInFirstRender && r.hasKubeletConfig(n.now):
+			finding.Summary = fmt.Sprintf("Applied by anything but poolform, the first node of pool %s may reboot twice", n.Pool)
 			finding.Detail = "On this release a new pool first renders without its KubeletConfig."
 			finding.Fix = "Create the pool paused and unpause it after its second render, or use `poolform apply`, which does that."
 		default:
@@ -138,8 +138,7 @@ func (r *run) hasKubeletConfig(f *forecast) bool {
 	})
 }
 
-// finish gathers the findings of all who raise them, and makes them fit to show:
-// masked, each once, the gravest first.
+// finish collects all findings, withholds sensitive values, removes duplicates and sorts errors first.
 func (r *run) finish() []plan.Finding {
 	findings := slices.Concat(r.desired.Findings, r.before.Notes(), r.resolved.Findings, r.findings)
 	for i := range findings {
@@ -150,7 +149,7 @@ func (r *run) finish() []plan.Finding {
 	slices.SortFunc(findings, func(a, b plan.Finding) int {
 		return cmp.Or(
 			a.Severity.Compare(b.Severity),
-			cmp.Compare(a.Code, b.Code), cmp.Compare(a.Source.File, b.Source.File), cmp.Compare(a.Source.Line, b.Source.Line),
+			cmp.Compare(a.Code, b.Code), a.Source.Compare(b.Source),
 			cmp.Compare(a.Summary, b.Summary), cmp.Compare(a.Detail, b.Detail), cmp.Compare(a.Fix, b.Fix), cmp.Compare(a.Snippet, b.Snippet),
 			slices.Compare(a.Pools, b.Pools), slices.Compare(a.Nodes, b.Nodes),
 		)

@@ -61,16 +61,16 @@ func (r *run) basisFor(f *forecast) *standing {
 	var basis *standing
 	best := 0
 	for _, name := range slices.Sorted(maps.Keys(r.standings)) {
-		s, score := r.standings[name], 0
-		for _, source := range s.sources.list {
+		current, score := r.standings[name], 0
+		for _, source := range current.sources.list {
 			if f.sources.byName[source.Name] != nil {
 				score += 2
 			} else {
 				score--
 			}
 		}
-		if s.real != nil && score > best {
-			basis, best = s, score
+		if current.real != nil && score > best {
+			basis, best = current, score
 		}
 	}
 	return basis
@@ -98,26 +98,26 @@ func (r *run) render(f *forecast) {
 		r.refuse(f, &mco.RenderError{Message: why})
 		return
 	}
-	own, err := r.rollout.Merge(f.pool)
+	merged, err := r.rollout.Merge(f.pool)
 	if err == nil {
-		err = r.aim(f, own.Config)
+		err = r.aim(f, merged.Config)
 	}
 	if err == nil && f.changed && f.real() != nil && r.config(f.real().Name) != nil {
 		err = r.rollout.Accept(f.pool, f.real(), f.target)
 	}
 	if err == nil {
-		f.listed = own.Sources
+		f.listed = merged.Sources
 		return
 	}
 	f.keep()
-	fault := &mco.RenderError{Message: err.Error()}
-	errors.As(err, &fault)
+	renderErr := &mco.RenderError{Message: err.Error()}
+	errors.As(err, &renderErr)
 	switch {
-	case !fault.Unfamiliar && !f.basis.unreadable(fault):
-		r.refuse(f, fault)
+	case !renderErr.Unfamiliar && !f.basis.unreadable(renderErr):
+		r.refuse(f, renderErr)
 	case r.touched(f):
 		f.listed = f.sources.names()
-		r.cannotKnow(f, "the rendered config", "poolform cannot render what the operator may: "+fault.Error(), r.originOf(fault.Config))
+		r.cannotKnow(f, "the rendered config", "poolform cannot render what the operator may: "+renderErr.Error(), r.originOf(renderErr.Config))
 	}
 }
 
@@ -129,29 +129,31 @@ func (f *forecast) keep() {
 	}
 }
 
-// aim turns the model's own render into the target, by how far the model has proved itself.
-func (r *run) aim(f *forecast, own *mcfgv1.MachineConfig) (err error) {
+// aim sets the pool's target from the model's render. How much of that render it trusts depends on whether the model
+// reproduced the pool's present config.
+func (r *run) aim(f *forecast, merged *mcfgv1.MachineConfig) (err error) {
 	same := func(other *mcfgv1.MachineConfig) bool {
-		return other != nil && r.rollout.Digest(own) == r.rollout.Digest(other)
+		return other != nil && r.rollout.Digest(merged) == r.rollout.Digest(other)
 	}
 	basis, rendered := f.basis, f.real() != nil
 	switch {
 	case same(f.real()):
 		return nil
 	case basis == nil:
-		f.target, f.named = own, r.everyNameHolds()
+		f.target, f.named = merged, r.everyNameHolds()
 	case basis.holds:
-		f.target, f.named, f.approximate = own, basis.nameHolds, basis.absent
-	case rendered && !r.touched(f) && basis.held == "":
-		return r.rollout.Accept(f.pool, f.real(), own)
-	case basis.own == nil || basis.held != "" || basis.degraded != "" || basis.behind():
-		// The operator is known to lag, and its next render brings in all that it has missed.
-		f.target, f.named, f.approximate = own, false, true
+		f.target, f.named, f.approximate = merged, basis.nameHolds, basis.absent
+	case rendered && !r.touched(f) && !basis.held:
+		return r.rollout.Accept(f.pool, f.real(), merged)
+	case basis.own == nil || basis.held || basis.degraded || basis.behind():
+		// The operator has not rendered the pool's present sources yet, so its next render also includes those
+		// changes.
+		f.target, f.named, f.approximate = merged, false, true
 	case rendered && same(basis.own):
 		return nil
 	default:
 		f.named, f.approximate = false, true
-		if f.target, err = r.rollout.Project(basis.real, basis.own, own); err != nil {
+		if f.target, err = r.rollout.Project(basis.real, basis.own, merged); err != nil {
 			return err
 		}
 	}
@@ -163,16 +165,16 @@ func (r *run) aim(f *forecast, own *mcfgv1.MachineConfig) (err error) {
 }
 
 func (r *run) everyNameHolds() bool {
-	for _, s := range r.standings {
-		if s.real != nil && !s.nameHolds {
+	for _, current := range r.standings {
+		if current.real != nil && !current.nameHolds {
 			return false
 		}
 	}
 	return true
 }
 
-// recognise names a target by an earlier render of the pool with the same
-// content. Without it, undoing a change in a scrubbed snapshot would move nodes that never left.
+// recognise gives the target the name of an earlier render of the pool that has the same content. Without this,
+// undoing a change in a scrubbed snapshot would predict an update for nodes that still run the old config.
 func (r *run) recognise(f *forecast) {
 	for _, mc := range kube.MachineConfigs.List(r.before) {
 		if renderedFor(mc) == f.pool.Name && mc != f.real() &&
@@ -184,21 +186,21 @@ func (r *run) recognise(f *forecast) {
 }
 
 // refuse reports a pool that does not render. That stops a plan only if the plan needs it to.
-func (r *run) refuse(f *forecast, fault *mco.RenderError) {
+func (r *run) refuse(f *forecast, renderErr *mco.RenderError) {
 	f.stuck = true
 	finding := plan.Finding{
 		Code: plan.CodeRenderDegraded, Severity: plan.Warning, Pools: []string{f.pool.Name},
-		Summary: fmt.Sprintf("Pool %s does not render: %s", f.pool.Name, fault),
+		Summary: fmt.Sprintf("Pool %s does not render: %s", f.pool.Name, renderErr),
 		Detail:  "No change reaches its nodes until that is fixed.",
 	}
 	if r.touched(f) {
 		finding.Code, finding.Severity = plan.CodeRejected, plan.Error
-		finding.Summary = fmt.Sprintf("The operator would not render pool %s: %s", f.pool.Name, fault)
+		finding.Summary = fmt.Sprintf("The operator would not render pool %s: %s", f.pool.Name, renderErr)
 		finding.Detail = "The pool keeps the config that it has, and nothing in its change goes out."
-		finding.Source = r.blame(f, fault.Config).Source
+		finding.Source = r.blame(f, renderErr.Config).Source
 	}
-	if fault.Config != "" {
-		finding.Fix = "Correct or remove MachineConfig/" + fault.Config + "."
+	if renderErr.Config != "" {
+		finding.Fix = "Correct or remove MachineConfig/" + renderErr.Config + "."
 	}
 	r.note(finding)
 }

@@ -15,28 +15,25 @@ func (r *run) checkGuard() error {
 	for _, pool := range slices.Concat(kube.Pools.List(r.before), kube.Pools.List(r.after)) {
 		known = append(known, pool.Name)
 	}
-	var mistakes plan.Mistakes
+	var diagnostics plan.Mistakes
 	for _, name := range r.desired.Guard.ProtectedPools {
 		declared := slices.ContainsFunc(r.desired.Objects, func(o plan.Object) bool { return o.Ref == kube.Pools.Ref("", name) })
 		if declared || slices.Contains(known, name) {
 			continue
 		}
-		detail := fmt.Sprintf("protected_pools names %q, which the cluster lacks and no block declares.", name)
-		if closest := words.Closest(name, known); closest != "" {
-			detail += fmt.Sprintf(" Did you mean %q?", closest)
-		}
-		mistakes = append(mistakes, plan.Mistake{Summary: "Unknown pool", Detail: detail, Source: r.desired.Guard.Source})
+		detail := fmt.Sprintf("protected_pools names %q, which the cluster lacks and no block declares.", name) + words.Question(name, known)
+		diagnostics = append(diagnostics, plan.Mistake{Summary: "Unknown pool", Detail: detail, Source: r.desired.Guard.Source})
 	}
-	return mistakes.Err()
+	return diagnostics.Err()
 }
 
 // enforceGuard counts what the plan causes or releases, and not what goes on without it.
 func (r *run) enforceGuard() {
 	guard := r.desired.Guard
 	var reboots []string
-	for _, c := range r.courses {
-		if c.added == plan.Reboot {
-			reboots = append(reboots, c.Name)
+	for _, n := range r.courses {
+		if n.added == plan.Reboot {
+			reboots = append(reboots, n.Name)
 		}
 	}
 	if guard.MaxReboots != nil && len(reboots) > *guard.MaxReboots {
@@ -46,11 +43,11 @@ func (r *run) enforceGuard() {
 			Fix:     "Change less at once, or raise max_reboots or --max-reboots.",
 		})
 	}
-	r.noteNodes(func(c *course) plan.Finding {
-		if !c.added.WorseThan(plan.Live) || c.added == plan.Blocked && !c.Drain {
+	r.noteNodes(func(n *course) plan.Finding {
+		if !n.added.WorseThan(plan.Live) || n.added == plan.Blocked && !n.Drain {
 			return plan.Finding{}
 		}
-		for _, pool := range append([]string{c.Pool, c.PoolBefore}, r.predicted.Discovery.Pools[c.Name]...) {
+		for _, pool := range append([]string{n.Pool, n.PoolBefore}, r.predicted.Discovery.Pools[n.Name]...) {
 			if slices.Contains(guard.ProtectedPools, pool) {
 				return plan.Finding{
 					Code: plan.CodeGuard, Severity: plan.Error, Source: guard.Source,

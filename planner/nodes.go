@@ -21,8 +21,8 @@ type course struct {
 	node *corev1.Node // after the plan
 	was  *standing    // its pool before the plan, or nil
 	now  *forecast    // its pool after the plan, or nil
-	// start is the config from which the node sets out for its pool's target: the
-	// one that it runs or, if it is in flight, the one that it is on its way to.
+	// start is the config from which the node moves to its pool's target. That is the config that it runs or, if it
+	// is updating now, the one that it is updating to.
 	start *mcfgv1.MachineConfig
 	// underway is the step that it is taking now, and next the one from start.
 	underway, next mco.Step
@@ -38,7 +38,7 @@ type leg struct {
 	underway      bool
 }
 
-// router works out the nodes' courses, and remembers what many of them share.
+// router works out what each node goes through, and caches the results that many nodes share.
 type router struct {
 	*run
 
@@ -47,27 +47,27 @@ type router struct {
 }
 
 func (r *run) planNodes() {
-	router := router{r, map[leg][]plan.Reason{}, map[*mcfgv1.MachineConfig]bool{}}
+	planner := router{r, map[leg][]plan.Reason{}, map[*mcfgv1.MachineConfig]bool{}}
 	before, after := mco.Membership(r.before), mco.Membership(r.after)
 	for _, node := range kube.Nodes.List(r.after) {
 		name := node.Name
-		c := &course{node: node, added: plan.Unchanged, was: r.standings[before[name].Pool], now: r.forecasts[after[name].Pool]}
-		c.Node = plan.Node{
+		n := &course{node: node, added: plan.Unchanged, was: r.standings[before[name].Pool], now: r.forecasts[after[name].Pool]}
+		n.Node = plan.Node{
 			Name: name, Zone: node.Labels[corev1.LabelTopologyZone], PoolBefore: before[name].Pool, Pool: after[name].Pool,
-			Deferred:  c.now != nil && c.now.paused,
+			Deferred:  n.now != nil && n.now.paused,
 			Immediate: r.hidden(r.predicted.Immediate(name)),
 		}
 		// The daemon's annotations count as they are now, whatever a manifest says.
 		running := node
 		if old := kube.Nodes.Get(r.before, name); old != nil {
 			running = old
-			c.LabelsGained, c.LabelsLost = r.hidden(onlyIn(node.Labels, old.Labels)), r.hidden(onlyIn(old.Labels, node.Labels))
-			if len(c.LabelsGained)+len(c.LabelsLost) > 0 {
-				c.Labels = plan.Labels{Before: old.Labels, After: node.Labels}
+			n.LabelsGained, n.LabelsLost = r.hidden(onlyIn(node.Labels, old.Labels)), r.hidden(onlyIn(old.Labels, node.Labels))
+			if len(n.LabelsGained)+len(n.LabelsLost) > 0 {
+				n.Labels = plan.Labels{Before: old.Labels, After: node.Labels}
 			}
 		}
-		router.route(c, running)
-		r.courses = append(r.courses, c)
+		planner.route(n, running)
+		r.courses = append(r.courses, n)
 	}
 }
 
@@ -83,73 +83,73 @@ func onlyIn(labels, other map[string]string) []string {
 }
 
 // route fills in a node's steps, and what the plan has to do with them.
-func (r router) route(c *course, node *corev1.Node) {
+func (r router) route(n *course, node *corev1.Node) {
 	var oldTarget, target *mcfgv1.MachineConfig
-	if c.was != nil {
-		oldTarget = c.was.real
+	if n.was != nil {
+		oldTarget = n.was.real
 	}
-	if c.now != nil {
-		target = c.now.target
+	if n.now != nil {
+		target = n.now.target
 	}
 	start := mco.CurrentConfig(node)
 	if first := cmp.Or(oldTarget, target); start == "" && first != nil {
 		start = first.Name // a node that is joining boots with its pool's config
 	}
-	c.underway = mco.Step{Action: plan.Unchanged}
+	n.underway = mco.Step{Action: plan.Unchanged}
 	if desired := mco.DesiredConfig(node); mco.InFlight(node) && desired != start {
-		c.underway = r.stepUnderway(c, node, r.configNow(start), r.configNow(desired))
+		n.underway = r.stepUnderway(n, node, r.configNow(start), r.configNow(desired))
 		start = desired
 	}
-	c.start = r.configNow(start)
-	baseline := r.step(r.present, node, start, c.start, oldTarget)
-	c.next = r.step(r.rollout, node, start, r.config(start), target)
-	c.next.Reasons = r.traced(c, c.next, c.start, target, false)
-	known := c.next
-	for _, reason := range r.unknowns(c, node, target) {
-		c.next = r.assumeReboot(c.next, node, reason)
+	n.start = r.configNow(start)
+	baseline := r.step(r.present, node, start, n.start, oldTarget)
+	n.next = r.step(r.rollout, node, start, r.config(start), target)
+	n.next.Reasons = r.traced(n, n.next, n.start, target, false)
+	known := n.next
+	for _, reason := range r.unknowns(n, node, target) {
+		n.next = r.assumeReboot(n.next, node, reason)
 	}
-	c.next.Reasons = append(slices.Clip(c.next.Reasons), r.otherReasons(c)...)
-	c.Pending = baseline.Action != plan.Unchanged || c.underway.Action != plan.Unchanged
-	c.combine()
-	if c.next.Action != plan.Unchanged {
-		c.added = r.added(c, node, baseline, known)
-		c.Caused = c.added != plan.Unchanged || known.Action != baseline.Action || !slices.Equal(known.Services, baseline.Services)
+	n.next.Reasons = append(slices.Clip(n.next.Reasons), r.otherReasons(n)...)
+	n.Pending = baseline.Action != plan.Unchanged || n.underway.Action != plan.Unchanged
+	n.combine()
+	if n.next.Action != plan.Unchanged {
+		n.added = r.added(n, node, baseline, known)
+		n.Caused = n.added != plan.Unchanged || known.Action != baseline.Action || !slices.Equal(known.Services, baseline.Services)
 	}
 }
 
-// added returns what the plan itself costs a node that has a step to take.
-// Without the plan it would take baseline, at once or when its pool is released. Known
-// is its step before any reboot is assumed.
-func (r router) added(c *course, node *corev1.Node, baseline, known mco.Step) plan.NodeAction {
-	released := c.was != nil && c.was.pool.Spec.Paused && !c.Deferred
+// added returns what the plan itself costs a node that has a step to take. Without the plan the node would take the
+// step baseline, now or when its pool is released. The argument known is its step before any reboot is assumed for
+// what cannot be known.
+func (r router) added(n *course, node *corev1.Node, baseline, known mco.Step) plan.NodeAction {
+	released := n.was != nil && n.was.pool.Spec.Paused && !n.Deferred
 	switch {
-	case released || known.Action.WorseThan(baseline.Action) || r.predicted.Discovery.UnknownNodes[c.Name] != "" || len(c.now.unknown) > 0:
-		return c.next.Action
-	case nameOf(c.was.real) == nameOf(c.now.target):
+	case released || known.Action.WorseThan(baseline.Action) || r.predicted.Discovery.UnknownNodes[n.Name] != "" || len(n.now.unknown) > 0:
+		return n.next.Action
+	case nameOf(n.was.real) == nameOf(n.now.target):
 		return plan.Unchanged
-	case known.Action != c.next.Action:
-		return c.next.Action
+	case known.Action != n.next.Action:
+		return n.next.Action
 	}
 	// The node was due for as much anyway, so only the plan's own part counts.
-	if own := r.rollout.Step(node, c.was.real, c.now.target).Action; c.next.Action.WorseThan(own) {
+	if own := r.rollout.Step(node, n.was.real, n.now.target).Action; n.next.Action.WorseThan(own) {
 		return own
 	}
-	return c.next.Action
+	return n.next.Action
 }
 
 // otherReasons explains a step where differences alone do not.
-func (r router) otherReasons(c *course) []plan.Reason {
+func (r router) otherReasons(n *course) []plan.Reason {
 	switch {
-	case c.next.Action != plan.Unchanged && c.PoolBefore != c.Pool:
-		move := plan.Reason{Part: plan.Part{Kind: plan.PartPool, Name: c.Pool}, Action: plan.Live, Origin: r.moveOrigin(c)}
+	case n.next.Action != plan.Unchanged && n.PoolBefore != n.Pool:
+		move := plan.Reason{Part: plan.Part{Kind: plan.PartPool, Name: n.Pool}, Action: plan.Live, Origin: r.moveOrigin(n)}
 		undeclared := func(reason plan.Reason) bool {
-			return reason.Origin == (plan.Origin{}) && reason.Action == c.next.Action
+			return reason.Origin == (plan.Origin{}) && reason.Action == n.next.Action
 		}
-		if slices.ContainsFunc(c.next.Reasons, undeclared) {
-			move.Action = c.next.Action // the move brings what no line declares
+		if slices.ContainsFunc(n.next.Reasons, undeclared) {
+			move.Action = n.next.Action // no line declares this difference, so the move is its cause
 		}
 		return []plan.Reason{move}
-	case c.next.Action == plan.Live && len(c.next.Reasons) == 0:
+	case n.next.Action == plan.Live && len(n.next.Reasons) == 0:
 		return []plan.Reason{{
 			Part: plan.Part{Kind: plan.PartField, Name: "spec.configuration.name"}, Action: plan.Live,
 			Detail: "the rendered config gets another name, and nothing changes on the node",
@@ -176,39 +176,39 @@ func (r *run) holdsRenderedConfigs() bool {
 	return len(r.inferred) == 0 && r.before.Access(kube.MachineConfigs.KindInfo) == kube.Listed
 }
 
-func (r router) stepUnderway(c *course, node *corev1.Node, from, to *mcfgv1.MachineConfig) mco.Step {
+func (r router) stepUnderway(n *course, node *corev1.Node, from, to *mcfgv1.MachineConfig) mco.Step {
 	if from == nil || to == nil || r.isRedacted(from) || mco.Layered(node) {
 		return r.assumeReboot(mco.Step{}, node, r.unknownReason("the update under way", "its configs or images cannot be compared", plan.Origin{}))
 	}
 	step := r.present.Step(node, from, to)
-	step.Reasons = r.traced(c, step, from, to, true)
+	step.Reasons = r.traced(n, step, from, to, true)
 	return step
 }
 
 // unknowns lists what may reboot a node although no difference shows it.
-func (r router) unknowns(c *course, node *corev1.Node, target *mcfgv1.MachineConfig) []plan.Reason {
+func (r router) unknowns(n *course, node *corev1.Node, target *mcfgv1.MachineConfig) []plan.Reason {
 	var reasons []plan.Reason
-	if c.now != nil {
-		reasons = slices.Clip(c.now.unknown)
+	if n.now != nil {
+		reasons = slices.Clip(n.now.unknown)
 	}
-	if why := r.predicted.Discovery.UnknownNodes[c.Name]; why != "" {
+	if why := r.predicted.Discovery.UnknownNodes[n.Name]; why != "" {
 		reasons = append(reasons, r.unknownReason(model.Discovery.Product, why, r.firstChange(model.Discovery.Reads)))
-		for _, pool := range r.predicted.Discovery.Pools[c.Name] {
+		for _, pool := range r.predicted.Discovery.Pools[n.Name] {
 			if f := r.forecasts[pool]; f != nil {
 				f.certainty = plan.Unknown
 			}
 		}
 	}
-	if len(reasons) == 0 && c.next.Action != plan.Unchanged && c.next.Action != plan.Reboot && c.start != nil {
-		switch basis := c.now.basis; {
-		case c.now.layered || mco.Layered(node):
+	if len(reasons) == 0 && n.next.Action != plan.Unchanged && n.next.Action != plan.Reboot && n.start != nil {
+		switch basis := n.now.basis; {
+		case n.now.layered || mco.Layered(node):
 			reasons = append(reasons, r.unknownReason("the OS image", "the node runs, or is to run, an image built on the cluster", plan.Origin{}))
-		case r.isRedacted(c.start) && hashOf(c.start) != hashOf(target) && (basis == nil || hashOf(c.start) != hashOf(basis.real)):
+		case r.isRedacted(n.start) && hashOf(n.start) != hashOf(target) && (basis == nil || hashOf(n.start) != hashOf(basis.real)):
 			reasons = append(reasons, r.unknownReason("the contents of files and units", "the snapshot withholds them", plan.Origin{}))
 		}
 	}
-	if len(reasons) > 0 && c.now != nil {
-		c.now.certainty = plan.Unknown
+	if len(reasons) > 0 && n.now != nil {
+		n.now.certainty = plan.Unknown
 	}
 	return reasons
 }
@@ -230,14 +230,14 @@ func (r router) assumeReboot(step mco.Step, node *corev1.Node, why plan.Reason) 
 	return step
 }
 
-// traced ties a step's reasons to configs and lines. Nodes on the same leg share the result.
-func (r router) traced(c *course, step mco.Step, from, to *mcfgv1.MachineConfig, underway bool) []plan.Reason {
+// traced adds the config and the line to each of a step's reasons. Nodes that take the same step share the result.
+func (r router) traced(n *course, step mco.Step, from, to *mcfgv1.MachineConfig, underway bool) []plan.Reason {
 	if from == nil || len(step.Reasons) == 0 {
 		return step.Reasons
 	}
-	key := leg{from, to, c.PoolBefore, c.Pool, step.Action, underway}
+	key := leg{from, to, n.PoolBefore, n.Pool, step.Action, underway}
 	if _, ok := r.reasons[key]; !ok {
-		was, now := c.suppliers()
+		was, now := n.suppliers()
 		if underway {
 			now = was
 		}
@@ -249,37 +249,37 @@ func (r router) traced(c *course, step mco.Step, from, to *mcfgv1.MachineConfig,
 }
 
 // suppliers returns the sources of the node's pool before and after the plan.
-func (c *course) suppliers() (was, now *suppliers) {
+func (n *course) suppliers() (was, now *suppliers) {
 	was, now = &suppliers{}, &suppliers{}
-	if c.was != nil {
-		was = c.was.sources
+	if n.was != nil {
+		was = n.was.sources
 	}
-	if c.now != nil {
-		now = c.now.sources
+	if n.now != nil {
+		now = n.now.sources
 	}
 	return was, now
 }
 
 // combine makes the worse of the node's two steps its action.
-func (c *course) combine() {
-	c.Action = worse(c.underway.Action, c.next.Action)
-	c.Drain = c.underway.Drain || c.next.Drain
-	c.Reasons = slices.Clone(c.next.Reasons)
-	for _, reason := range c.underway.Reasons {
-		if !slices.ContainsFunc(c.next.Reasons, func(next plan.Reason) bool { return next.Part == reason.Part && !reason.Action.WorseThan(next.Action) }) {
-			c.Reasons = append(c.Reasons, reason)
+func (n *course) combine() {
+	n.Action = worse(n.underway.Action, n.next.Action)
+	n.Drain = n.underway.Drain || n.next.Drain
+	n.Reasons = slices.Clone(n.next.Reasons)
+	for _, reason := range n.underway.Reasons {
+		if !slices.ContainsFunc(n.next.Reasons, func(next plan.Reason) bool { return next.Part == reason.Part && !reason.Action.WorseThan(next.Action) }) {
+			n.Reasons = append(n.Reasons, reason)
 		}
 	}
-	if !c.Action.WorseThan(plan.Drain) {
-		c.Services = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.underway.Services, c.next.Services))))
+	if !n.Action.WorseThan(plan.Drain) {
+		n.Services = slices.Compact(slices.Sorted(slices.Values(slices.Concat(n.underway.Services, n.next.Services))))
 	}
 }
 
 // moveOrigin finds the line that takes a node to another pool.
-func (r *run) moveOrigin(c *course) plan.Origin {
+func (r *run) moveOrigin(n *course) plan.Origin {
 	for _, ref := range slices.Concat(
-		[]plan.Ref{kube.Nodes.Ref("", c.Name)}, r.predicted.Discovery.LabelsFrom[c.Name],
-		[]plan.Ref{kube.Pools.Ref("", c.Pool), kube.Pools.Ref("", c.PoolBefore)},
+		[]plan.Ref{kube.Nodes.Ref("", n.Name)}, r.predicted.Discovery.LabelsFrom[n.Name],
+		[]plan.Ref{kube.Pools.Ref("", n.Pool), kube.Pools.Ref("", n.PoolBefore)},
 	) {
 		if r.changes[ref] != nil {
 			if origin := r.origin(ref, plan.Part{}); origin != (plan.Origin{}) {

@@ -84,8 +84,8 @@ func (r *run) outcome(options Options) *plan.Plan {
 		NodeTime: cmp.Or(max(options.NodeTime, 0), defaultNodeTime),
 		Pools:    r.pools(),
 	}
-	for _, c := range r.courses {
-		p.Nodes = append(p.Nodes, c.Node)
+	for _, n := range r.courses {
+		p.Nodes = append(p.Nodes, n.Node)
 	}
 	p.Estimate = estimate(p)
 	return p
@@ -93,8 +93,8 @@ func (r *run) outcome(options Options) *plan.Plan {
 
 func (r *run) checkInput(p *plan.Plan) check.Input {
 	return check.Input{
-		Desired: r.desired, Before: r.before, After: r.after, Plan: p,
-		Prediction: r.predicted, Origin: r.origin, Model: r.present,
+		Desired: r.desired, Before: r.before, Prediction: r.predicted,
+		Plan: p, Origin: r.origin, Model: r.present,
 	}
 }
 
@@ -104,15 +104,15 @@ func Render(desired *plan.Desired, state *kube.State) ([]json.RawMessage, error)
 	return changeset.Objects(desired, state)
 }
 
-// predict makes a prediction, and takes in the pods and budgets if they matter. But for
-// a Tuned that goes by pods' labels, only the checks read them, so the prediction stands.
+// predict makes a prediction, and reads the pods and disruption budgets if they matter. It predicts a second time
+// only if a Tuned selects nodes by their pods' labels. Otherwise only the checks use the pods.
 func (o Options) predict(state *kube.State, predict func(*kube.State) (*run, error)) (*run, error) {
 	r, err := predict(state)
 	if err != nil || o.Workloads == nil {
 		return r, err
 	}
 	byPods := tuning.GoesByPods(r.before) || tuning.GoesByPods(r.after)
-	if !byPods && !slices.ContainsFunc(r.courses, func(c *course) bool { return c.Drain }) {
+	if !byPods && !slices.ContainsFunc(r.courses, func(n *course) bool { return n.Drain }) {
 		return r, nil
 	}
 	if state, err = o.Workloads(state); err != nil {

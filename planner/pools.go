@@ -19,9 +19,9 @@ import (
 // pools turns the forecasts into the plan's pools.
 func (r *run) pools() []plan.Pool {
 	members, due := map[string][]*corev1.Node{}, map[*corev1.Node]bool{}
-	for _, c := range r.courses {
-		members[c.Pool] = append(members[c.Pool], c.node)
-		due[c.node] = c.Action != plan.Unchanged
+	for _, n := range r.courses {
+		members[n.Pool] = append(members[n.Pool], n.node)
+		due[n.node] = n.Action != plan.Unchanged
 	}
 	operatorNode := mco.OperatorNode(r.before)
 	var pools []plan.Pool

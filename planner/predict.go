@@ -2,8 +2,6 @@ package planner
 
 import (
 	"cmp"
-	"errors"
-	"slices"
 	"strings"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
@@ -22,7 +20,7 @@ func predict(desired *plan.Desired, state *kube.State) (*run, error) {
 	return r, r.predict(state, func(before *kube.State) (changeset.Result, error) { return changeset.Changes(r.desired, before) })
 }
 
-// predict plays the writes and then each operator, in the order in which their results feed one another.
+// predict applies the writes to a copy of the cluster, and then runs the operators' models on it.
 func (r *run) predict(state *kube.State, write func(before *kube.State) (changeset.Result, error)) error {
 	if err := usable(state); err != nil {
 		return err
@@ -33,7 +31,7 @@ func (r *run) predict(state *kube.State, write func(before *kube.State) (changes
 
 	var err error
 	if r.resolved, err = write(r.before); err != nil {
-		return r.masked(err)
+		return r.mask.Mistakes(err)
 	}
 	if r.restoring != nil { // a restored object may bring a sensitive part back
 		r.mask = diff.NewMask(r.desired, state, r.resolved.After)
@@ -64,16 +62,16 @@ func usable(state *kube.State) error {
 	switch {
 	case state == nil:
 		return plan.Mistakes{{Summary: "There is no cluster to plan against", Detail: "Give a kubeconfig or a snapshot."}}
-	case len(state.List(kube.Pools.KindInfo)) == 0:
+	case state.Len(kube.Pools.KindInfo) == 0:
 		return plan.Mistakes{{
 			Summary: "The cluster has no MachineConfigPools",
 			Detail: "poolform needs an OpenShift cluster whose nodes the Machine Config Operator manages. " +
 				"With hosted control planes, nodes are configured through the NodePool on the management cluster. " +
 				"If this is a snapshot, add the output of `oc get machineconfigpools -o yaml`.",
 		}}
-	case len(state.List(kube.Nodes.KindInfo)) == 0:
+	case state.Len(kube.Nodes.KindInfo) == 0:
 		return plan.Mistakes{{Summary: "The cluster has no nodes", Detail: "If this is a snapshot, add the output of `oc get nodes -o yaml`."}}
-	case len(state.List(kube.MachineConfigs.KindInfo)) == 0:
+	case state.Len(kube.MachineConfigs.KindInfo) == 0:
 		return plan.Mistakes{{Summary: "The cluster has no MachineConfigs", Detail: "If this is a snapshot, add the output of `oc get machineconfigs -o yaml`."}}
 	default:
 		return nil
@@ -89,18 +87,6 @@ func (r *run) dropMarkers() {
 			r.before.Delete(o.Ref())
 		}
 	}
-}
-
-func (r *run) masked(err error) error {
-	var mistakes plan.Mistakes
-	if !errors.As(err, &mistakes) {
-		return plan.Mistakes{{Summary: r.mask.Text(err.Error())}}
-	}
-	mistakes = slices.Clone(mistakes)
-	for i := range mistakes {
-		r.hide(&mistakes[i].Summary, &mistakes[i].Detail, &mistakes[i].Snippet)
-	}
-	return mistakes
 }
 
 func (r *run) hide(texts ...*string) {
@@ -173,7 +159,7 @@ func (r *run) observePolicies() (*kube.State, error) {
 	if change.Write.Interim != nil {
 		var err error
 		if interim, err = kube.MachineConfigurations.Parse(change.Write.Interim); err != nil {
-			return nil, r.masked(err)
+			return nil, r.mask.Mistakes(err)
 		}
 	}
 	kube.MachineConfigurations.Put(r.after, r.present.Observe(kube.MachineConfigurations.Of(final)))

@@ -59,7 +59,8 @@ func (s *suppliers) last(part plan.Part) string {
 	return ""
 }
 
-// unlike returns the configs that hold a part otherwise than their namesakes among others do, the last first.
+// unlike returns the configs whose entry for a part differs from that of the config with the same name in others.
+// The last in merge order comes first.
 func (s *suppliers) unlike(others *suppliers, part plan.Part) []*mcfgv1.MachineConfig {
 	var found []*mcfgv1.MachineConfig
 	for _, mc := range slices.Backward(s.of(part)) {
@@ -70,18 +71,18 @@ func (s *suppliers) unlike(others *suppliers, part plan.Part) []*mcfgv1.MachineC
 	return found
 }
 
-// culprits returns the configs to which a changed part is owed. Only a list, to
-// which each config adds, can have more than one.
+// culprits returns the configs that cause the change to a part. There can be several only for a list, such as the
+// kernel arguments, to which each config adds.
 func culprits(part plan.Part, from *mcfgv1.MachineConfig, was, now *suppliers) []*mcfgv1.MachineConfig {
-	brought, dropped := now.unlike(was, part), was.unlike(now, part)
-	changed := slices.Concat(brought, dropped)
+	added, removed := now.unlike(was, part), was.unlike(now, part)
+	changed := slices.Concat(added, removed)
 	switch {
 	case len(changed) == 0:
 	case part.Kind == plan.PartKernelArguments || part.Kind == plan.PartExtensions:
 		slices.SortStableFunc(changed, func(a, b *mcfgv1.MachineConfig) int { return cmp.Compare(a.Name, b.Name) })
 		return slices.CompactFunc(changed, func(a, b *mcfgv1.MachineConfig) bool { return a.Name == b.Name })
-	case part.Kind == plan.PartFile && len(dropped) > 0 && changed[0].Name != now.last(part):
-		return dropped[:1] // whatever is brought is overridden
+	case part.Kind == plan.PartFile && len(removed) > 0 && changed[0].Name != now.last(part):
+		return removed[:1] // whatever is added is overridden
 	default:
 		return changed[:1]
 	}
@@ -155,8 +156,8 @@ func ownersOf(object metav1.Object) []plan.Ref {
 
 // generatedOrigin follows a part of a generated config to the object, and the fields, that it comes from.
 func (r *run) generatedOrigin(mc *mcfgv1.MachineConfig, part plan.Part) (origin plan.Origin, fields []string) {
-	makers := r.makers(mc)
-	for _, ref := range makers {
+	inputs := r.makers(mc)
+	for _, ref := range inputs {
 		change := r.changes[ref]
 		if change == nil || change.Action == plan.Adopt {
 			continue
@@ -169,7 +170,7 @@ func (r *run) generatedOrigin(mc *mcfgv1.MachineConfig, part plan.Part) (origin 
 		}
 		return cmp.Or(origin, r.origin(ref, plan.Part{})), fields
 	}
-	for _, ref := range makers {
+	for _, ref := range inputs {
 		origin = cmp.Or(origin, r.origin(ref, plan.Part{}))
 	}
 	return origin, nil

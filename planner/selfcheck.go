@@ -19,17 +19,17 @@ type standing struct {
 	pool    *mcfgv1.MachineConfigPool
 	sources *suppliers
 	listed  []string // the sources of its last render
-	// real is the pool's rendered config, and nil if it has none yet. own is the
-	// model's, and nil if the model cannot make one: then fault says why.
+	// real is the pool's rendered config, or nil if it has none yet. own is what the model renders. It is nil if the
+	// model cannot render the pool, and fault then says why.
 	real, own *mcfgv1.MachineConfig
 	fault     *mco.RenderError
-	// holds is set when the two have the same content, and nameHolds when the same name too.
+	// holds is set if the two have the same content, and nameHolds if they also have the same name.
 	holds, nameHolds bool
 	// absent is set when the snapshot lacks the real one, so that own stands in for it.
 	absent   bool
 	redacted []plan.Part
 	// held and degraded say why the operator does not render the pool now.
-	held, degraded string
+	held, degraded bool
 }
 
 // checkSelf renders the cluster as it is and compares the result with what the operator made.
@@ -37,32 +37,32 @@ func (r *run) checkSelf() {
 	held := sync.OnceValue(func() map[string]string { return generate.Predict(r.before, r.before.Clone().Mutable()).Held })
 	r.standings = map[string]*standing{}
 	for _, pool := range kube.Pools.List(r.before) {
-		s := &standing{pool: pool, sources: newSuppliers(r.present, pool)}
-		r.standings[pool.Name] = s
+		current := &standing{pool: pool, sources: newSuppliers(r.present, pool)}
+		r.standings[pool.Name] = current
 		for _, source := range pool.Spec.Configuration.Source {
 			if !r.markers[source.Name] {
-				s.listed = append(s.listed, source.Name)
+				current.listed = append(current.listed, source.Name)
 			}
 		}
-		own, err := r.present.Merge(pool)
-		s.own = own.Config
-		errors.As(err, &s.fault)
+		merged, err := r.present.Merge(pool)
+		current.own = merged.Config
+		errors.As(err, &current.fault)
 
 		name := pool.Spec.Configuration.Name
-		s.real = kube.MachineConfigs.Get(r.before, name)
-		if s.real == nil && name != "" && s.own != nil {
-			s.real, s.absent = renamed(s.own, name), s.own.Name != name
-			r.inferred[name] = s.real
+		current.real = kube.MachineConfigs.Get(r.before, name)
+		if current.real == nil && name != "" && current.own != nil {
+			current.real, current.absent = renamed(current.own, name), current.own.Name != name
+			r.inferred[name] = current.real
 		}
-		if s.real != nil {
-			s.redacted = r.present.Redacted(s.real)
+		if current.real != nil {
+			current.redacted = r.present.Redacted(current.real)
 		}
-		if s.real != nil && s.own != nil {
-			s.nameHolds = s.own.Name == name
-			s.holds = s.nameHolds || r.present.Digest(s.own) == r.present.Digest(s.real)
+		if current.real != nil && current.own != nil {
+			current.nameHolds = current.own.Name == name
+			current.holds = current.nameHolds || r.present.Digest(current.own) == r.present.Digest(current.real)
 		}
-		if !s.holds {
-			s.held, s.degraded = held()[pool.Name], renderDegraded(pool)
+		if !current.holds {
+			current.held, current.degraded = held()[pool.Name] != "", kube.RenderDegraded(pool) != nil
 		}
 	}
 }
@@ -73,44 +73,37 @@ func renamed(mc *mcfgv1.MachineConfig, name string) *mcfgv1.MachineConfig {
 	return &named
 }
 
-func renderDegraded(pool *mcfgv1.MachineConfigPool) string {
-	if kube.RenderDegraded(pool) != nil {
-		return "the pool is RenderDegraded"
-	}
-	return ""
-}
-
 // behind reports whether the pool selects other configs than its last render took.
-func (s *standing) behind() bool {
-	return !slices.Equal(slices.Sorted(slices.Values(s.listed)), slices.Sorted(slices.Values(s.sources.names())))
+func (current *standing) behind() bool {
+	return !slices.Equal(slices.Sorted(slices.Values(current.listed)), slices.Sorted(slices.Values(current.sources.names())))
 }
 
-// unreadable reports whether the operator has merged the very config that the
-// model refuses, which makes the fault the model's.
-func (s *standing) unreadable(fault *mco.RenderError) bool {
-	return s != nil && s.real != nil && s.fault != nil && *s.fault == *fault && s.degraded == "" && s.held == "" &&
-		(slices.Contains(s.listed, fault.Config) || fault.Config == "" && !s.behind())
+// unreadable reports whether the operator has merged the very config that the model refuses. In that case the model
+// is wrong, and not the config.
+func (current *standing) unreadable(renderErr *mco.RenderError) bool {
+	return current != nil && current.real != nil && current.fault != nil && *current.fault == *renderErr && !current.degraded && !current.held &&
+		(slices.Contains(current.listed, renderErr.Config) || renderErr.Config == "" && !current.behind())
 }
 
-// noteSelfCheck says why the model's render of a pool proves nothing, if that is so.
-func (r *run) noteSelfCheck(s *standing) (proven bool) {
-	name := s.pool.Name
+// noteSelfCheck raises a finding if the model does not reproduce a pool's rendered config.
+func (r *run) noteSelfCheck(current *standing) (proven bool) {
+	name := current.pool.Name
 	finding := plan.Finding{Code: plan.CodeSelfCheck, Severity: plan.Warning, Pools: []string{name}}
 	switch {
-	case s.absent:
+	case current.absent:
 		finding.Summary = fmt.Sprintf("The prediction for pool %s could not be checked", name)
-		finding.Detail = fmt.Sprintf("Its rendered config %s is missing, so poolform compares its own render before the change with its own after.", s.real.Name)
+		finding.Detail = fmt.Sprintf("Its rendered config %s is missing, so poolform compares its own render before the change with its own after.", current.real.Name)
 		finding.Fix = "Include the rendered MachineConfigs in the snapshot."
-	case s.holds:
-		return len(s.redacted) == 0 // the snapshot's reader has said that
-	case s.real == nil:
-		return s.pool.Spec.Configuration.Name == ""
-	case s.own == nil:
+	case current.holds:
+		return len(current.redacted) == 0 // the snapshot's reader has said that
+	case current.real == nil:
+		return current.pool.Spec.Configuration.Name == ""
+	case current.own == nil:
 		finding.Summary = fmt.Sprintf("poolform cannot render pool %s as it stands", name)
-		finding.Detail = s.fault.Error() + "."
+		finding.Detail = current.fault.Error() + "."
 	default:
-		finding.Summary = fmt.Sprintf("poolform's render of pool %s differs from %s", name, s.real.Name)
-		finding.Detail = r.mismatch(s)
+		finding.Summary = fmt.Sprintf("poolform's render of pool %s differs from %s", name, current.real.Name)
+		finding.Detail = r.mismatch(current)
 		finding.Fix = "If the pool's MachineConfigs changed moments ago, plan again. Apply checks the real render before any node moves."
 	}
 	r.note(finding)
@@ -118,8 +111,8 @@ func (r *run) noteSelfCheck(s *standing) (proven bool) {
 }
 
 // mismatch says what differs between the two renders, and what it would cost if the model's is the true one.
-func (r *run) mismatch(s *standing) string {
-	parts := r.present.Differences(s.real, s.own)
+func (r *run) mismatch(current *standing) string {
+	parts := r.present.Differences(current.real, current.own)
 	if len(parts) == 0 {
 		return "They differ in order, or in fields that no node acts on."
 	}
@@ -130,9 +123,9 @@ func (r *run) mismatch(s *standing) string {
 	}
 	detail := "They differ in " + some(names) + ". "
 	switch {
-	case s.held != "" || s.degraded != "":
+	case current.held || current.degraded:
 		detail += "The operator is not rendering the pool at present."
-	case s.behind():
+	case current.behind():
 		detail += "The pool selects other MachineConfigs than its last render took."
 	default:
 		detail += "The plan shows only the difference between poolform's own render before the change and its own after."

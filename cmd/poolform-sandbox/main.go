@@ -14,12 +14,12 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/moby/sys/atomicwriter"
 	"github.com/urfave/cli/v2"
 
 	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/sandbox"
-	"github.com/poolform/poolform/internal/wholefile"
 )
 
 func main() {
@@ -95,7 +95,7 @@ func run(c *cli.Context) (err error) {
 		}
 		return err
 	}
-	if err := wholefile.Write(kubeconfig, append([]byte(kubeconfigHeader), sb.Kubeconfig()...), wholefile.Private); err != nil {
+	if err := atomicwriter.WriteFile(kubeconfig, append([]byte(kubeconfigHeader), sb.Kubeconfig()...), 0o600); err != nil {
 		return err
 	}
 	defer func() { _ = os.Remove(kubeconfig) }() // it is of no use now, and harmless if it stays

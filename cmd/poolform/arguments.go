@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,9 +14,8 @@ import (
 	"github.com/poolform/poolform/internal/words"
 )
 
-// flagsFirst moves a command's flags ahead of its other arguments. The flag
-// parser stops at the first of those, and `apply plan.json --hold` must not
-// roll out what it was told to hold.
+// flagsFirst moves a command's flags ahead of its other arguments. urfave/cli v2 stops reading flags at the first other
+// argument, so without this `apply plan.json --hold` would lose its --hold.
 func flagsFirst(app *cli.App, args []string) []string {
 	at := 1
 	for at < len(args) && isFlag(args[at]) {
@@ -174,4 +174,10 @@ func switchFlag(name, usage string) cli.Flag {
 // listFlag may be given several times. Its values are taken exactly as typed.
 func listFlag(name, usage string, aliases ...string) cli.Flag {
 	return &cli.StringSliceFlag{Name: name, Aliases: aliases, Usage: usage, KeepSpace: true}
+}
+
+// linkTarget resolves the symbolic links in the path of a file to be replaced. A new file's path stays as it is.
+func linkTarget(path string) string {
+	target, _ := filepath.EvalSymlinks(path)
+	return cmp.Or(target, path)
 }

@@ -36,6 +36,9 @@ func runCompletion(c *cli.Context) error {
 	return nil
 }
 
+// bashCompletion writes a script that holds the commands and flags itself. urfave/cli's script for bash reruns the
+// typed command line with a hidden flag, and the library runs that command for real if the line has "--". That is too
+// dangerous for apply and destroy.
 func bashCompletion(app *cli.App) string {
 	var cases strings.Builder
 	for _, command := range app.Commands {

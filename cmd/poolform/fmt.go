@@ -11,11 +11,11 @@ import (
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
+	"github.com/moby/sys/atomicwriter"
 	"github.com/urfave/cli/v2"
 
 	"github.com/poolform/poolform/hcl"
 	"github.com/poolform/poolform/internal/report"
-	"github.com/poolform/poolform/internal/wholefile"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -70,7 +70,7 @@ func runFmt(c *cli.Context) error {
 		case c.Bool("check"), c.Bool("diff"):
 			fmt.Println(report.Clean(r.path))
 		default:
-			if err := wholefile.Rewrite(r.path, r.after); err != nil {
+			if err := r.write(); err != nil {
 				return err
 			}
 			fmt.Println(report.Clean(r.path))
@@ -140,4 +140,13 @@ func rewritesOf(paths []string) ([]rewrite, error) {
 		}
 	}
 	return rewrites, mistakes.Err()
+}
+
+// write replaces the file's contents, and keeps its mode and any link to it.
+func (r rewrite) write() error {
+	info, err := os.Stat(r.path)
+	if err != nil {
+		return err
+	}
+	return atomicwriter.WriteFile(linkTarget(r.path), r.after, info.Mode().Perm())
 }

@@ -73,7 +73,7 @@ func savePlan(path string, desired *plan.Desired, result *plan.Plan) error {
 		say("The plan has errors, so it was not saved.")
 		return nil
 	}
-	if err := planfile.Write(path, desired, result); err != nil {
+	if err := planfile.Write(linkTarget(path), desired, result); err != nil {
 		return err
 	}
 	say("Saved the plan to %s. It holds the objects whole, with any secrets in them: keep it private.", path)

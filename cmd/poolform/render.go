@@ -5,11 +5,11 @@ import (
 	"os"
 	"slices"
 
+	"github.com/moby/sys/atomicwriter"
 	"github.com/urfave/cli/v2"
 	"sigs.k8s.io/yaml"
 
 	"github.com/poolform/poolform/internal/diff"
-	"github.com/poolform/poolform/internal/wholefile"
 	"github.com/poolform/poolform/planner"
 )
 
@@ -65,10 +65,10 @@ func runRender(c *cli.Context) error {
 		say("These objects hold secrets: keep them out of logs and version control.")
 	}
 	if c.IsSet("out") {
-		return wholefile.Write(c.String("out"), text, wholefile.Private)
+		return atomicwriter.WriteFile(linkTarget(c.String("out")), text, 0o600)
 	}
 	if info, err := os.Stdout.Stat(); secrets && err == nil && info.Mode().IsRegular() {
-		if err := os.Stdout.Chmod(wholefile.Private); err != nil {
+		if err := os.Stdout.Chmod(0o600); err != nil {
 			say("The output could not be made private: %v", err)
 		}
 	}

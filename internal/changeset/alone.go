@@ -5,8 +5,8 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// Alone gives the desired objects as if each were created where nothing exists,
-// and refuses none. After lacks those that do not decode. The error is plan.Mistakes.
+// Alone returns the desired objects as if each were created in an empty cluster that accepts everything. Objects
+// that do not decode are missing from After. The error is plan.Mistakes.
 func Alone(desired *plan.Desired) (Result, error) {
 	r := newResolver(desired, nil)
 	if r.gather(); len(r.mistakes) > 0 {

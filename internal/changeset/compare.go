@@ -17,13 +17,22 @@ import (
 	"github.com/poolform/poolform/internal/redact"
 )
 
-// contentOf returns an object's fields but for its identity, metadata and status.
+// contentOf returns an object without its apiVersion, kind, metadata and status.
 func contentOf(object jsonobj.Map) jsonobj.Map {
 	content := maps.Clone(object)
 	for _, field := range []string{"apiVersion", "kind", "metadata", "status"} {
 		delete(content, field)
 	}
 	return content
+}
+
+// settableFields returns an object's content together with its labels and annotations.
+func settableFields(object jsonobj.Map) jsonobj.Map {
+	fields := contentOf(object)
+	for _, field := range []string{"labels", "annotations"} {
+		jsonobj.Set(fields, jsonobj.Get(object, "metadata", field), "metadata", field)
+	}
+	return fields
 }
 
 // canonical returns an object's content in the one form that it has whether a
@@ -54,8 +63,8 @@ func canonical(kind *kube.KindInfo, object jsonobj.Map) jsonobj.Map {
 	return content
 }
 
-// dropEmpties removes empty objects and lists at any depth, but for the two
-// fields of a Tuned in which empty and absent choose different nodes.
+// dropEmpties removes empty objects and lists at any depth. It keeps two fields of a Tuned, in which an empty value
+// selects other nodes than a missing one.
 func dropEmpties(value jsonobj.Value) {
 	for _, item := range jsonobj.ListAt(value) {
 		dropEmpties(item)
@@ -63,25 +72,32 @@ func dropEmpties(value jsonobj.Value) {
 	m := jsonobj.MapAt(value)
 	for name, inner := range m {
 		dropEmpties(inner)
-		list, isList := inner.(jsonobj.List)
-		if (isEmptyMap(inner) || isList && len(list) == 0) && name != "machineConfigLabels" && (name != "match" || m["machineConfigLabels"] == nil) {
+		if (isEmptyMap(inner) || isEmptyList(inner)) && name != "machineConfigLabels" && (name != "match" || m["machineConfigLabels"] == nil) {
 			delete(m, name)
 		}
 	}
 }
 
+func isEmptyMap(value jsonobj.Value) bool {
+	m, ok := value.(jsonobj.Map)
+	return ok && len(m) == 0
+}
+
+func isEmptyList(value jsonobj.Value) bool {
+	list, ok := value.(jsonobj.List)
+	return ok && len(list) == 0
+}
+
 func dropEmptyLists(spec jsonobj.Map) {
-	maps.DeleteFunc(spec, func(_ string, value jsonobj.Value) bool {
-		list, ok := value.(jsonobj.List)
-		return ok && len(list) == 0
-	})
+	maps.DeleteFunc(spec, func(_ string, value jsonobj.Value) bool { return isEmptyList(value) })
 }
 
 func sameContent(kind *kube.KindInfo, a, b jsonobj.Map) bool {
 	return jsonobj.Equal(contentOf(a), contentOf(b)) || jsonobj.Equal(canonical(kind, a), canonical(kind, b))
 }
 
-// sameMetadata leaves out kubectl's record of the last apply, which alone is no reason to write.
+// sameMetadata compares labels and annotations. It ignores kubectl's last-applied annotation, because a change to
+// that alone is no reason to write.
 func sameMetadata(a, b jsonobj.Map) bool {
 	plain := func(object jsonobj.Map) jsonobj.Map {
 		meta := jsonobj.Clone(jsonobj.Map{"metadata": object["metadata"]})
@@ -168,7 +184,7 @@ func fileContents(contents jsonobj.Map) []byte {
 // scrubbed reports whether a snapshot replaced anything in value by a stand-in.
 func scrubbed(value jsonobj.Value) bool { return holdsText(value, redact.IsStandIn) }
 
-// holdsText reports whether any string in value, or any Ignition file's contents, fits.
+// holdsText reports whether the test accepts any string in value, or the contents of any Ignition file in it.
 func holdsText(value jsonobj.Value, fits func([]byte) bool) bool {
 	holds := func(inner jsonobj.Value) bool { return holdsText(inner, fits) }
 	switch value := value.(type) {

@@ -13,7 +13,8 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// addDigests identifies both sides of a write, so that a saved plan can tell whether its object has changed since.
+// addDigests stores digests of the object before and after a write, so that a saved plan can tell whether the object
+// has changed since.
 func addDigests(change *plan.Change) {
 	kind := kube.Lookup(change.Ref.Group, change.Ref.Kind)
 	before, after := jsonobj.Of(change.Write.Before), jsonobj.Of(change.Write.After)
@@ -40,13 +41,18 @@ func SameDeclaration(kind *kube.KindInfo, a, b []byte) bool {
 	return jsonobj.Equal(declared(kind, jsonobj.Of(a)), declared(kind, jsonobj.Of(b)))
 }
 
-// declared returns what a person decides about an object: its content and its labels.
-func declared(kind *kube.KindInfo, object jsonobj.Map) jsonobj.Map {
+// userContent returns an object's canonical content, without the fields of a pool that the operator and apply set.
+func userContent(kind *kube.KindInfo, object jsonobj.Map) jsonobj.Map {
 	content := canonical(kind, object)
 	if kind == kube.Pools.KindInfo {
 		jsonobj.Remove(content, "spec", "configuration")
 		jsonobj.Remove(content, "spec", "paused")
 	}
+	return content
+}
+
+func declared(kind *kube.KindInfo, object jsonobj.Map) jsonobj.Map {
+	content := userContent(kind, object)
 	if labels := jsonobj.MapAt(object, "metadata", "labels"); len(labels) > 0 {
 		content["labels"] = labels
 	}

@@ -9,6 +9,8 @@ import (
 
 	cjson "github.com/clarketm/json"
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
@@ -55,8 +57,8 @@ func (r *resolver) liveConfig(name string) *liveConfig {
 	return live
 }
 
-// precedents returns the configs whose encodings a MachineConfig should follow,
-// best first: itself as it is, then what the nodes that it reaches have.
+// precedents returns the configs whose encodings a MachineConfig should copy, best first: its own live version, and
+// then the rendered configs of the nodes that it reaches.
 func (r *resolver) precedents(name string, labels map[string]string) iter.Seq[*liveConfig] {
 	if r.encodings.parsed == nil {
 		r.indexRendered()
@@ -79,13 +81,15 @@ func (r *resolver) precedents(name string, labels map[string]string) iter.Seq[*l
 }
 
 func (r *resolver) indexRendered() {
-	r.encodings = encodings{parsed: map[string]*liveConfig{}, pools: kube.Pools.List(r.state), running: map[string][]string{}}
+	r.encodings = encodings{parsed: map[string]*liveConfig{}, running: map[string][]string{}}
 	// Custom pools come last, so that a worker config follows the workers.
-	slices.SortStableFunc(r.encodings.pools, func(a, b *mcfgv1.MachineConfigPool) int {
-		_, aBuiltIn := a.Labels[kube.BuiltInLabel]
-		_, bBuiltIn := b.Labels[kube.BuiltInLabel]
-		return cmp.Compare(rank(aBuiltIn), rank(bBuiltIn))
-	})
+	for _, builtIn := range []bool{true, false} {
+		for _, pool := range kube.Pools.List(r.state) {
+			if metav1.HasLabel(pool.ObjectMeta, kube.BuiltInLabel) == builtIn {
+				r.encodings.pools = append(r.encodings.pools, pool)
+			}
+		}
+	}
 	add := func(pool, config string) {
 		if !slices.Contains(r.encodings.running[pool], config) {
 			r.encodings.running[pool] = append(r.encodings.running[pool], config)
@@ -100,13 +104,6 @@ func (r *resolver) indexRendered() {
 	}
 }
 
-func rank(first bool) int {
-	if first {
-		return 0
-	}
-	return 1
-}
-
 // keepEncodings rewrites a declared MachineConfig so that whatever means the
 // same as in the cluster is also written the same. The daemon compares entries
 // without decoding them, and reboots for a new encoding or a new order.
@@ -115,11 +112,11 @@ func (r *resolver) keepEncodings(ref plan.Ref, object jsonobj.Map) {
 	for name, value := range jsonobj.MapAt(object, "metadata", "labels") {
 		labels[name], _ = value.(string)
 	}
-	precedents := r.precedents(ref.Name, labels)
+	references := r.precedents(ref.Name, labels)
 	config := jsonobj.MapAt(object, "spec", "config")
 	r.fitVersion(config)
-	keepFiles(jsonobj.ListAt(config, "storage", "files"), precedents)
-	keepUnits(jsonobj.ListAt(config, "systemd", "units"), precedents)
+	keepFiles(jsonobj.ListAt(config, "storage", "files"), references)
+	keepUnits(jsonobj.ListAt(config, "systemd", "units"), references)
 
 	live := r.liveConfig(ref.Name)
 	if live == nil {
@@ -132,7 +129,8 @@ func (r *resolver) keepEncodings(ref plan.Ref, object jsonobj.Map) {
 		jsonobj.Set(object, was["config"], "spec", "config")
 		return
 	}
-	// Lifting from below 3.4 clears a mode's special bits, so with those a version is more than a spelling.
+	// The operator clears the setuid, setgid and sticky bits of a config below Ignition 3.4. If a file has such
+	// bits, another version gives another result.
 	version, old := jsonobj.StringAt(config, "ignition", "version"), jsonobj.StringAt(was, "config", "ignition", "version")
 	if live.valid && version >= "3" && old > version {
 		r.restate(config, old)
@@ -153,7 +151,7 @@ func (r *resolver) fitVersion(config jsonobj.Map) {
 	}
 }
 
-// restate gives a config another Ignition version, if it then says the same.
+// restate changes a config's Ignition version, provided that the config then still means the same.
 func (r *resolver) restate(config jsonobj.Map, version string) {
 	stated := jsonobj.Get(config, "ignition", "version")
 	meant, err := ignition.Parse(jsonobj.Encode(config), ignition.Newest)
@@ -182,7 +180,7 @@ func sameIgnition(a, b ignition.Config) bool {
 	return reflect.DeepEqual(plain(a), plain(b))
 }
 
-func keepFiles(files jsonobj.List, precedents iter.Seq[*liveConfig]) {
+func keepFiles(files jsonobj.List, references iter.Seq[*liveConfig]) {
 	for _, item := range files {
 		file, _ := item.(jsonobj.Map)
 		source := jsonobj.StringAt(file, "contents", "source")
@@ -193,13 +191,13 @@ func keepFiles(files jsonobj.List, precedents iter.Seq[*liveConfig]) {
 		if data == nil && source != "" && !strings.HasSuffix(source, ",") { // it does not decode
 			continue
 		}
-		for precedent := range precedents {
-			at, ok := precedent.files[jsonobj.StringAt(file, "path")]
+		for reference := range references {
+			at, ok := reference.files[jsonobj.StringAt(file, "path")]
 			if !ok {
 				continue
 			}
-			old := precedent.ignition.Storage.Files[at]
-			// With no source a file takes the contents of an earlier config, which is not the same as none.
+			old := reference.ignition.Storage.Files[at]
+			// A file with no source inherits the contents of an earlier config, so it differs from an empty file.
 			if was, err := ignition.Contents(old); err == nil && (old.Contents.Source == nil) == (source == "") && redact.Same(was, data) {
 				raw, _ := cjson.Marshal(old.Contents) // it was decoded from JSON
 				if file["contents"] = jsonobj.Of(raw); isEmptyMap(file["contents"]) {
@@ -209,12 +207,12 @@ func keepFiles(files jsonobj.List, precedents iter.Seq[*liveConfig]) {
 			}
 		}
 	}
-	keepOrder(files, precedents, func(c *liveConfig) map[string]int { return c.files })
+	keepOrder(files, references, func(c *liveConfig) map[string]int { return c.files })
 }
 
-func keepUnits(units jsonobj.List, precedents iter.Seq[*liveConfig]) {
+func keepUnits(units jsonobj.List, references iter.Seq[*liveConfig]) {
 	for _, unit := range units {
-		keepOrder(jsonobj.ListAt(unit, "dropins"), precedents, func(c *liveConfig) map[string]int {
+		keepOrder(jsonobj.ListAt(unit, "dropins"), references, func(c *liveConfig) map[string]int {
 			positions := map[string]int{}
 			if at, ok := c.units[identity(unit)]; ok {
 				for i, dropin := range c.ignition.Systemd.Units[at].Dropins {
@@ -224,16 +222,16 @@ func keepUnits(units jsonobj.List, precedents iter.Seq[*liveConfig]) {
 			return positions
 		})
 	}
-	keepOrder(units, precedents, func(c *liveConfig) map[string]int { return c.units })
+	keepOrder(units, references, func(c *liveConfig) map[string]int { return c.units })
 }
 
-// keepOrder sorts entries as the first precedent that knows any of them has them. New ones go last.
-func keepOrder(entries jsonobj.List, precedents iter.Seq[*liveConfig], positionsIn func(*liveConfig) map[string]int) {
+// keepOrder sorts entries as the first reference that knows any of them has them. New ones go last.
+func keepOrder(entries jsonobj.List, references iter.Seq[*liveConfig], positionsIn func(*liveConfig) map[string]int) {
 	if len(entries) < 2 {
 		return
 	}
-	for precedent := range precedents {
-		positions := positionsIn(precedent)
+	for reference := range references {
+		positions := positionsIn(reference)
 		position := func(entry jsonobj.Value) int {
 			if at, ok := positions[identity(entry)]; ok {
 				return at
@@ -247,8 +245,8 @@ func keepOrder(entries jsonobj.List, precedents iter.Seq[*liveConfig], positions
 	}
 }
 
-// keepSpelling keeps the live form of the fields outside Ignition where it means
-// the same. The order of kernel arguments has a meaning; how they are joined has none.
+// keepSpelling keeps the live form of the fields outside Ignition wherever it means the same. The order of kernel
+// arguments matters, but the way they are grouped into strings does not.
 func keepSpelling(spec, was jsonobj.Map) {
 	if spec == nil {
 		return
@@ -265,13 +263,10 @@ func keepSpelling(spec, was jsonobj.Map) {
 		}
 		return all
 	}
-	set := func(m jsonobj.Map) []string {
-		return slices.Compact(slices.Sorted(slices.Values(words(m, "extensions"))))
-	}
 	kernel := func(m jsonobj.Map) string { return cmp.Or(jsonobj.StringAt(m, "kernelType"), "default") }
 	for field, same := range map[string]bool{
 		"kernelArguments": slices.Equal(words(spec, "kernelArguments"), words(was, "kernelArguments")),
-		"extensions":      slices.Equal(set(spec), set(was)),
+		"extensions":      sets.New(words(spec, "extensions")...).Equal(sets.New(words(was, "extensions")...)),
 		"kernelType":      kernel(spec) == kernel(was),
 	} {
 		if same {

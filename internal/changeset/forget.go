@@ -35,8 +35,8 @@ func (f *forgetting) names(ref plan.Ref, addresses ...string) bool {
 	return found
 }
 
-// forget takes the marks off what Desired.Forget names. It goes by the marks
-// alone, so a block may be gone already. What is sensitive stays marked so.
+// forget removes poolform's marks from what Desired.Forget names. It looks only at the marks, so it also works after
+// a block was deleted. Parts that are marked as sensitive stay marked.
 func (r *resolver) forget() {
 	f := forgetting{entries: r.desired.Forget, matched: map[string]bool{}}
 	for _, live := range r.state.All() {

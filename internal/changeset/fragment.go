@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/mco"
@@ -17,9 +19,9 @@ import (
 // is lost when the controller next starts.
 func (r *resolver) mergeFragments(fragments []piece) {
 	byPool := map[string][]piece{}
-	for _, p := range fragments {
-		for _, pool := range slices.Compact(slices.Sorted(slices.Values(p.Pools))) {
-			byPool[pool] = append(byPool[pool], p)
+	for _, d := range fragments {
+		for _, pool := range sets.List(sets.New(d.Pools...)) {
+			byPool[pool] = append(byPool[pool], d)
 		}
 	}
 	worker := byPool[kube.WorkerPool]
@@ -29,27 +31,27 @@ func (r *resolver) mergeFragments(fragments []piece) {
 		}
 	}
 	for _, pool := range sortedKeys(byPool) {
-		var underneath []piece
+		var fromWorker []piece
 		if r.inheritsWorker(pool) {
-			underneath = worker
+			fromWorker = worker
 		}
-		r.addKubeletConfig(pool, underneath, byPool[pool])
+		r.addKubeletConfig(pool, fromWorker, byPool[pool])
 	}
 }
 
 func (r *resolver) inheritsWorker(name string) bool {
-	if name == kube.WorkerPool || name == kube.MasterPool {
+	if kube.BuiltInPool(name) {
 		return false
 	}
 	pool := r.poolToBe(name)
 	return pool == nil || mco.Selects(pool.Spec.MachineConfigSelector, map[string]string{kube.RoleLabel: kube.WorkerPool})
 }
 
-func (r *resolver) addKubeletConfig(pool string, underneath, own []piece) {
+func (r *resolver) addKubeletConfig(pool string, fromWorker, own []piece) {
 	name := strings.ToLower(strings.ReplaceAll(r.desired.Name, "_", "-")) + "-" + pool
 	w := &wanted{ref: kube.KubeletConfigs.Ref("", name), kind: kube.KubeletConfigs.KindInfo, form: plan.Whole}
-	for _, p := range slices.Concat(underneath, own) {
-		w.credit(p)
+	for _, d := range slices.Concat(fromWorker, own) {
+		w.credit(d)
 	}
 	if len(own) > 0 {
 		w.origin = own[0].Origin
@@ -61,7 +63,7 @@ func (r *resolver) addKubeletConfig(pool string, underneath, own []piece) {
 	}
 
 	w.object = skeleton(w)
-	inherited, settings := r.combine(kube.WorkerPool, underneath), r.combine(pool, own)
+	inherited, settings := r.combine(kube.WorkerPool, fromWorker), r.combine(pool, own)
 	// The operator refuses automatic and fixed reservations together, so the pool's own choice displaces the other.
 	if jsonobj.Get(settings, "spec", "autoSizingReserved") == true {
 		jsonobj.Remove(inherited, "spec", "kubeletConfig", "systemReserved")
@@ -82,20 +84,16 @@ func (r *resolver) addKubeletConfig(pool string, underneath, own []piece) {
 // combine joins the fragments of one pool. Two values for one field are a mistake.
 func (r *resolver) combine(pool string, fragments []piece) jsonobj.Map {
 	combined, setBy := jsonobj.Map{}, map[string]piece{}
-	for _, p := range fragments {
-		settings := contentOf(p.object)
-		for _, field := range []string{"labels", "annotations"} {
-			jsonobj.Set(settings, jsonobj.Get(p.object, "metadata", field), "metadata", field)
-		}
-		jsonobj.Leaves(jsonobj.Clone(settings), isTLSProfile, func(path []string, value jsonobj.Value) {
+	for _, d := range fragments {
+		jsonobj.Leaves(jsonobj.Clone(settableFields(d.object)), isTLSProfile, func(path []string, value jsonobj.Value) {
 			k, earlier := key{Path: path}, jsonobj.Get(combined, path...)
 			switch first, taken := setBy[k.id()]; {
 			case earlier == nil:
 				jsonobj.Set(combined, value, path...)
-				setBy[k.id()] = p
+				setBy[k.id()] = d
 			case taken && !isEmptyMap(value) && !jsonobj.Equal(earlier, value):
-				r.mistake(p.originOf(path).Source, fmt.Sprintf("The kubelet setting %s has two values for the pool %q", settingName(path), pool),
-					fmt.Sprintf("%s and %s both set it. Keep one.", where(first.originOf(path)), where(p.originOf(path))))
+				r.mistake(d.originOf(path).Source, fmt.Sprintf("The kubelet setting %s has two values for the pool %q", settingName(path), pool),
+					fmt.Sprintf("%s and %s both set it. Keep one.", where(first.originOf(path)), where(d.originOf(path))))
 			}
 		})
 	}
@@ -107,8 +105,3 @@ func settingName(path []string) string {
 }
 
 func isTLSProfile(path []string) bool { return path[len(path)-1] == "tlsSecurityProfile" }
-
-func isEmptyMap(value jsonobj.Value) bool {
-	m, ok := value.(jsonobj.Map)
-	return ok && len(m) == 0
-}

@@ -32,24 +32,35 @@ func (r *resolver) poolToBe(name string) *mcfgv1.MachineConfigPool {
 	return kube.Pools.Get(r.state, name)
 }
 
-// assignSuffix gives a new object the suffix that the controller would, so that
-// several new ones cannot race for one, and the controller keeps our annotations.
-// Objects that the plan deletes still count: they go only after this is written.
+// assignSuffix gives a new object the name suffix that the controller would choose. This keeps several new objects
+// from racing for one suffix, and keeps the controller from replacing our annotations. Objects that the plan deletes
+// still count, because they are deleted after this one is written.
 func (r *resolver) assignSuffix(w *wanted, object jsonobj.Map) {
 	if !w.kind.Has(kube.FeedsNumberedConfigs) || hasSuffix(object) {
 		return
 	}
 	o, err := w.kind.Parse(jsonobj.Encode(object))
 	if err != nil || len(selectedPools(r.after, o)) == 0 {
-		return // it is refused elsewhere, or has no pool to have a place in
+		return // it is refused elsewhere, or it selects no pool
 	}
 	suffix, err := generate.Suffix(r.after, o)
 	if err != nil {
-		return // the generators' model reports that none is left
+		return // the model of the generators reports that no suffix is left
 	}
 	setAnnotation(object, kube.SuffixAnnotation, suffix)
 	if w.form == plan.Literal {
 		r.warnOfRace(w, o)
+	}
+}
+
+func hasSuffix(object jsonobj.Map) bool {
+	return jsonobj.Get(object, "metadata", "annotations", kube.SuffixAnnotation) != nil
+}
+
+// keepSuffix copies the live object's suffix to an object that declares none.
+func keepSuffix(live *kube.Object, object jsonobj.Map) {
+	if suffix, ok := live.Meta.GetAnnotations()[kube.SuffixAnnotation]; ok && !hasSuffix(object) {
+		setAnnotation(object, kube.SuffixAnnotation, suffix)
 	}
 }
 
@@ -84,8 +95,8 @@ func generatedName(o *kube.Object, pool string) string {
 	return name
 }
 
-// lostGenerated says why an object that reports success has no effect, or
-// nothing. The controller does not look again until the object is new.
+// lostGenerated says why an object that reports success has no effect, or returns "". The controller does not repair
+// this until the object is created again.
 func (r *resolver) lostGenerated(live *kube.Object) string {
 	if !live.Kind.Has(kube.FeedsNumberedConfigs) {
 		return ""
@@ -144,11 +155,9 @@ func (r *resolver) dropGenerated(live *kube.Object) {
 	}
 }
 
-// recreate turns an update into a deletion and a creation. The suffix stays, and with it the object's place.
+// recreate turns an update into a deletion and a creation. The object keeps its suffix, and so its place in the
+// merge order.
 func recreate(change *plan.Change, object jsonobj.Map) {
 	change.Write.Recreate, change.Write.Shared = true, false
-	delete(object, "status")
-	for _, field := range append([]string{"finalizers"}, serverFields...) {
-		jsonobj.Set(object, nil, "metadata", field)
-	}
+	removeServerFields(object, "finalizers")
 }

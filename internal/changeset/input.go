@@ -10,8 +10,8 @@ import (
 // configurationPrefix begins the name of an input that is HCL. The names are a stored format.
 const configurationPrefix = "configuration/"
 
-// InputNames says by what a later run can be known for a rerun of this one: by
-// the configuration's name or, for plain manifests, by the objects that they change.
+// InputNames returns the names by which a later run is recognised as a rerun of this one. That is the
+// configuration's name or, for plain manifests, the objects that they change.
 func InputNames(desired *plan.Desired, changes []plan.Change) []string {
 	if !desired.IsManifests() {
 		return []string{configurationPrefix + desired.Name}
@@ -33,8 +33,8 @@ func InputNames(desired *plan.Desired, changes []plan.Change) []string {
 	return declaredNames(desired)
 }
 
-// Continues reports whether an apply of desired goes on with an unfinished rollout
-// that is reserved for the named inputs, or for none. A forget never does.
+// Continues reports whether an apply of desired may continue an unfinished rollout. The rollout may be reserved for
+// the named inputs, and any input may continue one that is not reserved. A forget never continues one.
 func Continues(desired *plan.Desired, reservedFor []string) bool {
 	switch {
 	case desired.Forgets():

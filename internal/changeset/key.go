@@ -89,17 +89,12 @@ func (k key) set(object jsonobj.Map, value jsonobj.Value) {
 
 // eachKey visits the keys that a partial object sets.
 func eachKey(object jsonobj.Map, visit func(key, jsonobj.Value)) {
-	owned := contentOf(object)
-	for _, field := range []string{"labels", "annotations"} {
-		jsonobj.Set(owned, jsonobj.Get(object, "metadata", field), "metadata", field)
-	}
 	atomic := func(path []string) bool { return slices.Contains(atomicFields, strings.Join(path, ".")) }
-	jsonobj.Leaves(owned, atomic, func(path []string, value jsonobj.Value) {
+	jsonobj.Leaves(settableFields(object), atomic, func(path []string, value jsonobj.Value) {
 		k := key{Path: path}
 		list, isList := value.(jsonobj.List)
-		inner, isMap := value.(jsonobj.Map)
 		switch {
-		case isMap && len(inner) == 0:
+		case isEmptyMap(value):
 		case isList && keyedLists[k.field()] != nil:
 			for _, item := range list {
 				visit(key{Path: path, Entry: k.entryOf(item)}, item)
@@ -130,10 +125,10 @@ func readClaims(live *kube.Object, configuration string) map[string]claim {
 	if live == nil || json.Unmarshal([]byte(live.Meta.GetAnnotations()[claimsPrefix+configuration]), &list) != nil {
 		return claims
 	}
-	for _, held := range list {
-		if len(held.Path) > 0 {
-			held.Previous = jsonobj.Of(jsonobj.Encode(jsonobj.Map{"v": held.Previous}))["v"] // whole numbers as int64
-			claims[held.id()] = held
+	for _, owned := range list {
+		if len(owned.Path) > 0 {
+			owned.Previous = jsonobj.Of(jsonobj.Encode(jsonobj.Map{"v": owned.Previous}))["v"] // whole numbers as int64
+			claims[owned.id()] = owned
 		}
 	}
 	return claims

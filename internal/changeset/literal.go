@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
@@ -39,9 +39,7 @@ func (r *resolver) applyLiteral(w *wanted) {
 	foldStringData(w.kind, object)
 	keepStandIns(object, before)
 	keepPause(live, object, jsonobj.Get(w.object, "spec", "paused"))
-	if suffix, ok := live.Meta.GetAnnotations()[kube.SuffixAnnotation]; ok && !hasSuffix(object) {
-		setAnnotation(object, kube.SuffixAnnotation, suffix)
-	}
+	keepSuffix(live, object)
 
 	change.Note = r.lostGenerated(live)
 	if change.Note != "" {
@@ -74,15 +72,11 @@ func withLastApplied(object jsonobj.Map) jsonobj.Map {
 	return object
 }
 
-// threeWayMerge sets what modified has, and removes what only the last apply
-// had. Without a record of that, which the kubelet and runtime controllers
-// wipe, nothing is removed.
+// threeWayMerge sets the fields that modified has, and removes those that only the last apply had. The kubelet and
+// runtime controllers wipe the last-applied annotation, and without it nothing is removed.
 func threeWayMerge(live *kube.Object, modified jsonobj.Map) (jsonobj.Map, error) {
 	last := jsonobj.Of([]byte(live.Meta.GetAnnotations()[corev1.LastAppliedConfigAnnotation]))
-	delete(last, "status")
-	for _, field := range append([]string{"namespace"}, serverFields...) {
-		jsonobj.Set(last, nil, "metadata", field)
-	}
+	removeServerFields(last, "namespace")
 	merge := mergeCustomResource
 	if live.Kind.Group == "" {
 		merge = mergeBuiltIn
@@ -131,9 +125,8 @@ func foldStringData(kind *kube.KindInfo, object jsonobj.Map) {
 	}
 }
 
-// keepPause leaves a pool that poolform paused as it is, for the executor to
-// release. Only when the input asks for a pause does an apply's own pause become
-// the user's, so that finishing that apply cannot release the pool.
+// keepPause leaves a pool that poolform paused as it is, because the executor unpauses it. If the input itself asks
+// for a pause, an apply's pause becomes the user's, so that finishing that apply does not unpause the pool.
 func keepPause(live *kube.Object, object jsonobj.Map, declared jsonobj.Value) {
 	mark := pauseMark(live)
 	if mark == "" {

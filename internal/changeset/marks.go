@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/mco"
@@ -47,10 +49,6 @@ func readRecord(live *kube.Object) record {
 	return last
 }
 
-func hasSuffix(object jsonobj.Map) bool {
-	return jsonobj.Get(object, "metadata", "annotations", kube.SuffixAnnotation) != nil
-}
-
 func setAnnotation(object jsonobj.Map, name, value string) {
 	jsonobj.Set(object, value, "metadata", "annotations", name)
 }
@@ -59,9 +57,9 @@ func removeAnnotation(object jsonobj.Map, name string) {
 	jsonobj.Remove(object, "metadata", "annotations", name)
 }
 
-func markSensitive(object jsonobj.Map, parts []string) {
+func markSensitive(object jsonobj.Map, parts sets.Set[string]) {
 	if len(parts) > 0 {
-		setAnnotation(object, kube.SensitiveAnnotation, string(jsonobj.Encode(parts)))
+		setAnnotation(object, kube.SensitiveAnnotation, string(jsonobj.Encode(sets.List(parts))))
 	}
 }
 
@@ -80,20 +78,20 @@ type Holding struct {
 	Keys [][]string
 }
 
-// Holdings lists what the marks in a cluster give to a configuration.
+// Holdings lists what a configuration owns in a cluster, according to the marks.
 func Holdings(state *kube.State, configuration string) []Holding {
 	r := resolver{desired: &plan.Desired{Name: configuration}}
-	var holdings []Holding
+	var objects []Holding
 	for _, live := range state.All() {
-		holding, claims := Holding{Ref: live.Ref()}, readClaims(live, configuration)
+		object, claims := Holding{Ref: live.Ref()}, readClaims(live, configuration)
 		for _, id := range sortedKeys(claims) {
-			holding.Keys = append(holding.Keys, claims[id].Path)
+			object.Keys = append(object.Keys, claims[id].Path)
 		}
-		if r.owns(live) || len(holding.Keys) > 0 {
-			holdings = append(holdings, holding)
+		if r.owns(live) || len(object.Keys) > 0 {
+			objects = append(objects, object)
 		}
 	}
-	return holdings
+	return objects
 }
 
 // readable refuses marks that a later poolform wrote, which this one might misread.
@@ -109,8 +107,8 @@ func (r *resolver) readable(live *kube.Object, source plan.Source) bool {
 
 // Holder is someone who manages an object and would undo or lose what poolform did to it.
 type Holder struct {
-	Name string // such as "Argo CD"; empty if there is none
-	Fix  string // how to get the object from them
+	Name string // such as "Argo CD", or empty if nobody does
+	Fix  string // how to take the object over
 	// Operator is set when the object is an operator's product, not an admin's.
 	Operator bool
 }
@@ -153,11 +151,11 @@ func argo(mark string) Holder {
 	return Holder{Name: "Argo CD", Fix: "Take it out of its application without pruning it, and remove the " + mark + ". Or keep it there and preview it with `poolform plan -f`."}
 }
 
-func (r *resolver) refuseHeld(what string, holder Holder, source plan.Source) {
+func (r *resolver) refuseHeld(what string, other Holder, source plan.Source) {
 	r.findings = append(r.findings, plan.Finding{
 		Code: plan.CodeOwnedElsewhere, Severity: plan.Error, Source: source,
-		Summary: fmt.Sprintf("%s belongs to %s", what, holder.Name),
+		Summary: fmt.Sprintf("%s belongs to %s", what, other.Name),
 		Detail:  "Two owners would undo each other's changes, and each round can reboot nodes. The plan leaves it alone.",
-		Fix:     holder.Fix,
+		Fix:     other.Fix,
 	})
 }

@@ -50,8 +50,8 @@ func (r *resolver) renderWhole(w *wanted) jsonobj.Map {
 	}
 	if live := r.state.Get(w.ref); live == nil {
 		r.assignSuffix(w, object)
-	} else if suffix, ok := live.Meta.GetAnnotations()[kube.SuffixAnnotation]; ok && !hasSuffix(object) {
-		setAnnotation(object, kube.SuffixAnnotation, suffix)
+	} else {
+		keepSuffix(live, object)
 	}
 	if stored, err := w.kind.Parse(jsonobj.Encode(object)); err == nil {
 		r.after.Put(stored) // later suffixes depend on it

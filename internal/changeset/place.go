@@ -12,30 +12,30 @@ import (
 
 // place gives a piece the group and namespace that it has in this cluster, and
 // reports whether the cluster can hold it.
-func (r *resolver) place(p *piece) bool {
-	if p.Form != plan.Literal && p.kind == kube.FeatureRules.KindInfo {
-		p.kind = r.ruleKind(p.Ref.Name)
-		p.object["apiVersion"] = p.kind.APIVersion()
+func (r *resolver) place(d *piece) bool {
+	if d.Form != plan.Literal && d.kind == kube.FeatureRules.KindInfo {
+		d.kind = r.ruleKind(d.Ref.Name)
+		d.object["apiVersion"] = d.kind.APIVersion()
 	}
-	p.Ref = p.kind.Ref(r.namespaceOf(p.kind, p.Ref), p.Ref.Name)
-	jsonobj.Set(p.object, nil, "metadata", "namespace")
-	if p.Ref.Namespace != "" {
-		jsonobj.Set(p.object, p.Ref.Namespace, "metadata", "namespace")
+	d.Ref = d.kind.Ref(r.namespaceOf(d.kind, d.Ref), d.Ref.Name)
+	jsonobj.Set(d.object, nil, "metadata", "namespace")
+	if d.Ref.Namespace != "" {
+		jsonobj.Set(d.object, d.Ref.Namespace, "metadata", "namespace")
 	}
 
-	switch access := r.state.Access(p.kind); {
+	switch access := r.state.Access(d.kind); {
 	case r.offline:
 		return true
 	case access == kube.NotServed:
-		r.mistake(p.Origin.Source, fmt.Sprintf("This cluster does not serve %s (%s)", p.kind.Name, p.kind.APIVersion()), r.whatToInstall(p.kind))
+		r.mistake(d.Origin.Source, fmt.Sprintf("This cluster does not serve %s (%s)", d.kind.Name, d.kind.APIVersion()), r.whatToInstall(d.kind))
 	case access == kube.Forbidden:
-		r.mistake(p.Origin.Source, fmt.Sprintf("%s cannot be planned without permission to read it", p.Ref),
-			fmt.Sprintf("Grant get, list and watch on %s.", p.kind.GVR().GroupResource()))
-	case kube.Nodes.Is(p.Ref) && r.state.Get(p.Ref) == nil:
-		r.mistake(p.Origin.Source, fmt.Sprintf("The cluster has no node %q", p.Ref.Name),
-			"Writing to it would create an empty Node."+words.Question(p.Ref.Name, names(r.state.List(p.kind)))+" `oc get nodes` lists them.")
-	case kube.Pools.Is(p.Ref) && p.Form == plan.Keys && r.state.Get(p.Ref) == nil:
-		r.mistake(p.Origin.Source, fmt.Sprintf("The cluster has no pool %q", p.Ref.Name), "Only a pool that exists can have single fields set.")
+		r.mistake(d.Origin.Source, fmt.Sprintf("%s cannot be planned without permission to read it", d.Ref),
+			fmt.Sprintf("Grant get, list and watch on %s.", d.kind.GVR().GroupResource()))
+	case kube.Nodes.Is(d.Ref) && r.state.Get(d.Ref) == nil:
+		r.mistake(d.Origin.Source, fmt.Sprintf("The cluster has no node %q", d.Ref.Name),
+			"Writing to it would create an empty Node."+words.Question(d.Ref.Name, names(r.state.List(d.kind)))+" `oc get nodes` lists them.")
+	case kube.Pools.Is(d.Ref) && d.Form == plan.Keys && r.state.Get(d.Ref) == nil:
+		r.mistake(d.Origin.Source, fmt.Sprintf("The cluster has no pool %q", d.Ref.Name), "Only a pool that exists can have single fields set.")
 	default:
 		return true
 	}
@@ -50,7 +50,7 @@ func (r *resolver) ruleKind(name string) *kube.KindInfo {
 		return access != kube.NotServed && access != kube.Unread || len(r.state.List(kind)) > 0
 	}
 	switch {
-	case len(r.named(fork, name)) > 0: // its namesake in upstream's group is the operator's copy
+	case len(r.named(fork, name)) > 0: // the rule of the same name in upstream's group is the operator's copy
 		return fork
 	case served(upstream):
 		return upstream

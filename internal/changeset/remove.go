@@ -11,10 +11,7 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// retiringLabel is on no node. A pool that selects it lets its nodes go.
-const retiringLabel = "poolform.io/retiring-pool"
-
-// prune deletes the objects and gives back the keys that are no longer declared.
+// prune deletes the objects that are no longer declared, and gives up the keys that are no longer declared.
 func (r *resolver) prune() {
 	if r.desired.IsManifests() {
 		return
@@ -38,19 +35,19 @@ func (r *resolver) prune() {
 		}
 	}
 	for _, live := range orphans { // now that every node has its final labels
-		switch holder := HolderOf(live, r.desired.Name); {
+		switch other := HolderOf(live, r.desired.Name); {
 		case !r.readable(live, plan.Source{}):
-		case holder.Name != "":
-			holder.Fix = "Run `poolform forget " + live.Ref().String() + "` to leave it to them."
-			r.refuseHeld(live.Ref().String(), holder, plan.Source{})
+		case other.Name != "":
+			other.Fix = "Run `poolform forget " + live.Ref().String() + "` to leave it to them."
+			r.refuseHeld(live.Ref().String(), other, plan.Source{})
 		default:
 			r.delete(live, readRecord(live).origin(), r.retiring(live))
 		}
 	}
 }
 
-// retiring returns what a pool must be while its nodes move out, if it would
-// still select some. Deleting it first would take the config that they run with it.
+// retiring returns the pool with a node selector that matches nothing, or nil if it has no nodes anyway. The pool
+// must outlive its nodes' move, because deleting it also deletes the rendered config that they run.
 func (r *resolver) retiring(live *kube.Object) []byte {
 	pool := kube.Pools.Of(live)
 	if pool == nil {
@@ -62,7 +59,7 @@ func (r *resolver) retiring(live *kube.Object) []byte {
 		return nil
 	}
 	object := jsonobj.Of(live.JSON)
-	jsonobj.Set(object, jsonobj.Map{"matchLabels": jsonobj.Map{retiringLabel: ""}}, "spec", "nodeSelector")
+	jsonobj.Set(object, jsonobj.Map{"matchLabels": jsonobj.Map{kube.RetiringLabel: ""}}, "spec", "nodeSelector")
 	return jsonobj.Encode(object)
 }
 
@@ -110,7 +107,7 @@ func (r *resolver) deleteListed() {
 		case r.state.Access(kind) == kube.Forbidden:
 			r.mistake(plan.Source{}, fmt.Sprintf("%s cannot be deleted without permission to read it", ref),
 				fmt.Sprintf("Grant get, list and watch on %s.", kind.GVR().GroupResource()))
-		case len(matches) == 0: // no mistake, or a finished apply could not be run again
+		case len(matches) == 0: // This is not an error, because a finished apply must be safe to run again.
 			r.findings = append(r.findings, plan.Finding{
 				Code: plan.CodeAlreadyAbsent, Severity: plan.Warning,
 				Summary: fmt.Sprintf("%s is to be deleted, but is not in the cluster", ref),

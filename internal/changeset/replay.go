@@ -8,7 +8,7 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// Replay is Changes for writes that are already worked out.
+// Replay is like [Changes], for writes that have already been worked out, as in a rollback.
 func Replay(changes []plan.Change, state *kube.State) (Result, error) {
 	r := newResolver(&plan.Desired{}, state)
 	for _, change := range changes {

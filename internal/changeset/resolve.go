@@ -1,14 +1,15 @@
-// Package resolve works out what must be written to make a cluster hold the
-// desired objects. [Changes] is the entry point; [Objects] gives the objects alone.
+// Package changeset works out what must be written to make a cluster hold the desired objects. Start at [Changes].
+// [Objects] returns the objects alone, for `render`.
 //
-// Plain manifests are applied as client-side `oc apply` would. Objects from HCL
-// are owned: marked, adopted, pruned and kept in their live encodings. The
-// package is pure, and predicts nothing that an operator does with the writes.
+// Plain manifests are applied as client-side `oc apply` would apply them. Objects from HCL belong to their
+// configuration, so they are also marked, adopted, pruned and kept in their live encodings. The package does no I/O,
+// and does not predict what the operators do about the writes.
 package changeset
 
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -111,8 +112,8 @@ func (r *resolver) apply() {
 	r.deleteListed()
 }
 
-// stage is a place in the order of writing. A policy must be there before its
-// file, a pool before its KubeletConfig, and its configs before its nodes.
+// stage is a place in the order of writing. A disruption policy must exist before its file, a pool before its
+// KubeletConfig, and a pool's configs before its nodes join.
 type stage int
 
 const (
@@ -147,14 +148,9 @@ func stageOf(change plan.Change) stage {
 }
 
 func (r *resolver) inWriteOrder() []*wanted {
-	all := make([]*wanted, 0, len(r.wanted))
-	for _, w := range r.wanted {
-		all = append(all, w)
-	}
-	slices.SortFunc(all, func(a, b *wanted) int {
+	return slices.SortedFunc(maps.Values(r.wanted), func(a, b *wanted) int {
 		return cmp.Or(cmp.Compare(writeStage(a.ref), writeStage(b.ref)), a.ref.Compare(b.ref))
 	})
-	return all
 }
 
 // write records a change that leaves object in the cluster, unless the API
@@ -187,9 +183,7 @@ func (r *resolver) write(change plan.Change, object jsonobj.Map) {
 func (r *resolver) reject(change plan.Change, refusals []string) {
 	source := change.Origin.Source
 	if w := r.wanted[change.Ref]; w != nil {
-		field, _, _ := strings.Cut(refusals[0], ": ")
-		field, _, _ = strings.Cut(field, "[")
-		source = w.originOf(plan.Part{Kind: plan.PartField, Name: field}).Source
+		source = w.originOf(RefusedField(refusals[0])).Source
 	}
 	r.findings = append(r.findings, plan.Finding{
 		Code: plan.CodeRejected, Severity: plan.Error, Source: source,
@@ -199,19 +193,22 @@ func (r *resolver) reject(change plan.Change, refusals []string) {
 	})
 }
 
+// RefusedField returns the field that a message of apiserver.Check is about.
+func RefusedField(refusal string) plan.Part {
+	field, _, _ := strings.Cut(refusal, ": ")
+	field, _, _ = strings.Cut(field, "[")
+	return plan.Part{Kind: plan.PartField, Name: field}
+}
+
 func (r *resolver) mistake(source plan.Source, summary, detail string) {
 	r.mistakes = append(r.mistakes, plan.Mistake{Summary: summary, Detail: detail, Source: source})
 }
 
 func (r *resolver) sortedMistakes() plan.Mistakes {
 	slices.SortFunc(r.mistakes, func(a, b plan.Mistake) int {
-		return cmp.Or(compareSources(a.Source, b.Source), cmp.Compare(a.Summary, b.Summary), cmp.Compare(a.Detail, b.Detail))
+		return cmp.Or(a.Source.Compare(b.Source), cmp.Compare(a.Summary, b.Summary), cmp.Compare(a.Detail, b.Detail))
 	})
 	return slices.Compact(r.mistakes)
-}
-
-func compareSources(a, b plan.Source) int {
-	return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
 }
 
 // where names a declaration in a message.

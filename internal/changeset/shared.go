@@ -22,24 +22,24 @@ type declaredKey struct {
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
 // addKeys gathers the keys of one piece.
-func (r *resolver) addKeys(p piece) {
-	w := r.wanted[p.Ref]
+func (r *resolver) addKeys(d piece) {
+	w := r.wanted[d.Ref]
 	if w == nil {
-		w = &wanted{ref: p.Ref, kind: p.kind, form: plan.Keys, keys: map[string]declaredKey{}}
-		r.wanted[p.Ref] = w
+		w = &wanted{ref: d.Ref, kind: d.kind, form: plan.Keys, keys: map[string]declaredKey{}}
+		r.wanted[d.Ref] = w
 	}
 	if w.form != plan.Keys {
-		r.mistake(p.Origin.Source, fmt.Sprintf("%s is declared twice", p.Ref),
-			fmt.Sprintf("%s declares all of it, and %s some of its fields. Put them in one block.", where(w.origin), where(p.Origin)))
+		r.mistake(d.Origin.Source, fmt.Sprintf("%s is declared twice", d.Ref),
+			fmt.Sprintf("%s declares all of it, and %s some of its fields. Put them in one block.", where(w.origin), where(d.Origin)))
 		return
 	}
-	w.credit(p)
-	foldStringData(p.kind, p.object)
-	eachKey(p.object, func(k key, value jsonobj.Value) {
-		declared := declaredKey{k, value, p.originOf(k.Path), p.PreventDestroy}
+	w.credit(d)
+	foldStringData(d.kind, d.object)
+	eachKey(d.object, func(k key, value jsonobj.Value) {
+		declared := declaredKey{k, value, d.originOf(k.Path), d.PreventDestroy}
 		if first, taken := w.keys[k.id()]; taken {
 			if !jsonobj.Equal(first.value, value) {
-				r.mistake(declared.origin.Source, fmt.Sprintf("%s of %s has two values", k, p.Ref),
+				r.mistake(declared.origin.Source, fmt.Sprintf("%s of %s has two values", k, d.Ref),
 					fmt.Sprintf("%s and %s both set it. Keep one.", where(first.origin), where(declared.origin)))
 			}
 			declared.origin, declared.protected = first.origin, first.protected || declared.protected
@@ -113,7 +113,7 @@ func skeleton(w *wanted) jsonobj.Map {
 
 // take claims one declared key and sets it.
 func (r *resolver) take(e *sharedEdit, declared declaredKey) {
-	held, ours := e.held[declared.id()]
+	owned, ours := e.held[declared.id()]
 	current := declared.get(e.before)
 	byPoolform := e.live != nil && pauseMark(e.live) != "" && declared.id() == pausedKey.id()
 	if byPoolform { // the pause is not the user's, so it is neither drift nor a value to restore
@@ -123,41 +123,41 @@ func (r *resolver) take(e *sharedEdit, declared declaredKey) {
 	value := keepStandIns(declared.value, current)
 	same := jsonobj.Equal(current, value) || current == nil && value == false && declared.id() == pausedKey.id()
 	if !ours {
-		if holder := r.keyHolder(e, declared.key, current != nil && !same); holder.Name != "" {
-			r.refuseHeld(fmt.Sprintf("%s of %s", declared.key, e.ref), holder, declared.origin.Source)
+		if owner := r.keyHolder(e, declared.key, current != nil && !same); owner.Name != "" {
+			r.refuseHeld(fmt.Sprintf("%s of %s", declared.key, e.ref), owner, declared.origin.Source)
 			return
 		}
 		e.adopts = true
-		held = claim{key: declared.key, Keep: current != nil && (holdsSecrets(e.kind) || same && essential(e.ref, declared.key))}
-		if !same && !held.Keep {
-			held.Previous = current
+		owned = claim{key: declared.key, Keep: current != nil && (holdsSecrets(e.kind) || same && essential(e.ref, declared.key))}
+		if !same && !owned.Keep {
+			owned.Previous = current
 		}
-	} else if !same && !byPoolform && held.Digest != digest(current) && !scrubbed(current) {
+	} else if !same && !byPoolform && owned.Digest != digest(current) && !scrubbed(current) {
 		e.change.Drift = true
 	}
-	held.Address, held.Digest, held.Protect = declared.origin.Address, want, declared.protected
-	e.claims[declared.id()] = held
+	owned.Address, owned.Digest, owned.Protect = declared.origin.Address, want, declared.protected
+	e.claims[declared.id()] = owned
 	if !same {
 		declared.set(e.result, value)
 	}
 }
 
-// keyHolder says who else manages a key. Argo CD minds only the values that are
-// in its manifests, so it counts when a value that is there would be overwritten.
+// keyHolder says who else manages a key. Argo CD only restores the values that are in its manifests, so it counts
+// only if an existing value would be overwritten.
 func (r *resolver) keyHolder(e *sharedEdit, k key, overwrites bool) Holder {
 	if e.live == nil {
 		return Holder{}
 	}
 	for _, other := range Sharers(e.live, r.desired.Name) {
-		if held, taken := readClaims(e.live, other)[k.id()]; taken {
+		if owned, taken := readClaims(e.live, other)[k.id()]; taken {
 			return Holder{
 				Name: fmt.Sprintf("the configuration %q", other),
-				Fix:  fmt.Sprintf("Remove it from one of the two, or run `poolform forget %s` in that one.", held.Address),
+				Fix:  fmt.Sprintf("Remove it from one of the two, or run `poolform forget %s` in that one.", owned.Address),
 			}
 		}
 	}
-	if holder := HolderOf(e.live, r.desired.Name); overwrites && !holder.Operator {
-		return holder
+	if owner := HolderOf(e.live, r.desired.Name); overwrites && !owner.Operator {
+		return owner
 	}
 	return Holder{}
 }
@@ -167,9 +167,10 @@ func Sharers(o *kube.Object, configuration string) []string {
 	var others []string
 	for name := range o.Meta.GetAnnotations() {
 		if other, ok := strings.CutPrefix(name, claimsPrefix); ok && other != configuration {
-			others = insertSorted(others, other)
+			others = append(others, other)
 		}
 	}
+	slices.Sort(others)
 	return others
 }
 
@@ -178,8 +179,8 @@ func holdsSecrets(kind *kube.KindInfo) bool {
 	return kind == kube.Secrets.KindInfo || kind == kube.Proxies.KindInfo
 }
 
-// essential reports whether the cluster came with a key and needs it, so that
-// it must outlast a block that merely repeated its value.
+// essential reports whether the cluster was installed with a key and needs it. Such a key stays when a block that
+// repeated its value is removed.
 func essential(ref plan.Ref, k key) bool {
 	name := k.Path[len(k.Path)-1]
 	switch {
@@ -196,35 +197,35 @@ func essential(ref plan.Ref, k key) bool {
 }
 
 // giveBack ends a claim whose key is no longer declared.
-func (r *resolver) giveBack(e *sharedEdit, held claim) {
+func (r *resolver) giveBack(e *sharedEdit, owned claim) {
 	if e.change.Origin.Address == "" {
-		e.change.Origin.Address = held.Address
+		e.change.Origin.Address = owned.Address
 	}
 	switch {
-	case held.Protect:
-		r.refuseDestroy(fmt.Sprintf("%s of %s", held.key, e.ref), e.ref)
-		e.claims[held.id()] = held
-	case held.Keep:
-	case held.Digest != digest(held.get(e.before)) && held.Previous != nil && held.id() != pausedKey.id():
+	case owned.Protect:
+		r.refuseDestroy(fmt.Sprintf("%s of %s", owned.key, e.ref), e.ref)
+		e.claims[owned.id()] = owned
+	case owned.Keep:
+	case owned.Digest != digest(owned.get(e.before)) && owned.Previous != nil && owned.id() != pausedKey.id():
 		// Someone has set it since. Their value is newer than the one to restore.
 	default:
-		held.set(e.result, held.Previous)
-		e.released = append(e.released, held)
+		owned.set(e.result, owned.Previous)
+		e.released = append(e.released, owned)
 	}
 }
 
-// widestPolicy returns the disruption policy to have while nodes roll out: the
-// new one, still with the entries that go. It is nil if none does. Those stay
-// claimed, so that a run which stops early leaves the rest to the next.
+// widestPolicy returns the disruption policy to use while nodes roll out: the new policy plus the entries that are
+// being removed. It returns nil if no entry is removed. Those entries stay claimed, so that the next run removes
+// them if this one stops early.
 func (r *resolver) widestPolicy(e *sharedEdit) []byte {
 	if e.kind != kube.MachineConfigurations.KindInfo {
 		return nil
 	}
 	interim, claims := jsonobj.Clone(e.result), maps.Clone(e.claims)
-	for _, held := range e.released {
-		if strings.HasPrefix(held.field(), "spec.nodeDisruptionPolicy.") {
-			held.set(interim, held.get(e.before))
-			claims[held.id()] = held
+	for _, owned := range e.released {
+		if strings.HasPrefix(owned.field(), "spec.nodeDisruptionPolicy.") {
+			owned.set(interim, owned.get(e.before))
+			claims[owned.id()] = owned
 		}
 	}
 	if len(claims) == len(e.claims) {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/mco"
@@ -22,9 +24,9 @@ type wanted struct {
 	keys   map[string]declaredKey
 
 	origin    plan.Origin
-	addresses []string
+	addresses sets.Set[string]
 	parts     map[plan.Part]plan.Origin
-	sensitive []string // as in kube.SensitiveAnnotation
+	sensitive sets.Set[string] // as in kube.SensitiveAnnotation
 	protected bool
 }
 
@@ -35,16 +37,16 @@ type piece struct {
 	object jsonobj.Map
 }
 
-func (p piece) originOf(path []string) plan.Origin {
+func (d piece) originOf(path []string) plan.Origin {
 	for ; len(path) > 0; path = path[:len(path)-1] {
 		field := plan.Part{Kind: plan.PartField, Name: strings.Join(path, ".")}
-		for _, declared := range p.Parts {
+		for _, declared := range d.Parts {
 			if declared.Part == field {
-				return plan.Origin{Address: p.Origin.Address, Source: declared.Source}
+				return plan.Origin{Address: d.Origin.Address, Source: declared.Source}
 			}
 		}
 	}
-	return p.Origin
+	return d.Origin
 }
 
 func (w *wanted) originOf(part plan.Part) plan.Origin {
@@ -60,27 +62,20 @@ func (w *wanted) originOf(part plan.Part) plan.Origin {
 	}
 }
 
-// credit notes that a piece went into the object. A later piece takes over the lines of its parts.
-func (w *wanted) credit(p piece) {
+// credit records that a declaration went into the object. If several declare one part, the last one's line counts.
+func (w *wanted) credit(d piece) {
 	if w.parts == nil {
-		w.origin, w.parts = p.Origin, map[plan.Part]plan.Origin{}
+		w.origin, w.parts = d.Origin, map[plan.Part]plan.Origin{}
+		w.addresses, w.sensitive = sets.New[string](), sets.New[string]()
 	}
-	w.addresses = insertSorted(w.addresses, p.Origin.Address)
-	w.protected = w.protected || p.PreventDestroy
-	for _, declared := range p.Parts {
-		w.parts[declared.Part] = plan.Origin{Address: p.Origin.Address, Source: cmp.Or(declared.Source, p.Origin.Source)}
+	w.addresses.Insert(d.Origin.Address)
+	w.protected = w.protected || d.PreventDestroy
+	for _, declared := range d.Parts {
+		w.parts[declared.Part] = plan.Origin{Address: d.Origin.Address, Source: cmp.Or(declared.Source, d.Origin.Source)}
 		if declared.Sensitive {
-			w.sensitive = insertSorted(w.sensitive, string(declared.Part.Kind)+":"+declared.Part.Name)
+			w.sensitive.Insert(string(declared.Part.Kind) + ":" + declared.Part.Name)
 		}
 	}
-}
-
-func insertSorted(list []string, item string) []string {
-	at, found := slices.BinarySearch(list, item)
-	if found {
-		return list
-	}
-	return slices.Insert(list, at, item)
 }
 
 // gather turns the input into one wanted for each object, in a way that the
@@ -88,127 +83,130 @@ func insertSorted(list []string, item string) []string {
 func (r *resolver) gather() {
 	objects := slices.Clone(r.desired.Objects)
 	slices.SortStableFunc(objects, func(a, b plan.Object) int {
-		return cmp.Or(compareSources(a.Origin.Source, b.Origin.Source), cmp.Compare(a.Origin.Address, b.Origin.Address), a.Ref.Compare(b.Ref))
+		return cmp.Or(a.Origin.Source.Compare(b.Origin.Source), cmp.Compare(a.Origin.Address, b.Origin.Address), a.Ref.Compare(b.Ref))
 	})
-	var pieces, fragments []piece
+	var declarations, fragments []piece
 	for _, object := range objects {
-		p, ok := r.decode(object)
+		d, ok := r.decode(object)
 		if !ok {
 			continue
 		}
-		pieces = append(pieces, p)
-		if p.Form == plan.Fragment {
-			fragments = append(fragments, p)
-		} else if p.Form != plan.Keys {
-			r.addObject(p)
+		declarations = append(declarations, d)
+		if d.Form == plan.Fragment {
+			fragments = append(fragments, d)
+		} else if d.Form != plan.Keys {
+			r.addObject(d)
 		}
 	}
-	r.checkPools(pieces)
+	r.checkPools(declarations)
 	r.mergeFragments(fragments)
-	for _, p := range pieces {
-		if p.Form == plan.Keys {
-			r.addKeys(p)
+	for _, d := range declarations {
+		if d.Form == plan.Keys {
+			r.addKeys(d)
 		}
 	}
-	r.labelSelectedPools(pieces)
+	r.labelSelectedPools(declarations)
 }
 
 func (r *resolver) decode(object plan.Object) (piece, bool) {
-	p := piece{Object: object, kind: kube.Lookup(object.Ref.Group, object.Ref.Kind)}
-	if p.Form == plan.Fragment {
-		p.kind = kube.KubeletConfigs.KindInfo
+	d := piece{Object: object, kind: kube.Lookup(object.Ref.Group, object.Ref.Kind)}
+	if d.Form == plan.Fragment {
+		d.kind = kube.KubeletConfigs.KindInfo
 	}
 	var err error
-	if p.object, err = jsonobj.Decode(object.JSON); err != nil || p.kind == nil {
-		r.mistake(p.Origin.Source, fmt.Sprintf("%s cannot be planned", p.Ref), "It is not an object of a kind that poolform manages.")
-		return p, false
+	if d.object, err = jsonobj.Decode(object.JSON); err != nil || d.kind == nil {
+		r.mistake(d.Origin.Source, fmt.Sprintf("%s cannot be planned", d.Ref), "It is not an object of a kind that poolform manages.")
+		return d, false
 	}
-	if p.Form != plan.Literal { // there a null removes a field
-		jsonobj.DropNulls(p.object)
+	if d.Form != plan.Literal { // there a null removes a field
+		jsonobj.DropNulls(d.object)
 	}
-	if p.Form == plan.Fragment {
-		return p, true
+	if d.Form == plan.Fragment {
+		return d, true
 	}
-	delete(p.object, "status")
-	for _, field := range serverFields {
-		jsonobj.Set(p.object, nil, "metadata", field)
-	}
-	return p, r.place(&p)
+	removeServerFields(d.object)
+	return d, r.place(&d)
 }
 
-// serverFields are the fields of metadata that only the API server sets.
-var serverFields = []string{
-	"creationTimestamp", "deletionGracePeriodSeconds", "deletionTimestamp", "generation",
-	"managedFields", "resourceVersion", "selfLink", "uid",
+// removeServerFields removes the status, the metadata that only the API server sets, and any other named metadata.
+func removeServerFields(object jsonobj.Map, otherMetadata ...string) {
+	delete(object, "status")
+	for _, field := range append(otherMetadata,
+		"creationTimestamp", "deletionGracePeriodSeconds", "deletionTimestamp", "generation",
+		"managedFields", "resourceVersion", "selfLink", "uid",
+	) {
+		jsonobj.Set(object, nil, "metadata", field)
+	}
 }
 
-func (r *resolver) addObject(p piece) {
-	w := r.wanted[p.Ref]
+func (r *resolver) addObject(d piece) {
+	w := r.wanted[d.Ref]
 	switch {
 	case w == nil:
-		w = &wanted{ref: p.Ref, kind: p.kind, form: p.Form, object: p.object}
-		w.credit(p)
-		r.wanted[p.Ref] = w
-	case w.form != p.Form || !jsonobj.Equal(w.object, p.object):
-		r.mistake(p.Origin.Source, fmt.Sprintf("%s is declared twice, with different content", p.Ref),
-			fmt.Sprintf("%s and %s both declare it, so the result would depend on their order. Keep one, or rename one.", where(w.origin), where(p.Origin)))
+		w = &wanted{ref: d.Ref, kind: d.kind, form: d.Form, object: d.object}
+		w.credit(d)
+		r.wanted[d.Ref] = w
+	case w.form != d.Form || !jsonobj.Equal(w.object, d.object):
+		r.mistake(d.Origin.Source, fmt.Sprintf("%s is declared twice, with different content", d.Ref),
+			fmt.Sprintf("%s and %s both declare it, so the result would depend on their order. Keep one, or rename one.", where(w.origin), where(d.Origin)))
 	default:
 		origin := w.origin
-		w.credit(p)
+		w.credit(d)
 		w.origin = origin
 	}
 }
 
 // checkPools makes sure that each pool which a block names will be there.
-func (r *resolver) checkPools(pieces []piece) {
+func (r *resolver) checkPools(declarations []piece) {
 	if r.offline {
 		return
 	}
-	var known []string
+	pools := sets.New[string]()
 	for _, pool := range r.state.List(kube.Pools.KindInfo) {
 		if !r.owns(pool) {
-			known = insertSorted(known, pool.Meta.GetName())
+			pools.Insert(pool.Meta.GetName())
 		}
 	}
 	for ref := range r.wanted {
 		if kube.Pools.Is(ref) {
-			known = insertSorted(known, ref.Name)
+			pools.Insert(ref.Name)
 		}
 	}
-	for _, p := range pieces {
-		for _, pool := range p.Pools {
-			if _, found := slices.BinarySearch(known, pool); found {
-				r.checkInherits(p, pool)
+	for _, d := range declarations {
+		for _, pool := range d.Pools {
+			if pools.Has(pool) {
+				r.checkInherits(d, pool)
 				continue
 			}
+			known := sets.List(pools)
 			detail := fmt.Sprintf("The cluster has %s.%s To create it, add a pool block.", strings.Join(known, ", "), words.Question(pool, known))
 			if kube.Pools.Get(r.state, pool) != nil {
 				detail = "Its pool block is gone, so this plan would delete it. Put the block back, or stop naming the pool."
 			}
-			r.mistake(p.Origin.Source, fmt.Sprintf("%s names the unknown pool %q", p.Origin.Address, pool), detail)
+			r.mistake(d.Origin.Source, fmt.Sprintf("%s names the unknown pool %q", d.Origin.Address, pool), detail)
 		}
 	}
 }
 
 // checkInherits catches a custom pool that is listed beside worker, and so is
 // meant to get the worker's object, but does not take the worker's configs.
-func (r *resolver) checkInherits(p piece, pool string) {
-	byRole := p.kind == kube.MachineConfigs.KindInfo || p.kind.Has(kube.FeedsNumberedConfigs)
-	if byRole && p.Form == plan.Whole && p.Pools[0] == kube.WorkerPool && mco.Custom(pool) && !r.inheritsWorker(pool) {
-		r.mistake(p.Origin.Source, fmt.Sprintf("%s would not reach the pool %q", p.Origin.Address, pool),
+func (r *resolver) checkInherits(d piece, pool string) {
+	byRole := d.kind == kube.MachineConfigs.KindInfo || d.kind.Has(kube.FeedsNumberedConfigs)
+	if byRole && d.Form == plan.Whole && d.Pools[0] == kube.WorkerPool && mco.Custom(pool) && !r.inheritsWorker(pool) {
+		r.mistake(d.Origin.Source, fmt.Sprintf("%s would not reach the pool %q", d.Origin.Address, pool),
 			"That pool does not select the worker's configs. Give it a block of its own.")
 	}
 }
 
-// labelSelectedPools gives each pool that a block selects by name the label
-// that the selector looks for. Only the built-in pools are born with it.
-func (r *resolver) labelSelectedPools(pieces []piece) {
+// labelSelectedPools gives each pool that a block selects by name the label that the selector looks for. Only the
+// built-in pools have that label from the start.
+func (r *resolver) labelSelectedPools(declarations []piece) {
 	done := map[string]bool{}
-	for _, p := range pieces {
-		if p.Form == plan.Literal || !selectsPoolsByLabel(p.kind) {
+	for _, d := range declarations {
+		if d.Form == plan.Literal || !selectsPoolsByLabel(d.kind) {
 			continue
 		}
-		for _, name := range p.Pools {
+		for _, name := range d.Pools {
 			pool := r.state.Get(kube.Pools.Ref("", name))
 			label := key{Path: []string{"metadata", "labels", kube.PoolLabelPrefix + name}}
 			if w := r.wanted[kube.Pools.Ref("", name)]; w != nil && w.form == plan.Whole {
@@ -225,7 +223,7 @@ func (r *resolver) labelSelectedPools(pieces []piece) {
 			}
 			object := jsonobj.Map{}
 			label.set(object, "")
-			r.addKeys(piece{Object: plan.Object{Ref: pool.Ref(), Origin: p.Origin}, kind: pool.Kind, object: object})
+			r.addKeys(piece{Object: plan.Object{Ref: pool.Ref(), Origin: d.Origin}, kind: pool.Kind, object: object})
 		}
 	}
 }

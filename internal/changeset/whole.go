@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
@@ -41,8 +42,8 @@ func (r *resolver) applyWhole(w *wanted) {
 		r.write(plan.Change{Action: plan.Create, Ref: w.ref, Origin: w.origin}, declared)
 		return
 	}
-	if holder := HolderOf(live, r.desired.Name); holder.Name != "" {
-		r.refuseHeld(w.ref.String(), holder, w.origin.Source)
+	if other := HolderOf(live, r.desired.Name); other.Name != "" {
+		r.refuseHeld(w.ref.String(), other, w.origin.Source)
 		return
 	}
 	r.updateWhole(w, live, declared)
@@ -100,8 +101,8 @@ func (r *resolver) updateWhole(w *wanted, live *kube.Object, declared jsonobj.Ma
 	r.write(change, object)
 }
 
-// overlay returns the live object with the declared content. Labels, annotations
-// and a pause that someone else set stay; those that were declared last time go.
+// overlay returns the live object with the declared content. It keeps the labels, annotations and pause that someone
+// else set. It removes those that the last apply declared and this one does not.
 func overlay(live *kube.Object, before, declared jsonobj.Map, last record) jsonobj.Map {
 	object := jsonobj.Clone(before)
 	for field := range contentOf(object) {
@@ -145,11 +146,7 @@ func labelsRemoved(before jsonobj.Map, last record) bool {
 
 // contentDigest covers what only the configuration should change.
 func contentDigest(kind *kube.KindInfo, object jsonobj.Map) string {
-	content := canonical(kind, object)
-	if kind == kube.Pools.KindInfo {
-		jsonobj.Set(content, nil, "spec", "configuration")
-		jsonobj.Set(content, nil, "spec", "paused")
-	}
+	content := userContent(kind, object)
 	if kind == kube.MachineConfigs.KindInfo {
 		content["role"] = jsonobj.Get(object, "metadata", "labels", kube.RoleLabel)
 	}
@@ -173,7 +170,7 @@ func (r *resolver) mark(w *wanted, object jsonobj.Map, digest string) {
 	jsonobj.Set(object, r.desired.Name, "metadata", "labels", kube.OwnerLabel)
 	setAnnotation(object, kube.FormatAnnotation, marksFormat)
 	setAnnotation(object, recordAnnotation, string(jsonobj.Encode(record{
-		Addresses:   w.addresses,
+		Addresses:   sets.List(w.addresses),
 		Digest:      digest,
 		Labels:      jsonobj.Keys(jsonobj.MapAt(w.object, "metadata", "labels")),
 		Annotations: jsonobj.Keys(jsonobj.MapAt(w.object, "metadata", "annotations")),

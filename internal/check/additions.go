@@ -61,8 +61,8 @@ func (v *view) unit(mc *mcfgv1.MachineConfig, name string) *ignition.Unit {
 	return nil
 }
 
-// addition is a piece that the plan brings to nodes that do not have it so.
-// Renaming or adopting a config adds nothing.
+// addition is a file, unit or drop-in that the plan adds to nodes or changes on them. Renaming or adopting a config
+// adds nothing.
 type addition struct {
 	piece
 	config *mcfgv1.MachineConfig

@@ -53,7 +53,7 @@ func (v *view) fromPerformanceProfile(mc *mcfgv1.MachineConfig) bool {
 	return product
 }
 
-// beyond says what the node lacks, and which file asks for it.
+// beyond says which resource the node has too little of, and which file asks for it.
 func (d demand) beyond(n *node) (summary, path string) {
 	memory, cpus := n.Status.Capacity.Memory().Value(), n.Status.Capacity.Cpu()
 	gib := func(bytes int64) string { return fmt.Sprintf("%.1f GiB", float64(bytes)/(1<<30)) }

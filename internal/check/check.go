@@ -1,10 +1,12 @@
-// Package check looks over a finished prediction for what would go wrong: the
-// incidents that poolform exists to prevent, rollouts that would not end, and
-// mistakes that the operator accepts. [Run] is the entry point.
+// Package check finds what would go wrong with a plan: the incidents that poolform exists to prevent,
+// rollouts that would not end, and errors in the input that the operator accepts.
 //
-// Each check is one function in a file of its own. It reads API objects and the
-// text of files, and runs or contacts nothing. What it finds about the cluster
-// as it stands is a warning, unless the plan makes it worse or walks into it.
+// Start at [Run], which calls every check on a finished prediction. A check is one function, usually named
+// after its finding code. It reads API objects and the text of files, and runs or contacts nothing. A
+// problem that the cluster already has is a warning, unless the plan makes it worse or runs into it.
+//
+// [Validate] needs no cluster. It asks the checks and the API server's model about an empty cluster of the
+// oldest and of the newest known release, and keeps the findings that both give.
 package check
 
 import (
@@ -16,17 +18,17 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// Input is a plan, complete but for its guards, with what it was made from.
+// Input is a plan whose findings are still to be added, with what it was made from.
 type Input struct {
 	Desired *plan.Desired
-	// In After, each pool's spec.configuration names its predicted rendered
-	// config, which is there too. Nodes keep their present annotations.
-	Before, After *kube.State
-	Plan          *plan.Plan
+	Before  *kube.State
+	// Prediction supplies After, which must also have the pools rendered: each pool's spec.configuration
+	// names its predicted rendered config, and that config exists. Nodes keep their present annotations.
 	model.Prediction
-	// Origin finds the line of a part. Without it, findings point at whole objects.
+	Plan *plan.Plan
+	// Origin finds the line that declares a part of an object.
 	Origin func(plan.Ref, plan.Part) plan.Origin
-	// Model, if set, is that of Before. It saves parsing every config again.
+	// Model is the model of Before. Sharing it with the planner saves parsing every config again.
 	Model *mco.Model
 }
 

@@ -9,8 +9,8 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// discoveryUnhealthy reports an NFD that is set up and labels nothing. A plan
-// that adds or edits rules walks into that, unless it also changes NFD's settings, which may be the cure.
+// discoveryUnhealthy reports an NFD that is installed but labels no node. That is an error for a plan that adds or
+// edits rules, unless the plan also changes NFD's settings, which may repair it.
 func discoveryUnhealthy(v *view) []plan.Finding {
 	health := v.Discovery.Health
 	finding := plan.Finding{Code: plan.CodeDiscoveryUnhealthy, Nodes: slices.Clone(health.Unlabelled)}

@@ -13,9 +13,10 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// drain is what the plan's drains would meet.
+// drain holds the nodes that the plan drains, and the pods on them.
 type drain struct {
 	*view
+	pods     []*corev1.Pod // all pods of the cluster
 	draining []*node
 	byName   map[string]*node
 	// evicted holds, by draining node, the pods that a drain removes.
@@ -33,7 +34,8 @@ func drainForecast(v *view) []plan.Finding {
 	for _, n := range d.draining {
 		d.byName[n.Name] = n
 	}
-	for _, pod := range v.allPods() {
+	d.pods = kube.Pods.List(v.Before)
+	for _, pod := range d.pods {
 		if d.byName[pod.Spec.NodeName] != nil && isEvicted(pod) {
 			d.evicted[pod.Spec.NodeName] = append(d.evicted[pod.Spec.NodeName], pod)
 		}
@@ -47,9 +49,9 @@ func isRunning(pod *corev1.Pod) bool {
 
 // isEvicted leaves out what a drain does: static pods and those of DaemonSets.
 func isEvicted(pod *corev1.Pod) bool {
-	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
 	owner := metav1.GetControllerOf(pod)
-	return isRunning(pod) && !mirror && (owner == nil || owner.Kind != "DaemonSet" && owner.Kind != "Node")
+	return isRunning(pod) && !static && (owner == nil || owner.Kind != "DaemonSet" && owner.Kind != "Node")
 }
 
 // isPlatform reports whether a pod is OpenShift's own, which is built to be drained.
@@ -71,20 +73,14 @@ func (d *drain) aboutPods(finding plan.Finding, pods []*corev1.Pod) []plan.Findi
 		return nil
 	}
 	var nodes []*node
-	for _, pod := range pods {
-		nodes = append(nodes, d.byName[pod.Spec.NodeName])
-	}
-	finding.Nodes, finding.Source = slices.Compact(slices.Sorted(slices.Values(namesOf(nodes)))), cause(nodes)
-	finding.Detail += " " + atMost(12, podNames(pods)) + "."
-	return []plan.Finding{finding}
-}
-
-func podNames(pods []*corev1.Pod) []string {
 	var names []string
 	for _, pod := range pods {
+		nodes = append(nodes, d.byName[pod.Spec.NodeName])
 		names = append(names, pod.Namespace+"/"+pod.Name)
 	}
-	return names
+	finding.Nodes, finding.Source = slices.Compact(slices.Sorted(slices.Values(namesOf(nodes)))), cause(nodes)
+	finding.Detail += " " + atMost(12, names) + "."
+	return []plan.Finding{finding}
 }
 
 func (d *drain) unchecked() []plan.Finding {
@@ -136,10 +132,10 @@ func (d *drain) localData() []plan.Finding {
 	})
 }
 
-// bySeverity warns of the users' pods, and only mentions OpenShift's.
-func (d *drain) bySeverity(pods []*corev1.Pod, say func(count string) plan.Finding) []plan.Finding {
+// bySeverity raises a warning for the users' pods, and only an info finding for OpenShift's own.
+func (d *drain) bySeverity(pods []*corev1.Pod, describe func(count string) plan.Finding) []plan.Finding {
 	users, platform := filter(pods, func(pod *corev1.Pod) bool { return !isPlatform(pod) }), filter(pods, isPlatform)
-	warning, info := say(words.Count(len(users), "pod")), say(words.Count(len(platform), "OpenShift pod"))
+	warning, info := describe(words.Count(len(users), "pod")), describe(words.Count(len(platform), "OpenShift pod"))
 	warning.Severity, info.Severity = plan.Warning, plan.Info
 	return slices.Concat(d.aboutPods(warning, users), d.aboutPods(info, platform))
 }

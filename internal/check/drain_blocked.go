@@ -73,7 +73,7 @@ func refusesEviction(pod *corev1.Pod, covering []*budget) bool {
 func (d *drain) blockedBy(name string, budgets []*budget, pods []*corev1.Pod, updating bool) []plan.Finding {
 	status := budgets[0].Status
 	finding := plan.Finding{
-		Code:    "drain-blocked",
+		Code:    plan.CodeDrainBlocked,
 		Summary: fmt.Sprintf("The disruption budget %s allows no eviction of %s", name, some(namesOf(pods))),
 		Detail:  fmt.Sprintf("It wants %d healthy pods and has %d.", status.DesiredHealthy, status.CurrentHealthy),
 		Fix:     "Add a replica or loosen the budget.",
@@ -84,7 +84,7 @@ func (d *drain) blockedBy(name string, budgets []*budget, pods []*corev1.Pod, up
 		finding.Summary = fmt.Sprintf("The disruption budgets %s overlap, so %s cannot be evicted", name, some(namesOf(pods)))
 		finding.Detail, finding.Fix = "The API server refuses to evict a pod that has more than one budget.", "Narrow their selectors, or delete all but one."
 	case status.ExpectedPods > status.DesiredHealthy:
-		// While nodes update, a budget is often spent for the moment.
+		// While nodes update, a budget often allows no eviction for a short time.
 		recovers, finding.Fix = updating, "Wait for its other pods to become ready, or repair them."
 	}
 	finding.Detail += " The node stays cordoned, and turns Degraded after an hour. Blocked:"

@@ -54,13 +54,13 @@ type placer struct {
 	eligible map[string][]*host
 }
 
-// homeless finds pods that no other node has room for or may run. Nodes are taken one at a time.
+// homeless finds evicted pods that no other node has room for or may run. It drains the nodes one at a time.
 func (d *drain) homeless() []plan.Finding {
 	if len(d.evicted) == 0 {
 		return nil
 	}
 	p := d.newPlacer()
-	var stranded []*corev1.Pod
+	var pending []*corev1.Pod
 	for _, n := range d.draining {
 		var undo []func()
 		for _, pod := range d.evicted[n.Name] {
@@ -69,7 +69,7 @@ func (d *drain) homeless() []plan.Finding {
 			}
 			needs := loadOf(pod)
 			if h := p.find(pod, needs); h == nil {
-				stranded = append(stranded, pod)
+				pending = append(pending, pod)
 			} else {
 				h.free.add(needs, -1)
 				h.pods = append(h.pods, pod)
@@ -80,7 +80,7 @@ func (d *drain) homeless() []plan.Finding {
 			step()
 		}
 	}
-	return d.bySeverity(stranded, func(count string) plan.Finding {
+	return d.bySeverity(pending, func(count string) plan.Finding {
 		return plan.Finding{
 			Code: plan.CodePodNowhereToGo, Summary: fmt.Sprintf("No other node can take %s during the drain", count),
 			Detail: "Every other node lacks the room, or is ruled out by a selector, a taint or anti-affinity. They stay Pending until their node is back:",
@@ -103,7 +103,7 @@ func (d *drain) newPlacer() *placer {
 		}
 		p.hosts, byName[n.Name] = append(p.hosts, h), h
 	}
-	for _, pod := range d.allPods() {
+	for _, pod := range d.pods {
 		if h := byName[pod.Spec.NodeName]; h != nil && isRunning(pod) {
 			h.free.add(loadOf(pod), -1)
 			h.pods = append(h.pods, pod)
@@ -142,7 +142,7 @@ func (p *placer) find(pod *corev1.Pod, needs load) *host {
 func (h *host) fits(needs load) bool {
 	for name, amount := range needs {
 		if amount > 0 && amount > h.free[name] {
-			return len(h.Status.Allocatable) == 0 // a dump that does not say proves nothing
+			return len(h.Status.Allocatable) == 0 // a dump may lack the node's allocatable resources
 		}
 	}
 	return true
@@ -150,8 +150,8 @@ func (h *host) fits(needs load) bool {
 
 func (h *host) toleratedBy(pod *corev1.Pod) bool {
 	return !slices.ContainsFunc(h.Spec.Taints, func(taint corev1.Taint) bool {
-		passing := strings.HasPrefix(taint.Key, "node.kubernetes.io/") && mco.InFlight(h.Node)
-		return taint.Effect != corev1.TaintEffectPreferNoSchedule && !passing &&
+		temporary := strings.HasPrefix(taint.Key, "node.kubernetes.io/") && mco.InFlight(h.Node)
+		return taint.Effect != corev1.TaintEffectPreferNoSchedule && !temporary &&
 			!schedulinghelper.TolerationsTolerateTaint(klog.Logger{}, pod.Spec.Tolerations, &taint, true)
 	})
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// latentKubeletReboot finds custom pools that still live on worker's kubelet.conf.
-// The controller gives them their own when it next starts, and that one wins.
+// latentKubeletReboot finds custom pools that still use the worker pool's kubelet.conf. When the controller next
+// starts it generates one for the pool itself, which takes precedence and reboots the nodes.
 func latentKubeletReboot(v *view) []plan.Finding {
 	var findings []plan.Finding
 	var restarted *kube.State

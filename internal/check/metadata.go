@@ -17,8 +17,8 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// metadataDependency finds what leans on a cloud's metadata service, which limits
-// its callers. It reads text: nothing here contacts an address.
+// metadataDependency finds what depends on a cloud's metadata service, which limits the rate of its callers. It only
+// reads text, and contacts no address.
 func metadataDependency(v *view) []plan.Finding {
 	findings := v.openStackReboots()
 	for _, p := range v.pools {
@@ -111,26 +111,26 @@ type polling struct {
 
 func findPolling(pieces []piece) []polling {
 	var found []polling
-	for _, asker := range pieces {
-		if !slices.ContainsFunc(metadataHints, func(hint string) bool { return strings.Contains(asker.text, hint) }) {
+	for _, client := range pieces {
+		if !slices.ContainsFunc(metadataHints, func(hint string) bool { return strings.Contains(client.text, hint) }) {
 			continue
 		}
-		code := codeOf(asker.text)
+		code := codeOf(client.text)
 		if !metadataAddress.MatchString(code) {
 			continue
 		}
 		if asksInLoop(code) {
-			found = append(found, polling{[]string{asker.name}, "in a loop"})
+			found = append(found, polling{[]string{client.name}, "in a loop"})
 			continue
 		}
 		for _, runner := range pieces {
-			runs := runner.name == asker.name && fetcher.MatchString(code) ||
-				runner.name != asker.name && asker.isFile() && mentions(runner.text, asker.name)
+			runs := runner.name == client.name && fetcher.MatchString(code) ||
+				runner.name != client.name && client.isFile() && mentions(runner.text, client.name)
 			if !runs {
 				continue
 			}
 			if by, how := repeater(runner, pieces); how != "" {
-				found = append(found, polling{[]string{asker.name, runner.name, by}, how})
+				found = append(found, polling{[]string{client.name, runner.name, by}, how})
 				break
 			}
 		}

@@ -20,7 +20,7 @@ import (
 func operatorConfigEdited(v *view) []plan.Finding {
 	var findings []plan.Finding
 	for _, change := range v.Plan.Changes {
-		// An admin may make a pool's tuned arguments ahead, and tend them while the operator does not.
+		// An admin may create a pool's 50-nto config in advance, and maintain it as long as the operator does not.
 		if pool, tuned := strings.CutPrefix(change.Ref.Name, tuning.ConfigName("")); tuned && kube.MachineConfigs.Is(change.Ref) {
 			findings = append(findings, v.tunedArgumentsEdited(change, pool)...)
 			continue

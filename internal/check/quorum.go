@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/plan"
@@ -35,7 +33,7 @@ func quorumAtRisk(v *view) []plan.Finding {
 
 func (v *view) quorumBesideSick(members, rebooting []*node, spare int) []plan.Finding {
 	etcd := kube.EtcdReadiness(v.Before)
-	var sick []*node
+	var unhealthy []*node
 	var why []string
 	for _, n := range members {
 		ready, known := etcd[n.Name]
@@ -49,14 +47,14 @@ func (v *view) quorumBesideSick(members, rebooting []*node, spare int) []plan.Fi
 		default:
 			continue
 		}
-		sick = append(sick, n)
+		unhealthy = append(unhealthy, n)
 	}
 	atRisk := filter(rebooting, func(n *node) bool {
-		return len(filter(sick, func(other *node) bool { return other != n })) >= spare
+		return len(filter(unhealthy, func(other *node) bool { return other != n })) >= spare
 	})
 	moved := filter(atRisk, (*node).moved)
 	// The operator itself waits for a node that it is updating.
-	if len(atRisk) == 0 || len(moved) == 0 && !slices.ContainsFunc(sick, func(n *node) bool { return !mco.InFlight(n.Node) }) {
+	if len(atRisk) == 0 || len(moved) == 0 && !slices.ContainsFunc(unhealthy, func(n *node) bool { return !mco.InFlight(n.Node) }) {
 		return nil
 	}
 	return []plan.Finding{{
@@ -85,11 +83,4 @@ func (v *view) quorumTooManyAtOnce(rebooting []*node, spare int) []plan.Finding 
 		Detail:  fmt.Sprintf("etcd can spare %d. Without a quorum the API server stops, and the rollout with it.", spare),
 		Fix:     "Set the pool's max_unavailable to 1.",
 	}, masters)}
-}
-
-func (v *view) allPods() []*corev1.Pod {
-	if v.pods == nil {
-		v.pods = kube.Pods.List(v.Before)
-	}
-	return v.pods
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/manifest"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/internal/testutil/recorded"
 	"github.com/poolform/poolform/plan"
 )
@@ -66,10 +67,7 @@ func TestProductionManifestsRaiseOnlyWhatIsTrueOfThem(t *testing.T) {
 		"51-worker-rh-registry-trust.yaml": "generated-file-replaced",
 	}
 	state := readRecorded(t, "clusters", "4.20-plain")
-	files, _ := filepath.Glob(recorded.Path(t, "field", "*", "*.yaml"))
-	if len(files) == 0 {
-		t.Fatal("no manifests")
-	}
+	files := fixture.Glob(t, recorded.Path(t, "field", "*", "*.yaml"))
 	for _, file := range files {
 		desired, err := manifest.Read(manifest.Options{Paths: []string{file}})
 		if err != nil {

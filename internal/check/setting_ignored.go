@@ -17,7 +17,7 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// settingIgnored finds keys that the operator drops without a word.
+// settingIgnored finds keys that the operator drops without reporting it.
 func settingIgnored(v *view) []plan.Finding {
 	var findings []plan.Finding
 	for _, kc := range kube.KubeletConfigs.List(v.After) {

@@ -15,8 +15,8 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// settingLost follows each KubeletConfig and ContainerRuntimeConfig from what it
-// declares to what is generated, rendered and observed, and names the link that broke.
+// settingLost follows each KubeletConfig and ContainerRuntimeConfig through the generated config and the rendered
+// config to what the nodes report. It names the step at which a setting was lost.
 func settingLost(v *view) []plan.Finding {
 	earlier := generate.Links(v.Before)
 	return slices.Concat(v.lostInController(), v.lostInGeneration(earlier), v.lostInRender(earlier), v.lostOnNodes(earlier))
@@ -147,7 +147,7 @@ func (v *view) lostOnNodes(earlier []generate.Link) []plan.Finding {
 		if link.Broken() || settings["maxPods"] == "" && settings["podsPerCore"] == "" {
 			continue
 		}
-		var astray []*node
+		var mismatched []*node
 		var detail string
 		supplies := map[*mcfgv1.MachineConfig]bool{}
 		for _, n := range v.nodes {
@@ -160,14 +160,14 @@ func (v *view) lostOnNodes(earlier []generate.Link) []plan.Finding {
 				continue
 			}
 			if want := v.kubeletOf(running).podCapacity(n); want != 0 && want != has {
-				astray = append(astray, n)
+				mismatched = append(mismatched, n)
 				detail = cmp.Or(detail, fmt.Sprintf("%s gives %s room for %d pods, but it reports %d.", running.Name, n.Name, want, has))
 			}
 		}
-		if len(astray) > 0 {
-			finding := lostSetting(link.Ref, toObserved, "has not taken effect on "+some(namesOf(astray)), detail,
+		if len(mismatched) > 0 {
+			finding := lostSetting(link.Ref, toObserved, "has not taken effect on "+some(namesOf(mismatched)), detail,
 				"On the node, compare /etc/kubernetes/kubelet.conf with the kubelet's flags and drop-ins, and restart the kubelet.")
-			finding.Nodes, finding.Pools, finding.Source = namesOf(astray), []string{link.Pool}, v.source(link.Ref, fieldPart("spec.kubeletConfig.maxPods"))
+			finding.Nodes, finding.Pools, finding.Source = namesOf(mismatched), []string{link.Pool}, v.source(link.Ref, fieldPart("spec.kubeletConfig.maxPods"))
 			findings = append(findings, finding)
 		}
 	}

@@ -36,9 +36,9 @@ func poolStalled(v *view) []plan.Finding {
 		}
 		if len(down) >= limit {
 			finding.Summary = fmt.Sprintf("The rollout in pool %s will stall while %s", p.Name, some(why))
-			// A Degraded node is no reason to stop a plan: the plan may be its cure.
-			sound := filter(down, func(n *node) bool { return !mco.Degraded(n.Node) })
-			finding.Severity = errorIf(len(sound) >= limit && slices.ContainsFunc(due, (*node).moved))
+			// A Degraded node is no reason to stop a plan, because the plan may repair it.
+			notDegraded := filter(down, func(n *node) bool { return !mco.Degraded(n.Node) })
+			finding.Severity = errorIf(len(notDegraded) >= limit && slices.ContainsFunc(due, (*node).moved))
 		}
 		findings = append(findings, finding)
 	}

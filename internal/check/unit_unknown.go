@@ -63,7 +63,7 @@ func (v *view) hasUnit(p *pool, name string) bool {
 		return slices.Contains(hostUnits, name) || p.suppliers["/etc/systemd/system/"+name] != nil ||
 			slices.ContainsFunc(p.sources, func(source *mcfgv1.MachineConfig) bool {
 				unit := v.unit(source, name)
-				// What the operator's templates name, the host has.
+				// A unit that the operator's templates name exists on the host.
 				return unit != nil && (ptr.Deref(unit.Contents, "") != "" || mco.MadeByOperator(source))
 			})
 	})

@@ -28,7 +28,6 @@ type view struct {
 	files         map[*mcfgv1.MachineConfig]map[string]*ignition.File
 	texts         map[*ignition.File]string
 	kubelets      map[*mcfgv1.MachineConfig]kubeletSettings
-	pods          []*corev1.Pod
 }
 
 // node is a node as it stands, with its outcome.
@@ -54,9 +53,6 @@ func newView(in Input) *view {
 		Input: in, before: in.Model, changes: map[plan.Ref]*plan.Change{}, links: generate.Links(in.After),
 		files: map[*mcfgv1.MachineConfig]map[string]*ignition.File{}, texts: map[*ignition.File]string{},
 		kubelets: map[*mcfgv1.MachineConfig]kubeletSettings{}, mergedBy: map[string][]*pool{},
-	}
-	if v.before == nil {
-		v.before = mco.NewModel(in.Before)
 	}
 	v.after = v.before.With(in.After)
 	for i := range in.Plan.Changes {
@@ -197,10 +193,8 @@ func (v *view) poolsOf(mc *mcfgv1.MachineConfig) []*pool { return v.mergedBy[mc.
 
 // source returns the line that declares a part of an object, if the input does.
 func (v *view) source(ref plan.Ref, part plan.Part) plan.Source {
-	if v.Origin != nil {
-		if origin := v.Origin(ref, part); origin.Source != (plan.Source{}) {
-			return origin.Source
-		}
+	if origin := v.Origin(ref, part); origin.Source != (plan.Source{}) {
+		return origin.Source
 	}
 	if change := v.changes[ref]; change != nil {
 		return change.Origin.Source
@@ -231,7 +225,7 @@ func fieldPart(path string) plan.Part { return plan.Part{Kind: plan.PartField, N
 // due reports whether the node has an update ahead of it or under way.
 func (n *node) due() bool { return n.outcome.Action != plan.Unchanged }
 
-// moved reports whether applying the plan sets the node going.
+// moved reports whether applying the plan makes the node start an update.
 func (n *node) moved() bool { return n.due() && n.outcome.Caused && !n.outcome.Deferred }
 
 func (n *node) reboots() bool { return n.outcome.Action == plan.Reboot }

@@ -1,7 +1,7 @@
-// Package diff turns two versions of an object into differences that a person
-// can read: files decoded, noise left out and secrets withheld. Its entry point
-// is [Objects]. It describes and never judges: what a difference costs a node
-// is the business of package mco.
+// Package diff turns two versions of an object into differences that a person can read. It decodes files, leaves out
+// bookkeeping and withholds secrets.
+//
+// Start at [Objects]. What a difference costs a node is decided in package mco.
 package diff
 
 import (

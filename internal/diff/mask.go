@@ -17,8 +17,8 @@ import (
 // Withheld stands where a sensitive value was.
 const Withheld = "(sensitive)"
 
-// shortestValue is the length below which a value is hidden only where it stands
-// alone: hiding every "1" would garble a report. Its own part is withheld all the same.
+// shortestValue is the length below which a value is hidden only where it stands alone, because hiding every "1"
+// would garble a report. The part that holds the value is still withheld.
 const shortestValue = 4
 
 // Mask knows what must not be shown, beyond what is secret by its form. The zero value knows nothing.

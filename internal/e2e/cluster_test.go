@@ -63,7 +63,7 @@ func TestTheExampleClusterIsUpToDate(t *testing.T) {
 	}
 	contents := func(dir string) map[string]string {
 		files := map[string]string{}
-		for _, path := range glob(t, filepath.Join(dir, "*.json")) {
+		for _, path := range fixture.Glob(t, filepath.Join(dir, "*.json")) {
 			files[filepath.Base(path)] = string(must(os.ReadFile(path))(t))
 		}
 		return files

@@ -7,11 +7,13 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/poolform/poolform/internal/testutil/fixture"
 )
 
 // TestIncidentExamplesSayWhatPoolformSays runs the command on the first line of each output.txt.
 func TestIncidentExamplesSayWhatPoolformSays(t *testing.T) {
-	files := must(filepath.Glob(filepath.Join(repository, "examples", "incidents", "*", "output.txt")))(t)
+	files := fixture.Glob(t, filepath.Join(repository, "examples", "incidents", "*", "output.txt"))
 	if len(files) != 5 {
 		t.Fatalf("there are %d examples", len(files))
 	}

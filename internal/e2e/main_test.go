@@ -51,16 +51,6 @@ func must[T any](value T, err error) func(testing.TB) T {
 	}
 }
 
-// glob returns the files that match a pattern, and fails the test if there are none.
-func glob(t testing.TB, pattern string) []string {
-	t.Helper()
-	files := must(filepath.Glob(pattern))(t)
-	if len(files) == 0 {
-		t.Fatalf("no file matches %s", pattern)
-	}
-	return files
-}
-
 func write(t testing.TB, path string, contents []byte) string {
 	t.Helper()
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {

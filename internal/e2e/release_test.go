@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/poolform/poolform/internal/sandbox/sandboxtest"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 )
 
 func TestTheReleaseArchivePlansWithABuiltInModuleOutsideTheCheckout(t *testing.T) {
@@ -41,7 +42,7 @@ module "sysctl" {
 
 func TestTheReleaseWorkflowTakesOnlyTheTagOfThisVersion(t *testing.T) {
 	workflows := filepath.Join(repository, ".github", "workflows")
-	succeeds(t, t.TempDir(), "actionlint "+strings.Join(glob(t, filepath.Join(workflows, "*.yml")), " "))
+	succeeds(t, t.TempDir(), "actionlint "+strings.Join(fixture.Glob(t, filepath.Join(workflows, "*.yml")), " "))
 
 	steps := readYAML[workflow](t, filepath.Join(workflows, "release.yml")).Jobs["release"].Steps
 	check := steps[slices.IndexFunc(steps, func(step workflowStep) bool { return step.Run != "" })].Run

@@ -42,7 +42,7 @@ import (
 //	reboots [NODE=COUNT]...   once all is quiet, exactly these nodes have rebooted
 //	paused [POOL]...          exactly these pools are paused
 func TestScripts(t *testing.T) {
-	for _, file := range glob(t, "testdata/*.txtar") {
+	for _, file := range fixture.Glob(t, "testdata/*.txtar") {
 		t.Run(strings.TrimSuffix(filepath.Base(file), ".txtar"), func(t *testing.T) {
 			s := &script{t: t}
 			testscript.RunT(inPlace{t}, testscript.Params{

@@ -75,14 +75,14 @@ func (it *item) containerRuntime() *block {
 }
 
 func (it *item) registryMirror() *block {
-	b, path := it.head(schema.RegistryMirror), "spec.imageDigestMirrors"
-	switch it.source.Kind {
-	case kube.TagMirrorSets.KindInfo:
-		path = "spec.imageTagMirrors"
-		b.set("type", `"tag"`)
-	case kube.ContentSourcePolicies.KindInfo:
-		path = "spec.repositoryDigestMirrors"
-		b.set("type", `"icsp"`)
+	b, path := it.head(schema.RegistryMirror), ""
+	for name, mirrors := range schema.MirrorTypes {
+		if mirrors.Kind != it.source.Kind {
+			continue
+		}
+		if path = "spec." + mirrors.List; name != "digest" {
+			b.set("type", quote(name))
+		}
 	}
 	for _, entry := range it.entries(it.rest, path) {
 		policy := take(entry, "mirrorSourcePolicy")
@@ -158,7 +158,8 @@ func (it *item) actions(b *block, entry jsonobj.Map) {
 	}
 }
 
-// tuningProfile keeps each profile's text as it is: in other words it would be a change to every node that has it.
+// tuningProfile keeps each profile's text unchanged, because any other text would be a change to every node that
+// runs it.
 func (it *item) tuningProfile() *block {
 	b := it.head(schema.TuningProfile)
 	for _, profile := range it.entries(it.rest, "spec.profile") {

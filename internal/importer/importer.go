@@ -1,8 +1,8 @@
-// Package importer writes HCL for objects that exist: those of a cluster
-// ([FromState]) or of manifests ([FromManifests]). [Tree.Write] puts it on disk.
+// Package importer writes HCL for the objects of a cluster or of plain manifests. Start at [FromState] or
+// [FromManifests]. [Tree.Write] puts the result on disk.
 //
-// It follows package schema backwards and never writes a manifest block. An
-// object that typed blocks cannot hold exactly is left out, with a notice.
+// It uses package schema to map JSON paths back to arguments, and never writes a manifest block. An object that
+// typed blocks cannot hold exactly is left out, with a notice.
 package importer
 
 import (
@@ -222,7 +222,8 @@ func (m *importer) blockText(it *item, t topic) []byte {
 	return b.format()
 }
 
-// admins reports whether an object is the admins' to manage, and says why not where that is news.
+// admins reports whether an object is one that admins manage. If it is not and the user might expect otherwise, it
+// adds a notice.
 func (m *importer) admins(o *kube.Object) bool {
 	name, holder := o.Meta.GetName(), changeset.HolderOf(o, m.name)
 	config := kube.MachineConfigs.Of(o)
@@ -275,7 +276,7 @@ func (m *importer) noteTheRest() {
 type item struct {
 	*importer
 	source *kube.Object
-	// rest is what no argument stands for yet. Writing one takes its value out.
+	// rest holds the fields that no argument covers yet. Writing an argument removes its field.
 	rest jsonobj.Map
 	// refs are the objects that the block makes, and roles their roles, if they are MachineConfigs.
 	refs  []plan.Ref

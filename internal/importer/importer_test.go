@@ -60,7 +60,7 @@ func written(t *testing.T, tree *importer.Tree) string {
 	if differences, err := tree.Verify(dir); err != nil || len(differences) > 0 {
 		t.Fatalf("reading it back: %v, %v\n%s", differences, err, allHCL(dir))
 	}
-	for _, name := range must(filepath.Glob(filepath.Join(dir, "*.hcl"))) {
+	for _, name := range fixture.Glob(t, filepath.Join(dir, "*.hcl")) {
 		if text := must(os.ReadFile(name)); string(must(hcl.Format(name, text))) != string(text) {
 			t.Errorf("%s is not formatted", name)
 		}
@@ -70,7 +70,7 @@ func written(t *testing.T, tree *importer.Tree) string {
 
 func allHCL(dir string) string {
 	var all strings.Builder
-	for _, name := range must(filepath.Glob(filepath.Join(dir, "*.hcl"))) {
+	for _, name := range fixture.Glob(t, filepath.Join(dir, "*.hcl")) {
 		all.WriteString("-- " + filepath.Base(name) + " --\n" + string(must(os.ReadFile(name))))
 	}
 	return all.String()

@@ -273,8 +273,8 @@ func (it *item) contents(b *block, name string, data []byte, sensitive bool) {
 
 // takeLabel gives the block a label that no other of its type has.
 func (it *item) takeLabel(kind, name string) {
-	stem := cmp.Or(strings.TrimLeft(slug(name), "0123456789-"), "config")
-	candidates := []string{stem, "config-" + slug(name)}
+	stem := cmp.Or(strings.TrimLeft(schema.Slug(name), "0123456789-"), "config")
+	candidates := []string{stem, "config-" + schema.Slug(name)}
 	for n := 2; ; n++ {
 		if at := slices.IndexFunc(candidates, func(label string) bool { return !it.labels[kind+"."+label] }); at >= 0 {
 			it.label = candidates[at]

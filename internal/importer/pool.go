@@ -67,7 +67,7 @@ func (it *item) leavePause() {
 	}
 }
 
-// keepAdminsKeys drops what a built-in pool is born with.
+// keepAdminsKeys removes the fields that a built-in pool has from its installation.
 func (it *item) keepAdminsKeys() {
 	for _, path := range []string{"spec.nodeSelector", "spec.machineConfigSelector", "spec.osImageStream", "metadata.annotations"} {
 		take(it.rest, path)
@@ -79,8 +79,8 @@ func (it *item) keepAdminsKeys() {
 	}
 }
 
-// poolLabels writes a custom pool's labels. A pool block adds the label own, so
-// where that would let an object select the pool which does not now, it says not to.
+// poolLabels writes a custom pool's labels. A pool block adds the label own by default. If that would make an object
+// select the pool that does not select it now, the block turns the label off.
 func (it *item) poolLabels(b *block, own string) {
 	switch value, has := it.source.Meta.GetLabels()[own]; {
 	case has && value == "":

@@ -14,6 +14,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"golang.org/x/text/unicode/norm"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/poolform/poolform/internal/schema"
 )
 
 // expression is HCL source. Its later lines are indented as if it began in column one.
@@ -180,19 +182,13 @@ func long(data []byte) bool {
 }
 
 var (
-	notInSlug     = regexp.MustCompile(`[^a-z0-9]+`)
 	notInFileName = regexp.MustCompile(`[^A-Za-z0-9._@+-]+`)
 	deviceName    = regexp.MustCompile(`(?i)^(con|prn|aux|nul|com\d|lpt\d)(\.|$)`) // on Windows
 )
 
-// slug gives text as the language writes it into an object's name.
-func slug(text string) string {
-	return strings.Trim(notInSlug.ReplaceAllString(strings.ToLower(text), "-"), "-")
-}
-
 // NameFor suggests a configuration's name from that of its folder.
 func NameFor(folder string) string {
-	if name := slug(folder); validName(name) {
+	if name := schema.Slug(folder); validName(name) {
 		return name
 	}
 	return "imported"

@@ -19,7 +19,7 @@ type Contents struct {
 	Undo *Undo `json:"undo,omitempty"`
 	// Behind has, by operator, the kube.Progress.Key of what it was already behind with before the work began.
 	Behind map[string]string `json:"behind,omitempty"`
-	// Sensitive and Allow carry the configuration's over to release and rollback, which do not read it.
+	// Sensitive and Allow are copied from the configuration, because release and rollback do not read it.
 	Sensitive []string `json:"sensitive,omitempty"`
 	Allow     []string `json:"allow,omitempty"`
 }

@@ -77,7 +77,7 @@ type Pool struct {
 	Hold bool `json:"hold,omitempty"`
 	// Operation is the last command that set out to move it.
 	Operation Operation `json:"operation,omitempty"`
-	// Input names the input whose rollout this is: see resolve.InputNames.
+	// Input names the input that began this rollout: see changeset.InputNames.
 	Input []string `json:"input,omitempty"`
 	// Gates are those that its rollout was begun with, and UndoGates those of its rollback.
 	Gates     Gates `json:"gates,omitzero"`
@@ -144,7 +144,8 @@ type Unreviewed struct {
 type Node struct {
 	UID  string `json:"uid,omitempty"`
 	Pool string `json:"pool,omitempty"`
-	// Config is the rendered config that it ran. The gates ask of it no more than the Address and the Etcd pod that it had.
+	// Config is the rendered config that the node ran. The gates require an address and a ready etcd pod only if
+	// Address and Etcd say that it had them.
 	Config  string `json:"config,omitempty"`
 	Address bool   `json:"address,omitempty"`
 	Etcd    bool   `json:"etcd,omitempty"`

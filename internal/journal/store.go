@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	// Name is the head's, and begins the names of the parts.
+	// Name is the name of the head ConfigMap, and the prefix of the names of the Secrets.
 	Name = "poolform-journal"
 	// Label is on the head and on the parts.
 	Label = "poolform.io/journal"
@@ -238,7 +238,8 @@ func sameHead(a, b *corev1.ConfigMap) bool {
 	return a.Data[headKey] == b.Data[headKey] && bytes.Equal(a.BinaryData[progressKey], b.BinaryData[progressKey])
 }
 
-// resolveDoubt finds out whether a save that was interrupted took effect, so that the next one does not take it for another run's.
+// resolveDoubt finds out whether an interrupted save took effect, so that the next save does not mistake it for
+// another run's.
 func (s *Store) resolveDoubt(ctx context.Context) error {
 	if s.doubtful == nil {
 		return nil

@@ -1,6 +1,9 @@
-// Package tree edits API objects as decoded JSON. It is for the places where a
+// Package jsonobj edits API objects as decoded JSON. It is for the places where a
 // Go type would lose something: a field that the type lacks, or the difference
-// between a zero value and none. Start at [Decode].
+// between a zero value and none.
+//
+// Start at [Decode], which gives a [Map]. An [Object] is a Map that is about to
+// be written to a cluster: see [Rebase], [Revert] and [Patch].
 package jsonobj
 
 import (
@@ -93,11 +96,15 @@ func StringAt(value Value, path ...string) string {
 
 // Set puts value at path, making objects on the way. A nil value removes what is there.
 func Set(m Map, value Value, path ...string) {
-	last := len(path) - 1
-	if value == nil {
+	if last := len(path) - 1; value == nil {
 		delete(MapAt(m, path[:last]...), path[last])
-		return
+	} else {
+		put(m, value, path)
 	}
+}
+
+func put(m Map, value Value, path []string) {
+	last := len(path) - 1
 	for _, key := range path[:last] {
 		next, ok := m[key].(Map)
 		if !ok || next == nil {

@@ -6,19 +6,20 @@ import (
 	"reflect"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 )
 
-// Object is a decoded API object. Functions never change the ones they are given; methods do.
-type Object map[string]any
+// Object is a whole API object, or a merge patch for one. Nil stands for an object that
+// does not exist. Functions never change the Objects that they are given, but methods do.
+type Object Map
 
 // DecodeObject reads an object. No input gives nil.
 func DecodeObject(raw []byte) (Object, error) {
 	if len(raw) == 0 {
 		return nil, nil
 	}
-	var o map[string]any
+	var o Map
 	err := kjson.Unmarshal(raw, &o)
 	return o, err
 }
@@ -28,32 +29,17 @@ func (o Object) JSON() json.RawMessage {
 	if o == nil {
 		return nil
 	}
-	raw, _ := json.Marshal(o) // it holds only what was decoded, strings and booleans
-	return raw
+	return Encode(o)
 }
 
 // Get returns the value at a path, or nil.
-func (o Object) Get(path ...string) any {
-	value, _, _ := unstructured.NestedFieldNoCopy(o, path...)
-	return value
-}
+func (o Object) Get(path ...string) Value { return Get(Map(o), path...) }
 
-// Set puts a value at a path, making the objects on the way. Nil is kept: in a patch it removes the key.
-func (o Object) Set(value any, path ...string) {
-	at := map[string]any(o)
-	for _, key := range path[:len(path)-1] {
-		next, ok := at[key].(map[string]any)
-		if !ok {
-			next = map[string]any{}
-			at[key] = next
-		}
-		at = next
-	}
-	at[path[len(path)-1]] = value
-}
+// Set puts a value at a path. Unlike the function [Set], it stores nil as null, which in a patch removes the key.
+func (o Object) Set(value Value, path ...string) { put(o, value, path) }
 
 // Remove takes away the value at a path.
-func (o Object) Remove(path ...string) { unstructured.RemoveNestedField(o, path...) }
+func (o Object) Remove(path ...string) { Set(o, nil, path...) }
 
 // Strip leaves only what a writer decides: no status, and none of the metadata that servers and controllers keep.
 func (o Object) Strip() Object {
@@ -65,7 +51,7 @@ func (o Object) Strip() Object {
 		o.Remove("metadata", key)
 	}
 	for _, key := range []string{"labels", "annotations"} {
-		if entries, _ := o.Get("metadata", key).(map[string]any); len(entries) == 0 {
+		if entries, _ := o.Get("metadata", key).(Map); len(entries) == 0 {
 			o.Remove("metadata", key)
 		}
 	}
@@ -82,10 +68,10 @@ func Rebase(before, after, live Object) Object {
 }
 
 // mergeKeys returns live with each key of before and after set to what merge makes of the three values.
-func mergeKeys(before, after, live map[string]any, merge func(before, after, live any) any) map[string]any {
-	result := make(map[string]any, len(live))
+func mergeKeys(before, after, live Map, merge func(before, after, live Value) Value) Map {
+	result := make(Map, len(live))
 	maps.Copy(result, live)
-	for _, side := range []map[string]any{before, after} {
+	for _, side := range []Map{before, after} {
 		for key := range side {
 			if value := merge(before[key], after[key], live[key]); value != nil {
 				result[key] = value
@@ -97,7 +83,7 @@ func mergeKeys(before, after, live map[string]any, merge func(before, after, liv
 	return result
 }
 
-func rebase(before, after, live any) any {
+func rebase(before, after, live Value) Value {
 	switch {
 	case reflect.DeepEqual(before, after):
 		return live
@@ -105,16 +91,16 @@ func rebase(before, after, live any) any {
 		return after
 	}
 	switch live := live.(type) {
-	case map[string]any:
-		was, _ := before.(map[string]any)
-		if is, ok := after.(map[string]any); ok || after == nil {
+	case Map:
+		was, _ := before.(Map)
+		if is, ok := after.(Map); ok || after == nil {
 			if merged := mergeKeys(was, is, live, rebase); ok || len(merged) > 0 {
 				return merged
 			}
 		}
-	case []any:
-		was, _ := before.([]any)
-		if is, ok := after.([]any); (ok || after == nil) && keyed(was) && keyed(is) && keyed(live) {
+	case List:
+		was, _ := before.(List)
+		if is, ok := after.(List); (ok || after == nil) && keyed(was) && keyed(is) && keyed(live) {
 			if merged := rebaseList(was, is, live); len(merged) > 0 {
 				return merged
 			}
@@ -123,8 +109,8 @@ func rebase(before, after, live any) any {
 	return after
 }
 
-func keyOf(entry any) string {
-	fields, _ := entry.(map[string]any)
+func keyOf(entry Value) string {
+	fields, _ := entry.(Map)
 	if path, ok := fields["path"].(string); ok {
 		return path
 	}
@@ -132,20 +118,20 @@ func keyOf(entry any) string {
 	return name
 }
 
-func keyed(list []any) bool {
-	return !slices.ContainsFunc(list, func(entry any) bool { return keyOf(entry) == "" })
+func keyed(list List) bool {
+	return !slices.ContainsFunc(list, func(entry Value) bool { return keyOf(entry) == "" })
 }
 
-func rebaseList(before, after, live []any) []any {
-	index := func(list []any) map[string]any {
-		entries := make(map[string]any, len(list))
+func rebaseList(before, after, live List) List {
+	index := func(list List) Map {
+		entries := make(Map, len(list))
 		for _, entry := range list {
 			entries[keyOf(entry)] = entry
 		}
 		return entries
 	}
 	was, is, now := index(before), index(after), index(live)
-	var result []any
+	var result List
 	seen := map[string]bool{}
 	for _, entry := range slices.Concat(live, after) {
 		key := keyOf(entry)
@@ -161,24 +147,12 @@ func rebaseList(before, after, live []any) []any {
 }
 
 // Patch returns the JSON merge patch that turns from into to.
-func Patch(from, to Object) Object {
-	patch := Object{}
-	for key := range from {
-		if _, kept := to[key]; !kept {
-			patch[key] = nil
-		}
+func Patch(from, to Object) (Object, error) {
+	patch, err := jsonpatch.CreateMergePatch(from.JSON(), to.JSON())
+	if err != nil {
+		return nil, err
 	}
-	for key, value := range to {
-		if reflect.DeepEqual(from[key], value) {
-			continue
-		}
-		was, wasObject := from[key].(map[string]any)
-		if is, isObject := value.(map[string]any); wasObject && isObject {
-			value = map[string]any(Patch(was, is))
-		}
-		patch[key] = value
-	}
-	return patch
+	return DecodeObject(patch)
 }
 
 // Revert returns live with the change from before to after taken back, wherever live still has what that change left.
@@ -186,20 +160,20 @@ func Revert(before, after, live Object) Object {
 	return mergeKeys(before, after, live, revert)
 }
 
-func revert(before, after, live any) any {
+func revert(before, after, live Value) Value {
 	switch {
 	case reflect.DeepEqual(before, after):
 		return live
 	case reflect.DeepEqual(after, live):
 		return before
 	}
-	if was, is, now, ok := allOf[map[string]any](before, after, live); ok {
+	if was, is, now, ok := allOf[Map](before, after, live); ok {
 		if merged := mergeKeys(was, is, now, revert); len(merged) > 0 {
 			return merged
 		}
 		return nil
 	}
-	if was, is, now, ok := allOf[[]any](before, after, live); ok && keyed(was) && keyed(is) && keyed(now) {
+	if was, is, now, ok := allOf[List](before, after, live); ok && keyed(was) && keyed(is) && keyed(now) {
 		if merged := rebaseList(is, now, was); len(merged) > 0 { // the later change, made to the list as it was
 			return merged
 		}
@@ -209,7 +183,7 @@ func revert(before, after, live any) any {
 }
 
 // allOf reports whether each of three values is a T or absent.
-func allOf[T any](a, b, c any) (x, y, z T, ok bool) {
+func allOf[T Map | List](a, b, c Value) (x, y, z T, ok bool) {
 	x, isX := a.(T)
 	y, isY := b.(T)
 	z, isZ := c.(T)
@@ -219,11 +193,11 @@ func allOf[T any](a, b, c any) (x, y, z T, ok bool) {
 // Differing lists the dotted paths at which two objects have other values.
 func Differing(a, b Object) []string { return differingPaths("", a, b) }
 
-func differingPaths(prefix string, a, b map[string]any) (paths []string) {
+func differingPaths(prefix string, a, b Map) (paths []string) {
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
 	for _, key := range slices.Compact(slices.Sorted(slices.Values(keys))) {
-		x, xIsObject := a[key].(map[string]any)
-		y, yIsObject := b[key].(map[string]any)
+		x, xIsObject := a[key].(Map)
+		y, yIsObject := b[key].(Map)
 		switch {
 		case (xIsObject || a[key] == nil) && (yIsObject || b[key] == nil):
 			paths = append(paths, differingPaths(prefix+key+".", x, y)...)
@@ -235,10 +209,10 @@ func differingPaths(prefix string, a, b map[string]any) (paths []string) {
 }
 
 // sameEntries reports whether two lists of keyed entries differ only in their order.
-func sameEntries(a, b any) bool {
-	x, _ := a.([]any)
-	y, _ := b.([]any)
-	return len(x) > 0 && len(x) == len(y) && keyed(x) && !slices.ContainsFunc(x, func(entry any) bool {
-		return !slices.ContainsFunc(y, func(other any) bool { return reflect.DeepEqual(entry, other) })
+func sameEntries(a, b Value) bool {
+	x, _ := a.(List)
+	y, _ := b.(List)
+	return len(x) > 0 && len(x) == len(y) && keyed(x) && !slices.ContainsFunc(x, func(entry Value) bool {
+		return !slices.ContainsFunc(y, func(other Value) bool { return reflect.DeepEqual(entry, other) })
 	})
 }

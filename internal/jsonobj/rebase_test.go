@@ -37,8 +37,8 @@ func TestRebaseMakesOnlyItsOwnChange(t *testing.T) {
 }
 
 func TestAPatchNamesOnlyWhatChanges(t *testing.T) {
-	got := Patch(decoded(t, `{"m":{"same":1,"gone":1,"edited":1},"s":1}`), decoded(t, `{"m":{"same":1,"edited":2,"new":[1]},"s":1}`))
-	if want := `{"m":{"edited":2,"gone":null,"new":[1]}}`; string(got.JSON()) != want {
+	got, err := Patch(decoded(t, `{"m":{"same":1,"gone":1,"edited":1},"s":1}`), decoded(t, `{"m":{"same":1,"edited":2,"new":[9007199254740993]},"s":1}`))
+	if want := `{"m":{"edited":2,"gone":null,"new":[9007199254740993]}}`; err != nil || string(got.JSON()) != want {
 		t.Errorf("got %s, want %s", got.JSON(), want)
 	}
 }

@@ -20,6 +20,8 @@ const (
 	// ReleasedLabel is on a node while the admission policy lets it be sent to
 	// the rendered config whose name ends in the label's value.
 	ReleasedLabel = "poolform.io/released-to"
+	// RetiringLabel is on no node. A pool that is being deleted selects it, so that its nodes leave first.
+	RetiringLabel = "poolform.io/retiring-pool"
 	// MarkerLabel is on the empty MachineConfigs that apply creates to learn when a pool has rendered all earlier writes.
 	MarkerLabel = "poolform.io/marker"
 )

@@ -1,28 +1,25 @@
-// Package client is a thin and patient JSON client for the API server.
+// Package kubeclient talks to the API server, and rides out its outages.
 //
-// Start at [New]. A [Client] retries what is worth retrying (429, 5xx, dropped
-// connections, an API server that is away) for as long as its patience lasts.
-// A [Mirror] keeps a current copy of chosen objects. Failures that the server
-// reports are apimachinery's, so errors.IsNotFound and its kin apply.
-//
-// It does not retry conflicts: only the caller knows how to redo its edit.
+// Start at [New]. A [Client] sends requests with client-go's REST client, and
+// keeps objects as JSON so that no unknown field is lost. It retries 429, 5xx
+// and dropped connections until its retry timeout. It does not retry conflicts,
+// because only the caller knows how to redo its edit. A [Cache] keeps a current
+// copy of chosen objects. errors.IsNotFound and the like apply to its errors.
 package kubeclient
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
@@ -127,48 +124,21 @@ func (c *Client) send(ctx context.Context, request Request) (io.ReadCloser, erro
 	return answer, c.login.note(err, time.Now())
 }
 
-func (c *Client) sendVia(ctx context.Context, via *http.Client, request Request) (io.ReadCloser, error) {
-	address := *c.server
-	address.Path = strings.TrimSuffix(address.Path, "/") + request.Path
-	address.RawQuery = request.Query.Encode()
-	call, err := http.NewRequestWithContext(ctx, request.Method, address.String(), bytes.NewReader(request.Body))
-	if err != nil {
-		return nil, err
+func (c *Client) sendVia(ctx context.Context, via *rest.RESTClient, request Request) (io.ReadCloser, error) {
+	// client-go's own retries would hide that the answer to a write was lost.
+	call := via.Verb(cmp.Or(request.Method, http.MethodGet)).AbsPath(request.Path).MaxRetries(0).
+		SetHeader("Accept", cmp.Or(request.Accept, jsonType))
+	for name := range request.Query {
+		call.Param(name, request.Query.Get(name))
 	}
-	call.Header.Set("Accept", orJSON(request.Accept))
 	if request.Body != nil {
-		call.Header.Set("Content-Type", orJSON(request.ContentType))
+		call.SetHeader("Content-Type", cmp.Or(request.ContentType, jsonType)).Body(request.Body)
 	}
-	answer, err := via.Do(call)
-	if err != nil {
-		return nil, err
+	answer, err := call.Stream(ctx)
+	if apierrors.IsUnexpectedServerError(err) { // a proxy has answered, and its web page makes a poor message
+		code := statusCode(err)
+		delay, _ := apierrors.SuggestsClientDelay(err)
+		err = apierrors.NewGenericServerResponse(code, request.Method, schema.GroupResource{}, "", fmt.Sprint(code, " ", http.StatusText(code)), delay, false)
 	}
-	if answer.StatusCode >= http.StatusMultipleChoices {
-		defer answer.Body.Close()
-		return nil, refusal(call.Method, answer)
-	}
-	return answer.Body, nil
-}
-
-func orJSON(mediaType string) string {
-	if mediaType == "" {
-		return jsonType
-	}
-	return mediaType
-}
-
-// refusal turns a failed answer into a StatusError, also when a proxy wrote it.
-func refusal(method string, answer *http.Response) error {
-	body, _ := io.ReadAll(io.LimitReader(answer.Body, 1<<20)) // the code alone will do
-	var status metav1.Status
-	if json.Unmarshal(body, &status) != nil || status.Kind != "Status" || status.Code == 0 {
-		status = apierrors.NewGenericServerResponse(answer.StatusCode, method, schema.GroupResource{}, "", answer.Status, 0, false).ErrStatus
-	}
-	if seconds := retryAfter(answer.Header.Get("Retry-After")); seconds > 0 {
-		if status.Details == nil {
-			status.Details = &metav1.StatusDetails{}
-		}
-		status.Details.RetryAfterSeconds = seconds
-	}
-	return &apierrors.StatusError{ErrStatus: status}
+	return answer, err
 }

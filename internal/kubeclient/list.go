@@ -8,15 +8,16 @@ import (
 	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/pager"
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/manifest/decode"
 )
 
-const (
-	pageSize     = 500
-	metadataOnly = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
-)
+const metadataOnly = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 // ErrNotKubernetes is in the error of a request whose answer is something else, such as a web page.
 var ErrNotKubernetes = errors.New("the answer does not come from a Kubernetes API server")
@@ -72,53 +73,50 @@ type List struct {
 
 // List reads a selection, page by page. Each object's JSON has its kind.
 func (c *Client) List(ctx context.Context, selection Selection) (List, error) {
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return c.page(ctx, selection, options)
+	})
+	all, _, err := pages.List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return List{}, err
+	}
+	list := List{ResourceVersion: all.(metav1.ListInterface).GetResourceVersion()}
+	err = meta.EachListItem(all, func(item runtime.Object) error {
+		object, err := selection.Kind.ParseQuickly(item.(*runtime.Unknown).Raw)
+		if err != nil {
+			return fmt.Errorf("reading %s: %w", selection.Kind.Resource, err)
+		}
+		list.Objects = append(list.Objects, object)
+		return nil
+	})
+	return list, err
+}
+
+// page reads one page of a list, and leaves its items as JSON.
+func (c *Client) page(ctx context.Context, selection Selection, options metav1.ListOptions) (*metav1.List, error) {
 	request := selection.request()
-	request.Query.Set("limit", strconv.Itoa(pageSize))
+	request.Query.Set("limit", strconv.FormatInt(options.Limit, 10))
+	if options.Continue != "" {
+		request.Query.Set("continue", options.Continue)
+	}
 	if selection.MetadataOnly {
 		request.Accept = metadataOnly
 	}
-	var list List
-	for {
-		body, err := c.Do(ctx, request)
-		if expired(err) && request.Query.Has("continue") {
-			// The pages no longer make one moment. Ask for all at once, as client-go's pager does.
-			request.Query.Del("continue")
-			request.Query.Del("limit")
-			list.Objects = nil
-			continue
-		}
-		if err != nil {
-			return List{}, err
-		}
-		objects, page, err := decodePage(selection.Kind, body)
-		if err != nil {
-			return List{}, fmt.Errorf("reading %s: %w", selection.Kind.Resource, err)
-		}
-		list.Objects = append(list.Objects, objects...)
-		if page.Continue == "" {
-			list.ResourceVersion = page.ResourceVersion
-			return list, nil
-		}
-		request.Query.Set("continue", page.Continue)
+	body, err := c.Do(ctx, request)
+	if err != nil {
+		return nil, err
 	}
-}
-
-func expired(err error) bool { return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) }
-
-func decodePage(kind *kube.KindInfo, body []byte) ([]*kube.Object, decode.List, error) {
-	page, err := decode.ScanJSON(body)
-	if err != nil || len(page.Lists) != 1 {
-		return nil, decode.List{}, ErrNotKubernetes
+	dump, err := decode.ScanJSON(body)
+	if err != nil || len(dump.Lists) != 1 {
+		return nil, fmt.Errorf("reading %s: %w", selection.Kind.Resource, ErrNotKubernetes)
 	}
-	objects := make([]*kube.Object, len(page.Items))
-	for i, item := range page.Items {
+	page := &metav1.List{ListMeta: metav1.ListMeta{ResourceVersion: dump.Lists[0].ResourceVersion, Continue: dump.Lists[0].Continue}}
+	for _, item := range dump.Items {
 		raw, err := item.JSON()
-		if err == nil {
-			objects[i], err = kind.ParseQuickly(raw)
-		}
 		if err != nil {
-			return nil, decode.List{}, fmt.Errorf("%s: %w", item.Name, err)
+			return nil, err
 		}
+		page.Items = append(page.Items, runtime.RawExtension{Raw: raw})
 	}
-	return objects, page.Lists[0], nil
+	return page, nil
 }

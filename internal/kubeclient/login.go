@@ -11,6 +11,10 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
 )
 
@@ -32,7 +36,7 @@ type login struct {
 
 	mutex        sync.Mutex
 	config       *rest.Config
-	http         *http.Client
+	rest         *rest.RESTClient
 	accepted     bool      // the server has taken them at least once
 	refusedSince time.Time // zero while the server takes them
 	lastOutage   time.Time
@@ -45,17 +49,22 @@ func (l *login) use(config *rest.Config) error {
 	if config.UserAgent == "" {
 		config.UserAgent = "poolform"
 	}
-	httpClient, err := rest.HTTPClientFor(config)
+	config.QPS = -1 // no limit on our side: the server has its own
+	config.WarningHandlerWithContext = rest.NoWarnings{}
+	statuses := runtime.NewScheme()
+	metav1.AddToGroupVersion(statuses, schema.GroupVersion{Version: "v1"})
+	config.NegotiatedSerializer = serializer.NewCodecFactory(statuses).WithoutConversion()
+	client, err := rest.UnversionedRESTClientFor(config)
 	if err == nil {
-		l.config, l.http = config, httpClient
+		l.config, l.rest = config, client
 	}
 	return err
 }
 
-func (l *login) current() (*http.Client, *rest.Config) {
+func (l *login) current() (*rest.RESTClient, *rest.Config) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	return l.http, l.config
+	return l.rest, l.config
 }
 
 func (l *login) wasAccepted() bool {
@@ -65,11 +74,11 @@ func (l *login) wasAccepted() bool {
 }
 
 // renew reads the credentials again, and reports whether there are other ones than those that were refused.
-func (l *login) renew(refused *http.Client) bool {
+func (l *login) renew(refused *rest.RESTClient) bool {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	if l.http != refused || l.reload == nil {
-		return l.http != refused
+	if l.rest != refused || l.reload == nil {
+		return l.rest != refused
 	}
 	// A kubeconfig that now leads to another server must not redirect a run.
 	config, err := l.reload()

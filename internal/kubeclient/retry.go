@@ -5,13 +5,13 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"math/rand/v2"
+	"math"
 	"net"
 	"net/http"
-	"strconv"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const (
@@ -41,7 +41,7 @@ func (e lostAnswerError) Unwrap() error { return e.error }
 func (c *Client) retry(ctx context.Context, writes bool, attempt func() error) error {
 	var (
 		deadline time.Time
-		pauses   backoff
+		pauses   = newBackoff()
 		lost     bool
 		refusals int // how many more to put down to a starting server
 	)
@@ -61,7 +61,7 @@ func (c *Client) retry(ctx context.Context, writes bool, attempt func() error) e
 			refusals--
 			again = true
 		}
-		pause := pauses.next(err)
+		pause := nextPause(pauses, err)
 		switch {
 		case ctx.Err() != nil:
 			err = ctx.Err()
@@ -134,27 +134,15 @@ func statusCode(err error) int {
 	return 0
 }
 
-// backoff gives pauses that double, with jitter, and honours Retry-After.
-type backoff struct{ last time.Duration }
-
-func (b *backoff) next(cause error) time.Duration {
-	b.last = min(max(2*b.last, firstPause), longestPause)
-	pause := b.last/2 + rand.N(b.last/2)
-	if seconds, asked := apierrors.SuggestsClientDelay(cause); asked {
-		return max(pause, time.Duration(seconds)*time.Second)
-	}
-	return pause
+// newBackoff gives pauses that double from firstPause to longestPause, each shortened by up to half at random.
+func newBackoff() *wait.Backoff {
+	return &wait.Backoff{Duration: firstPause / 2, Cap: longestPause / 2, Factor: 2, Jitter: 1, Steps: math.MaxInt}
 }
 
-// retryAfter reads the header of that name, which holds seconds or a date.
-func retryAfter(header string) int32 {
-	if seconds, err := strconv.ParseInt(header, 10, 32); err == nil {
-		return int32(seconds)
-	}
-	if at, err := http.ParseTime(header); err == nil {
-		return int32(min(time.Until(at), time.Hour).Seconds()) + 1
-	}
-	return 0
+// nextPause returns the next pause, or the server's Retry-After if that is longer.
+func nextPause(pauses *wait.Backoff, cause error) time.Duration {
+	seconds, _ := apierrors.SuggestsClientDelay(cause)
+	return max(pauses.Step(), time.Duration(seconds)*time.Second)
 }
 
 func sleep(ctx context.Context, pause time.Duration) error {

@@ -4,6 +4,9 @@
 // machines: a waiter takes it over once it has itself seen it go unrenewed for
 // its whole duration. A holder that was cut off therefore calls [Lock.Check]
 // before each write.
+//
+// client-go's leader election is not used, because it gives its lease up during
+// an outage of the API server, and a rollout of the control plane causes those.
 package lock
 
 import (
@@ -26,11 +29,12 @@ import (
 )
 
 const (
-	// Name is the Lease's.
+	// Name is the name of the Lease.
 	Name = "poolform-lock"
-	// longDead is more than any two clocks of one site should differ by.
+	// longDead is the age at which a lease is taken over without waiting. It is far more than the clocks of two
+	// machines should differ by.
 	longDead = 10 * time.Minute
-	// runSeparator sets a run's random mark apart from who is running it.
+	// runSeparator separates the user's identity from the random ID of the run.
 	runSeparator = "#"
 )
 

@@ -13,6 +13,7 @@ import (
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/manifest/decode"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -66,7 +67,7 @@ func (r *reader) reportButane(f file, d decode.Document, root *yaml.Node, proble
 			source.Line = d.Line + int(start.Line) - 1
 		}
 		if entry.Kind.IsFatal() {
-			r.mistake(source, "Butane refuses "+entry.Context.String(), capital(entry.Message)+".")
+			r.mistake(source, "Butane refuses "+entry.Context.String(), words.Capitalize(entry.Message)+".")
 			continue
 		}
 		r.findings = append(r.findings, plan.Finding{

@@ -15,6 +15,7 @@ import (
 	"slices"
 
 	"github.com/poolform/poolform/internal/manifest/decode"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -75,19 +76,12 @@ func (r *reader) fail(file string, err error) {
 	)
 	switch {
 	case errors.As(err, &fault):
-		r.mistake(plan.Source{File: file, Line: fault.Line}, capital(fault.Problem), fault.Fix)
+		r.mistake(plan.Source{File: file, Line: fault.Line}, words.Capitalize(fault.Problem), fault.Fix)
 	case errors.As(err, &denied):
-		r.mistake(plan.Source{File: denied.Path}, "Cannot be read", capital(denied.Err.Error())+". Check the path and its permissions.")
+		r.mistake(plan.Source{File: denied.Path}, "Cannot be read", words.Capitalize(denied.Err.Error())+". Check the path and its permissions.")
 	default:
-		r.mistake(plan.Source{File: file}, "Cannot be read", capital(err.Error())+".")
+		r.mistake(plan.Source{File: file}, "Cannot be read", words.Capitalize(err.Error())+".")
 	}
-}
-
-func capital(sentence string) string {
-	if sentence == "" || sentence[0] < 'a' || sentence[0] > 'z' {
-		return sentence
-	}
-	return string(sentence[0]-'a'+'A') + sentence[1:]
 }
 
 func (r *reader) refuseEmpty(paths []string) {

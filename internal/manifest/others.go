@@ -47,8 +47,8 @@ func usualVersion(kindName string) string {
 	return ""
 }
 
-// passOver lists an object as not considered, unless it is one of ours misspelt:
-// "no changes" would be a false answer to that.
+// passOver lists an object as not considered. If the object looks like a misspelling of a kind that poolform reads,
+// that is an error, because "no changes" would be a false answer.
 func (r *reader) passOver(source plan.Source, ref plan.Ref, t typeMeta, node *yaml.Node) {
 	for _, kind := range kube.UniqueName.Kinds() {
 		nearKind := strings.EqualFold(t.kind, kind.Name) || ref.Group == kind.Group && levenshtein.Distance(t.kind, kind.Name, nil) <= 2

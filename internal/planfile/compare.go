@@ -13,7 +13,7 @@ func Differences(approved, now Outcome) []string {
 	return compare(approved, now, false)
 }
 
-// Excess is Differences for an apply that is partly done: what is no longer to do does not count.
+// Excess is like Differences, for an apply that is partly done. Work that is no longer needed is not a difference.
 func Excess(approved, now Outcome) []string {
 	return compare(approved, now, true)
 }

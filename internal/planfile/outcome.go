@@ -1,8 +1,3 @@
-// Package outcome holds what approving a plan approves, without the noise: no
-// heartbeat, resourceVersion, order of waves or wording counts.
-//
-// Start at [Of]. An [Outcome] is part of two stored formats, the saved plan and
-// the journal: a change to its JSON needs a new version of both.
 package planfile
 
 import (
@@ -16,7 +11,9 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// Outcome is what a plan does.
+// Outcome is what a plan does, without what may differ between two equal plans: resourceVersions, the order of waves
+// and wording. It is part of two stored formats, the saved plan and the journal, so a change to its JSON needs a new
+// version of both.
 type Outcome struct {
 	Cluster Cluster  `json:"cluster"`
 	Changes []Change `json:"changes,omitempty"`

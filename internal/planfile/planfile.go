@@ -1,8 +1,8 @@
-// Package planfile saves a plan for a later apply.
+// Package planfile saves a plan for a later apply. Start at [Write] and [Read].
 //
-// A file holds what was asked for and the outcome that was approved, and none of
-// the cluster's objects: apply plans again and compares. It holds the bytes of
-// every file and sensitive value, so [Write] makes it private. It is not signed.
+// A file holds the input and the [Outcome] that was approved, but none of the cluster's objects, because apply plans
+// again and compares. It holds the bytes of every file and sensitive value, so Write makes it private. It is not
+// signed.
 package planfile
 
 import (
@@ -14,7 +14,8 @@ import (
 	"io"
 	"os"
 
-	"github.com/poolform/poolform/internal/wholefile"
+	"github.com/moby/sys/atomicwriter"
+
 	"github.com/poolform/poolform/plan"
 )
 
@@ -49,7 +50,7 @@ func Write(path string, d *plan.Desired, p *plan.Plan) error {
 	if err != nil {
 		return err
 	}
-	if err := wholefile.Write(path, append(encoded, '\n'), wholefile.Private); err != nil {
+	if err := atomicwriter.WriteFile(path, append(encoded, '\n'), 0o600); err != nil {
 		return fmt.Errorf("cannot save the plan as %s: %w", path, err)
 	}
 	return nil

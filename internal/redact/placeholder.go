@@ -1,10 +1,9 @@
-// Package secret recognises secrets and replaces them with stand-ins.
+// Package redact recognises secrets and replaces them with placeholders.
 //
-// [InFile] and [InText] say whether something holds a secret. They know
-// well-known paths and forms, not every secret there could be: anything else
-// must be declared sensitive. [Scrub] gives a stand-in that holds only a digest,
-// so that [Same] can still tell whether a value changed. A digest does not
-// protect a secret that is short enough to guess.
+// Start at [InFile] and [InText], which say whether something holds a secret. They know only well-known paths and
+// forms, so users must declare any other secret as sensitive. [Scrub] returns a placeholder that holds only a
+// digest, so that [Same] can still tell whether a value changed. A digest does not protect a secret that is short
+// enough to guess.
 package redact
 
 import (
@@ -26,7 +25,7 @@ const (
 	digestLength   = 2 * sha256.Size
 )
 
-// Scrub returns the stand-in for contents. That of a stand-in is itself.
+// Scrub returns the placeholder for contents. A placeholder is returned unchanged.
 func Scrub(contents []byte) []byte {
 	if IsStandIn(contents) {
 		return contents
@@ -40,8 +39,8 @@ func IsStandIn(b []byte) bool {
 	return scrubbed && isDigest(string(rest)) || IsRedacted(b)
 }
 
-// Same reports whether two values are the same, where either may be a stand-in.
-// A redacted value is the same only as another of its length, which is no proof.
+// Same reports whether two values are the same. Either may be a placeholder. Two values that a must-gather redacted
+// count as the same if their lengths are equal, although they may differ.
 func Same(a, b []byte) bool {
 	if IsStandIn(a) == IsStandIn(b) {
 		return bytes.Equal(a, b)

@@ -118,8 +118,8 @@ func changeEntries(change plan.Change, fromHCL bool) []entry {
 	return entries
 }
 
-// isPlumbing reports whether a field only ties an object to its pools. HCL
-// writes those by itself, so they are no news in an object that comes or goes.
+// isPlumbing reports whether a field only ties an object to its pools. poolform writes those fields itself, so they
+// are not shown when an object is created or deleted.
 func isPlumbing(field string) bool {
 	return slices.ContainsFunc([]string{
 		"metadata.labels." + kube.PoolLabelPrefix,

@@ -20,6 +20,9 @@ type step = chromedp.Action[chromedp.Void]
 // browser starts a headless Chromium that makes no requests of its own.
 func browser(t *testing.T) context.Context {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("-short leaves out the tests that need a browser")
+	}
 	program, err := exec.LookPath("chromium")
 	if err != nil && os.Getenv("CI") == "" {
 		t.Skip("chromium is not on PATH")

@@ -13,7 +13,7 @@ import (
 
 const noPool = "(no pool)"
 
-// impact is a row of the table: the nodes of a pool that fare alike.
+// impact is a row of the table: the nodes of a pool that go through the same thing.
 type impact struct {
 	Pool    string
 	Nodes   []string
@@ -96,7 +96,7 @@ func whatHappens(node plan.Node, pool plan.Pool) string {
 	return what
 }
 
-// decisive returns the reasons that cost as much as the node's action. The others ride along.
+// decisive returns the reasons that cost as much as the node's action, and leaves out the cheaper ones.
 func decisive(node plan.Node) []plan.Reason {
 	reasons := slices.DeleteFunc(slices.Clone(node.Reasons), func(r plan.Reason) bool { return node.Action.WorseThan(r.Action) })
 	if len(reasons) == 0 {

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/mitchellh/go-wordwrap"
+
 	"github.com/poolform/poolform/plan"
 )
 
@@ -109,15 +111,9 @@ const textWidth = 100
 // paragraph prints foreign text, indented and folded between words.
 func (p *page) paragraph(text string) {
 	const indent = "  "
-	for _, rest := range cleanLines(text) {
-		for len(indent)+len(rest) > textWidth {
-			at := strings.LastIndexByte(rest[:textWidth-len(indent)], ' ')
-			if at <= 0 || strings.TrimSpace(rest[:at]) == "" {
-				break
-			}
-			p.line(indent, rest[:at])
-			rest = Clean(rest[at+1:])
+	for _, line := range cleanLines(text) {
+		for part := range strings.SplitSeq(wordwrap.WrapString(line, textWidth-uint(len(indent))), "\n") {
+			p.line(indent, Clean(part)) // a word that now starts a line could be a command to a CI runner
 		}
-		p.line(indent, rest)
 	}
 }

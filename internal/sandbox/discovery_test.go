@@ -2,7 +2,6 @@ package sandbox_test
 
 import (
 	"fmt"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -61,7 +60,7 @@ func TestARuleLabelsTheNodesWithTheHardware(t *testing.T) {
 func TestTheStandInsAlsoRunOnTheOperatorsRealCRDs(t *testing.T) {
 	var files []string
 	for _, pattern := range []string{"nfd-openshift.io_*", "nfd-k8s-sigs.io_*", "*.openshift.io.yaml"} {
-		matches, _ := filepath.Glob(recorded.Path(t, "crds", pattern))
+		matches := fixture.Glob(t, recorded.Path(t, "crds", pattern))
 		files = append(files, matches...)
 	}
 	want(t, "CRD files", len(files), 8)

@@ -81,8 +81,8 @@ func readSnapshot(t *testing.T, path string) *kube.State {
 }
 
 func TestRecordedClustersKeepTheirTargetsWhenLoadedAndWoken(t *testing.T) {
-	dumps, _ := filepath.Glob(recorded.Path(t, "real", "*"))
-	settled, _ := filepath.Glob(recorded.Path(t, "clusters", "*"))
+	dumps := fixture.Glob(t, recorded.Path(t, "real", "*"))
+	settled := fixture.Glob(t, recorded.Path(t, "clusters", "*"))
 	for _, path := range append(dumps, settled...) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			state := readSnapshot(t, path)

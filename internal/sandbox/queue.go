@@ -36,7 +36,7 @@ type pending struct {
 	seen    int64 // of a waiting one: the count of changes when its last try began
 }
 
-// futile reports whether a sync is a retry on the very cluster that it failed on.
+// futile reports whether a sync is a retry although the cluster has not changed since it failed.
 func (q *queue) futile(p pending) bool { return p.waiting && p.seen == q.changes.Load() }
 
 func newQueue(lag, retryLimit time.Duration, changes *atomic.Int64) *queue {

@@ -39,7 +39,7 @@ func startRollout(w *world, q *queue) handlers {
 	return handlers{changed: r.changed, sync: r.sync, restart: func() { q.addPools(w.state()) }}
 }
 
-// changed ignores the deletion of a pool, so the pool that takes its nodes sleeps on (deleteMachineConfigPool).
+// changed ignores the deletion of a pool, so the pool that takes its nodes is not synced (deleteMachineConfigPool).
 func (r rollout) changed(before, after *kube.Object) {
 	if pool := kube.Pools.Of(after); pool != nil {
 		r.queue.add(pool.Name)
@@ -90,8 +90,8 @@ func (r rollout) sync(ctx context.Context, name string) error {
 	return r.syncStatus(ctx, name)
 }
 
-// refused makes a refusal by poolform's admission policy a wait, for as long as that policy is bound.
-// The API server goes on refusing for a moment after that, and the cluster is not settled then.
+// refused treats a refusal by poolform's admission policy as a wait, for as long as that policy is bound. The API
+// server goes on refusing for a moment after the policy is removed, and the cluster is not settled during that time.
 func (r rollout) refused(ctx context.Context, err error) error {
 	if !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), kube.GatePolicy) {
 		return err

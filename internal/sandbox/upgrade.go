@@ -10,8 +10,8 @@ import (
 
 func init() { register(standIn{name: Upgrade, share: 4, start: startUpgrade}) }
 
-// startUpgrade plays the one part of an upgrade that the fault KubeletLost needs.
-// It strikes once a load, when a pool has finished rolling out a KubeletConfig.
+// startUpgrade plays the one part of an upgrade that the fault KubeletLost needs. It acts once after each load, when
+// a pool has finished rolling out a KubeletConfig.
 func startUpgrade(w *world, q *queue) handlers {
 	struck := false
 	wake := func() {

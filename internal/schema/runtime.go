@@ -8,6 +8,8 @@ import (
 	configv1 "github.com/openshift/api/config/v1"
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	kubeletv1beta1 "k8s.io/kubelet/config/v1beta1"
+
+	"github.com/poolform/poolform/internal/kube"
 )
 
 // Kubelet is the block for kubelet settings. It becomes a KubeletConfig of its own if it has
@@ -55,6 +57,19 @@ var ContainerRuntime = &Block{
 		withCommon(poolsField, poolSelectorField),
 		fieldsOf(reflect.TypeFor[mcfgv1.ContainerRuntimeConfiguration](), "spec.containerRuntimeConfig."),
 	),
+}
+
+// MirrorType is a kind that a registry_mirror block can make, with the list in its spec that holds the sources.
+type MirrorType struct {
+	Kind *kube.KindInfo
+	List string
+}
+
+// MirrorTypes holds the values of a registry_mirror block's type.
+var MirrorTypes = map[string]MirrorType{
+	"digest": {kube.DigestMirrorSets.KindInfo, "imageDigestMirrors"},
+	"tag":    {kube.TagMirrorSets.KindInfo, "imageTagMirrors"},
+	"icsp":   {kube.ContentSourcePolicies.KindInfo, "repositoryDigestMirrors"},
 }
 
 // RegistryMirror is the block for an ImageDigestMirrorSet, an ImageTagMirrorSet or an ImageContentSourcePolicy.

@@ -6,7 +6,10 @@
 // The code that builds the block's objects handles such a field.
 package schema
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Block describes one type of block.
 type Block struct {
@@ -101,3 +104,11 @@ var Common = []Field{
 }
 
 func withCommon(fields ...Field) []Field { return slices.Concat(Common, fields) }
+
+// Slug joins the letters and digits of words with hyphens, in lower case, as they go into an object's name.
+// Names are a stored format: another name is another object.
+func Slug(words ...string) string {
+	return strings.Join(strings.FieldsFunc(strings.ToLower(strings.Join(words, "-")), func(c rune) bool {
+		return (c < 'a' || c > 'z') && (c < '0' || c > '9')
+	}), "-")
+}

@@ -1,4 +1,4 @@
-// Package words helps to write messages. [Count] and [ListSome] put numbers and lists
+// Package words helps to write messages. [Count] and [List] put numbers and lists
 // into sentences, and [DidYouMean] suggests the name that a user probably meant.
 package words
 
@@ -15,6 +15,9 @@ func Count(n int, noun string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
+
+// List joins names for a sentence, and keeps it readable on a cluster of thousands of nodes.
+func List(names []string) string { return Some(names, 12) }
 
 // Some lists the first few items and counts the rest.
 func Some(items []string, most int) string {

@@ -5,8 +5,11 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/words"
 )
 
 // account ends the pool's wave, and brings the journal's nodes up to date with
@@ -51,7 +54,7 @@ func (r rollout) accountForMembers(record *Record, notes map[NoteKind][]string) 
 // accountForTaken records the nodes that the operator has sent to a config.
 func (r rollout) accountForTaken(record *Record, notes map[NoteKind][]string) {
 	var taken, strays, wrong []string
-	inWave := setOf(r.entry.Wave)
+	inWave := sets.New(r.entry.Wave...)
 	for _, node := range r.pool.Nodes {
 		now, changed := record.Nodes[node.Name]
 		if !changed {
@@ -62,26 +65,27 @@ func (r rollout) accountForTaken(record *Record, notes map[NoteKind][]string) {
 		}
 		now.Sent, now.Gate = node.Desired, journal.Pending
 		record.Nodes[node.Name], record.restart = now, true
-		if taken = append(taken, node.Name); !inWave[node.Name] {
+		if taken = append(taken, node.Name); !inWave.Has(node.Name) {
 			strays = append(strays, node.Name)
 		}
 		if node.Desired != r.target {
 			wrong = append(wrong, node.Name+" to "+node.Desired)
 		}
 	}
-	// With no policy the operator may take other nodes than were foreseen. Only more of them is past the gates.
+	// Without the admission policy, the operator may take other nodes than the forecast named. The gates were
+	// bypassed only if it took more of them.
 	if beyond := len(taken) - len(r.entry.Wave); beyond > 0 {
 		notes[Ungated] = strays[len(strays)-beyond:]
 	}
 	if len(wrong) > 0 {
 		record.Entry.State, record.Entry.GateFailed = journal.Stopped, true
-		record.Failure = fmt.Errorf("pool %s changed while it was open, and the operator sent %s in place of the verified %s", r.name, listed(wrong), r.target)
+		record.Failure = fmt.Errorf("pool %s changed while it was open, and the operator sent %s in place of the verified %s", r.name, words.List(wrong), r.target)
 	}
 }
 
 // accountForLeavers records the nodes that are no longer in the pool.
 func (r rollout) accountForLeavers(record *Record, notes map[NoteKind][]string) {
-	inWave := setOf(r.entry.Wave)
+	inWave := sets.New(r.entry.Wave...)
 	unheld := len(r.entry.Wave) > 0 && !r.cluster.Policy.Stands() && !r.run.hadPolicy
 	for name, was := range r.journal.Nodes {
 		if was.Pool != r.name || was.Sent == "" || was.Left {
@@ -90,8 +94,9 @@ func (r rollout) accountForLeavers(record *Record, notes map[NoteKind][]string) 
 		now, planned := was, was.Sent != r.target || was.Gate != journal.NotMoved
 		switch node := r.cluster.recorded(name, was); {
 		case node != nil && node.Pool == r.name:
-		case inWave[name] && (node == nil || node.Desired == r.target), unheld && node == nil && was.Sent != r.target:
-			// It may have been taken before it went, so it counts as taken. With no policy, that goes for any node of an open pool.
+		case inWave.Has(name) && (node == nil || node.Desired == r.target), unheld && node == nil && was.Sent != r.target:
+			// The operator may have taken the node before it was deleted, so it counts as taken. Without the
+			// admission policy, that applies to every node of an unpaused pool.
 			now.Sent, now.Gate = r.target, journal.Pending
 			record.Nodes[name] = now
 		case node == nil && r.missed(was):
@@ -111,12 +116,12 @@ func (r rollout) accountForLeavers(record *Record, notes map[NoteKind][]string) 
 	slices.Sort(record.Gone)
 }
 
-// missed reports whether the rollout must not go on without a node.
+// missed reports whether the loss of a node must stop the rollout.
 func (r rollout) missed(record journal.Node) bool {
 	return atRisk(record) || kube.ControlPlanePool(record.Pool)
 }
 
-// atRisk reports whether a node has taken an update and is not known to be well on it.
+// atRisk reports whether a node has taken an update and is not known to be healthy on it.
 func atRisk(record journal.Node) bool {
 	return !record.Left && (record.Gate.Unchecked() || record.Gate == journal.Unhealthy)
 }
@@ -163,5 +168,5 @@ func (r rollout) intrusion() error {
 	if len(names) == 0 {
 		return nil
 	}
-	return fmt.Errorf("someone else has moved %s into pool %s, and no plan has shown what that costs", listed(names), r.name)
+	return fmt.Errorf("someone else has moved %s into pool %s, and no plan has shown what that costs", words.List(names), r.name)
 }

@@ -65,7 +65,7 @@ type Apply struct {
 	Input   []string
 }
 
-// Reach says how an apply bears on one pool.
+// Reach says how an apply affects one pool.
 type Reach struct {
 	// Moves is set if the plan changes the pool's config or moves a node of it.
 	Moves bool
@@ -105,7 +105,8 @@ func BeginApply(j *journal.Journal, c *Cluster, options Options, apply Apply) *R
 			entry.Unreviewed = reach.Unreviewed
 		}
 		entry.State, entry.Hold = journal.Pausing, entry.Hold || apply.Hold
-		// Another input's rollout is joined as a hold is: the writes are made, and the pool stays as it is.
+		// If another input's rollout is unfinished, the apply treats it like a hold: it makes its writes, and leaves
+		// the pool paused.
 		waits := entry.Hold || known && !slices.Contains(apply.Resumed, name)
 		switch {
 		case reach.Paused:
@@ -211,8 +212,8 @@ func setGates(j *journal.Journal, pool string, gates *journal.Gates, now journal
 	*gates = now
 }
 
-// noteNodes records what each node has now. In an unfinished pool, what a node had
-// at an earlier run stays: one that has since lost its address is not excused.
+// noteNodes records each node's address, etcd pod and pod capacity. In an unfinished pool it keeps what an earlier
+// run recorded, so that a node that has lost its address since then still fails its gate.
 func noteNodes(j *journal.Journal, c *Cluster) {
 	for name, record := range j.Nodes {
 		_, unfinished := j.Pools[record.Pool]

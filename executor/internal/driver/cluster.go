@@ -14,7 +14,8 @@ type Cluster struct {
 	Pools  map[string]*Pool
 	Nodes  map[string]*Node
 	Policy PolicyState
-	// Blind says why the rest may be out of date, and BlindFor for how long. It is nil while every watch is open.
+	// Blind says why the other fields may be out of date, and BlindFor says for how long. It is nil while every
+	// watch is open.
 	Blind    error
 	BlindFor time.Duration
 	// WindowClosed is set once no wave may start.
@@ -100,7 +101,8 @@ type Node struct {
 	ScalingDown bool
 	// ReleasedTo is the value of its kube.ReleasedLabel.
 	ReleasedTo string
-	// Turn is the same for nodes that the node controller's order does not tell apart.
+	// Turn is the node's rank in the node controller's order. Nodes that the controller cannot tell apart have the
+	// same value.
 	Turn string
 }
 
@@ -109,7 +111,7 @@ func (n *Node) due(rendered string) bool { return n.Current != "" && n.Desired !
 // ReleaseValue is the value of kube.ReleasedLabel that lets a node be sent to a rendered config.
 func ReleaseValue(rendered string) string { return rendered[strings.LastIndex(rendered, "-")+1:] }
 
-// lacks says what a node lacks of what it had, or nothing.
+// lacks says what a node has lost since the journal recorded it, or returns "".
 func (n *Node) lacks(had journal.Node) string {
 	switch {
 	case n.Degraded != "":

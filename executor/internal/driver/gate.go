@@ -8,6 +8,7 @@ import (
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/planfile"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -39,12 +40,12 @@ func (r rollout) gate(wave []string) Step {
 	soak := r.run.Gates.Soak
 	switch {
 	case len(lagging) > 0 && r.waited(r.name, Soak) > 0:
-		return r.fail(lagging, fmt.Errorf("a wave of pool %s failed its soak of %s: %s", r.name, soak, listed(reasons)))
+		return r.fail(lagging, fmt.Errorf("a wave of pool %s failed its soak of %s: %s", r.name, soak, words.List(reasons)))
 	case len(degraded) > 0 && r.waited(r.name, Recovery) > r.run.Quiet:
 		// A daemon retries, and one that failed on an earlier config says so until it starts on this one.
-		return r.fail(lagging, errors.New(listed(degraded)))
+		return r.fail(lagging, errors.New(words.List(degraded)))
 	case len(lagging) > 0:
-		step := r.await(r.name, Update, r.run.ForNodes(), "a wave of pool "+r.name+": "+listed(reasons), lagging...)
+		step := r.await(r.name, Update, r.run.ForNodes(), "a wave of pool "+r.name+": "+words.List(reasons), lagging...)
 		if wait, waiting := step.(Wait); waiting && len(degraded) > 0 {
 			return Wait{append(wait.For, Awaited{Pool: r.name, Event: Recovery})}
 		}
@@ -52,7 +53,7 @@ func (r rollout) gate(wave []string) Step {
 	case r.cluster.Blind != nil:
 		return r.awaitSight(r.name)
 	case r.waited(r.name, Soak) < soak:
-		return Wait{[]Awaited{{r.name, Soak, fmt.Sprintf("%s to soak for %s", listed(wave), soak)}}}
+		return Wait{[]Awaited{{r.name, Soak, fmt.Sprintf("%s to soak for %s", words.List(wave), soak)}}}
 	case r.run.Gates.Command:
 		return RunGate{r.name, wave}
 	}
@@ -94,8 +95,9 @@ func (r rollout) result(nodes []string, result journal.GateResult) Record {
 	return record
 }
 
-// sick says why no wave may start, or nothing. Each node that has passed on the target must still be
-// healthy. Before a node moves for the first time, so must those that passed on an earlier config.
+// sick says why no wave may start, or returns "". Each node that has passed the gates on the target config must
+// still be healthy. Before a node moves for the first time, the nodes that passed on an earlier config must be
+// healthy too.
 func (r rollout) sick(beforeFresh bool) string {
 	unhealthy := r.recordsWhere(func(_ string, record journal.Node) bool {
 		return record.Gate == journal.Unhealthy && (beforeFresh || record.Sent == r.target)
@@ -106,7 +108,7 @@ func (r rollout) sick(beforeFresh bool) string {
 	return r.quorumAtRisk(nil)
 }
 
-// sickBeside is sick for a pool whose wave is being taken, when the journal may lag behind the nodes.
+// sickBeside is like sick, for a pool whose wave has begun. The journal may then be behind the nodes.
 func (r rollout) sickBeside(wave []string) string {
 	for _, node := range r.pool.Nodes {
 		if record := r.journal.Nodes[node.Name]; record.Gate == journal.Passed && record.Sent == r.target && !node.ScalingDown {
@@ -132,7 +134,7 @@ func (r rollout) quorumAtRisk(wave []string) string {
 			continue
 		}
 		for _, node := range pool.Nodes {
-			// The one node that is left may be the sick one, and this update its cure.
+			// The last node to update may be the unhealthy one, and this update may repair it.
 			excused := len(due) == 1 && due[0] == node || node.InFlight && slices.Contains(wave, node.Name)
 			if why := node.lacks(r.journal.Nodes[node.Name]); why != "" && !excused {
 				return why

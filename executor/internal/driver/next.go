@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/poolform/poolform/internal/journal"
+	"github.com/poolform/poolform/internal/words"
 )
 
 // machine holds the arguments of Next. None of its methods changes them.
@@ -41,7 +42,7 @@ func Next(j *journal.Journal, c *Cluster, run *Run) Step {
 	return Finish{}
 }
 
-// interference says who has taken away one of the two things that hold nodes back.
+// interference returns an error if someone else has removed a pause or the admission policy.
 func (m machine) interference() error {
 	for _, name := range m.journal.PoolNames() {
 		if pool := m.cluster.Pools[name]; pool != nil && pool.PauseVanished {
@@ -92,7 +93,7 @@ func (m machine) mustPause(name string) bool {
 	return true
 }
 
-// stands reports whether a pool and all that it renders from are as they were last proved.
+// stands reports whether a pool's render and its sources are unchanged since they were last confirmed.
 func (m machine) stands(name string) bool {
 	approved, pool := m.journal.Pools[name].Approved, m.cluster.Pools[name]
 	return approved != nil && pool.Rendered == approved.Rendered && pool.Revision == approved.Revision
@@ -120,7 +121,7 @@ func (m machine) beforeWriting() Step {
 	}
 	// A rollback does not wait for nodes: one that never comes back may be why it runs.
 	if applies := m.journal.Applies; len(updating) > 0 && m.journal.Operation == journal.Applying && len(applies[len(applies)-1].Writes) > 0 {
-		return m.await("", EarlierUpdate, m.run.ForNodes(), "an update that began earlier to end on "+listed(updating), updating...)
+		return m.await("", EarlierUpdate, m.run.ForNodes(), "an update that began earlier to end on "+words.List(updating), updating...)
 	}
 	return Write{}
 }
@@ -206,8 +207,8 @@ func AwaitedSRIOV(pool string) string {
 	return "the SR-IOV operator to finish with pool " + pool + " and lift its own pause"
 }
 
-// windDown follows the pausing of every open pool. It takes away what only a
-// running rollout needs, and journals the nodes that have moved.
+// windDown runs after every open pool has been paused. It removes the admission policy and the node labels, and
+// records in the journal which nodes have moved.
 func (m machine) windDown() Step {
 	for _, name := range m.journal.PoolNames() {
 		pool, wasOpen := m.cluster.Pools[name], m.cluster.Policy != PolicyAbsent || len(m.journal.Pools[name].Wave) > 0

@@ -48,7 +48,7 @@ type gateCommand struct {
 	err   error
 }
 
-// NewRun returns a run that moves no pool. Wound down, it makes safe what an earlier run has left.
+// NewRun returns a run that moves no pool. Calling WindDown on it cleans up what an earlier run has left.
 func NewRun(options Options) *Run {
 	return &Run{
 		Options: options, takeOver: map[string]bool{},

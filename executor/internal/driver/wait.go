@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"time"
-
-	"github.com/poolform/poolform/internal/words"
 )
 
 // Awaited is one thing that a Wait is for.
@@ -78,10 +76,7 @@ func (m machine) waited(pool string, event Event) time.Duration {
 	return m.run.waited[timer{pool, event}]
 }
 
-// awaitSight waits for the watches. The caller's limit on outages ends that wait.
+// awaitSight waits until the watches work again. The caller's outage timeout limits that wait.
 func (m machine) awaitSight(pool string) Step {
 	return Wait{[]Awaited{{pool, APIServer, fmt.Sprint("the API server: ", m.cluster.Blind)}}}
 }
-
-// listed joins names for a sentence, and keeps it readable on a cluster of thousands of nodes.
-func listed(names []string) string { return words.Some(names, 12) }

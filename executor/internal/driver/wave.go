@@ -5,17 +5,19 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/words"
 )
 
 const (
-	// mostBlind is how long a pool stays open with a watch down and no policy. The
-	// operator refills a slot 5 s after a node finishes, and the pause must land before that.
+	// mostBlind is how long a pool may stay unpaused while a watch is down and there is no admission policy. The
+	// operator takes the next node 5 s after one finishes, and the pause must arrive before that.
 	mostBlind = 2 * time.Second
-	// tieWait is how long the operator gets to take a wave's nodes while others are equal to them in its order.
-	// It breaks such ties at random each time that it tries, and the policy refuses it every wrong choice.
+	// tieWait is how long the operator gets to take a wave's nodes when other nodes have the same rank in its order.
+	// It breaks such ties at random on each attempt, and the admission policy refuses each wrong choice.
 	tieWait = 15 * time.Second
 	// mostMisses ends a rollout in which the operator never takes the nodes that are released.
 	mostMisses = 40
@@ -67,7 +69,7 @@ func (r rollout) next() Step {
 		return record
 	}
 	if lost := r.lost(); len(lost) > 0 {
-		return r.fail(lost, fmt.Errorf("%s left the cluster during the rollout of pool %s, and %w", listed(lost), r.name, ErrNodeLost))
+		return r.fail(lost, fmt.Errorf("%s left the cluster during the rollout of pool %s, and %w", words.List(lost), r.name, ErrNodeLost))
 	}
 	if wave := r.unchecked(true); len(wave) > 0 || len(r.run.commands[r.name].nodes) > 0 {
 		return r.gate(wave)
@@ -93,7 +95,8 @@ func (r rollout) startWave() Step {
 		return Stop{ErrWindowClosed}
 	}
 	wave := r.choose()
-	// A node that failed on an earlier config may take its cure, but no node that has not moved yet goes past it.
+	// A node that failed on an earlier config may take the update that could repair it. Nodes that have not moved
+	// yet must wait for it.
 	fresh := slices.ContainsFunc(wave, func(name string) bool { return r.journal.Nodes[name].Gate == journal.NotMoved })
 	if owed := r.unchecked(false); fresh && len(owed) > 0 {
 		return r.gate(owed)
@@ -125,7 +128,8 @@ func (r rollout) startWave() Step {
 	return record
 }
 
-// choose returns the nodes that the operator would take. Where it may choose among equals, each try names others.
+// choose returns the nodes that the operator would take. If several have the same rank, each attempt returns
+// different ones.
 func (r rollout) choose() []string {
 	candidates, capacity := r.pool.Candidates()
 	if capacity == 0 || capacity >= len(candidates) {
@@ -134,7 +138,7 @@ func (r rollout) choose() []string {
 	last := candidates[capacity-1].Turn
 	first := slices.IndexFunc(candidates, func(node *Node) bool { return node.Turn == last })
 	equals := slices.DeleteFunc(slices.Clone(candidates), func(node *Node) bool { return node.Turn != last })
-	// A node that has failed on an earlier config must get its cure before its equals move.
+	// A node that failed on an earlier config goes before the other nodes of its rank.
 	moved := func(node *Node) bool { return r.journal.Nodes[node.Name].Gate != journal.NotMoved }
 	equals = slices.Concat(slices.DeleteFunc(slices.Clone(equals), func(node *Node) bool { return !moved(node) }), slices.DeleteFunc(equals, moved))
 	wave, places := Names(candidates[:first]), capacity-first
@@ -151,7 +155,7 @@ func (r rollout) awaitedRoom() string {
 			reasons = append(reasons, node.Name+" "+node.Unavailable)
 		}
 	}
-	return fmt.Sprintf("room in pool %s, which lets %s be unavailable: %s", r.name, words.Count(r.pool.MaxUnavailable, "node"), listed(reasons))
+	return fmt.Sprintf("room in pool %s, which lets %s be unavailable: %s", r.name, words.Count(r.pool.MaxUnavailable, "node"), words.List(reasons))
 }
 
 // otherPoolExposed reports whether a pool is open with nothing but its next pause to hold its nodes back.
@@ -174,12 +178,12 @@ func (r rollout) mayBeOpen() bool {
 
 // taken returns the nodes that were sent to a config since the journal last saw them: those of the wave, and the others.
 func (r rollout) taken() (released, others []*Node) {
-	inWave := setOf(r.entry.Wave)
+	inWave := sets.New(r.entry.Wave...)
 	for _, node := range r.pool.Nodes {
 		record := r.journal.Nodes[node.Name]
 		switch known := record.Sent != "" && record.UID == node.UID; {
 		case known && record.Sent == node.Desired, !known && (node.Current == "" || node.Current == node.Desired):
-		case inWave[node.Name]:
+		case inWave.Has(node.Name):
 			released = append(released, node)
 		default:
 			others = append(others, node)
@@ -205,10 +209,10 @@ func (r rollout) keepsReleasing() bool {
 		return false
 	}
 	// The operator gives up at the first node that the policy refuses it, so the wave must be next in its order.
-	inWave, next, rivals := setOf(r.entry.Wave), false, false
+	inWave, next, rivals := sets.New(r.entry.Wave...), false, false
 	for _, node := range candidates {
 		if node.Turn == candidates[0].Turn {
-			next, rivals = next || inWave[node.Name], rivals || !inWave[node.Name]
+			next, rivals = next || inWave.Has(node.Name), rivals || !inWave.Has(node.Name)
 		}
 	}
 	return next && (!held || !rivals || r.pool.BuildsImage || r.waited(r.name, Pick) <= tieWait)
@@ -253,12 +257,4 @@ func (r rollout) closeWave() Step {
 	}
 	record, _ := r.account()
 	return record
-}
-
-func setOf(names []string) map[string]bool {
-	set := make(map[string]bool, len(names))
-	for _, name := range names {
-		set[name] = true
-	}
-	return set
 }

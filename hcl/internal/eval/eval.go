@@ -1,9 +1,7 @@
-// Package eval evaluates a configuration: its variables, locals, modules and
-// references, each once and only when all it refers to is known. A mistake makes
-// a value unknown, and what uses it is passed over in silence, so that one run
-// reports each mistake once and reports them all.
+// Package eval evaluates a configuration's variables, locals, modules and blocks. Start at [Run].
 //
-// Start at [Run].
+// Each is evaluated once, after everything that it refers to. An error makes a value unknown, and whatever uses that
+// value is skipped without a message. One run therefore reports every error, and reports each only once.
 package eval
 
 import (

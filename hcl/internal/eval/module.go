@@ -25,7 +25,7 @@ type module struct {
 	calls  []string  // the label and key of each call that leads here
 	call   hcl.Range // the module block
 	given  map[string]given
-	// incomplete is set when some values could not be read, so that a missing one is no news.
+	// incomplete is set if some values could not be read. A missing value is then not reported again.
 	incomplete bool
 	slots      map[*declaration]*slot
 }

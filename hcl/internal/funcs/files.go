@@ -17,12 +17,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 	"github.com/zclconf/go-cty/cty/function"
 
 	"github.com/poolform/poolform/hcl/internal/syntax"
+	"github.com/poolform/poolform/internal/manifest/decode"
 	"github.com/poolform/poolform/internal/words"
 )
 
@@ -70,9 +72,9 @@ func (f *files) functions() map[string]function.Function {
 }
 
 func asText(data []byte) (string, error) {
-	decoded, err := syntax.Text(data)
+	decoded, err := decode.Text(data)
 	if err != nil {
-		return "", fmt.Errorf("%w; a file's `source` takes any bytes", err)
+		return "", fmt.Errorf("%w For other bytes, use a file's `source`", err)
 	}
 	return string(decoded), syntax.Exact(string(decoded))
 }
@@ -90,8 +92,9 @@ func (f *files) read(name string, encode func([]byte) (string, error)) (string, 
 }
 
 func (f *files) set(args []cty.Value) (cty.Value, error) {
-	pattern := strings.Split(path.Clean(args[1].AsString()), "/")
-	if _, err := path.Match(args[1].AsString(), ""); err != nil || strings.Count(args[1].AsString(), "**") > 2 || strings.Contains(args[1].AsString(), "{") {
+	pattern := path.Clean(args[1].AsString())
+	// Matching backtracks at each ** and each {a,b}, which the meter cannot count.
+	if !doublestar.ValidatePattern(pattern) || strings.Count(pattern, "**") > 2 || strings.Contains(pattern, "{") {
 		return cty.NilVal, function.NewArgErrorf(1, "a pattern may use *, ?, [a-z] and up to two **")
 	}
 	root := os.DirFS(f.folder.Locate(args[0].AsString()))
@@ -101,11 +104,10 @@ func (f *files) set(args []cty.Value) (cty.Value, error) {
 		if err != nil {
 			return fmt.Errorf("cannot read the folder %s", f.folder.Show(path.Join(args[0].AsString(), name)))
 		}
-		parts := strings.Split(name, "/")
-		if entry.IsDir() && name != "." && len(parts) >= len(pattern) && !slices.Contains(pattern, "**") {
+		if entry.IsDir() && name != "." && strings.Count(name, "/") >= strings.Count(pattern, "/") && !strings.Contains(pattern, "**") {
 			return fs.SkipDir
 		}
-		if fits(pattern, parts) {
+		if doublestar.MatchUnvalidated(pattern, name) {
 			if info, err := fs.Stat(root, name); err == nil && info.Mode().IsRegular() {
 				names = append(names, cty.StringVal(name))
 			}
@@ -116,18 +118,6 @@ func (f *files) set(args []cty.Value) (cty.Value, error) {
 		return cty.SetValEmpty(cty.String), err
 	}
 	return cty.SetVal(names), err
-}
-
-// fits matches a path part by part. ** stands for any number of parts.
-func fits(pattern, parts []string) bool {
-	if len(pattern) == 0 || len(parts) == 0 {
-		return len(pattern) == len(parts)
-	}
-	if pattern[0] == "**" {
-		return len(pattern) == 1 || fits(pattern[1:], parts) || fits(pattern, parts[1:])
-	}
-	matched, _ := path.Match(pattern[0], parts[0])
-	return matched && fits(pattern[1:], parts[1:])
 }
 
 func (f *files) render(args []cty.Value) (cty.Value, error) {

@@ -20,9 +20,8 @@ var insertions = map[string]*insertion{"format": {1}, "formatlist": {1}, "join":
 // tracer shows where a value went. Quoting escapes it, as it does a line break.
 const tracer = "\x01"
 
-// followLineBreaks does for a function what the parser does for a template: it marks
-// a result in which a value with a line break is part of a line. A result of one
-// line, such as a digest, loses the marks of its arguments.
+// followLineBreaks marks a function's result if a value with a line break became part of one of its lines, as the
+// parser does for a template. A result of one line, such as a digest, loses the marks of its arguments.
 func followLineBreaks(inner function.Function, inserted *insertion, args []cty.Value, result cty.Value) cty.Value {
 	plain, found := result.Unmark()
 	if !plain.IsKnown() || plain.IsNull() {

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/apparentlymart/go-cidr/cidr"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 	"github.com/zclconf/go-cty/cty/gocty"
@@ -29,91 +30,82 @@ var hostPortFunc = define(cty.String, func(args []cty.Value) (cty.Value, error) 
 	return cty.StringVal(net.JoinHostPort(host, strconv.Itoa(int(port)))), nil
 }, text("host"), param("port", cty.Number))
 
-// onPrefix makes a function of a network in CIDR notation and of whole numbers.
-func onPrefix(impl func(prefix netip.Prefix, numbers []*big.Int) (string, error), numbers ...string) function.Function {
-	params := []function.Parameter{text("prefix")}
-	for _, name := range numbers {
-		params = append(params, param(name, cty.Number))
-	}
-	return define(cty.String, func(args []cty.Value) (cty.Value, error) {
-		prefix, err := netip.ParsePrefix(args[0].AsString())
+// The CIDR functions call go-cidr directly. Those of go-cty-funcs cannot lengthen a prefix by more than 32 bits.
+
+// onNetwork makes a function whose arguments are a network in CIDR notation and whole numbers.
+func onNetwork(impl func(network *net.IPNet, numbers []*big.Int) (cty.Value, error)) func([]cty.Value) (cty.Value, error) {
+	return func(args []cty.Value) (cty.Value, error) {
+		_, network, err := net.ParseCIDR(args[0].AsString())
 		if err != nil {
 			return cty.NilVal, function.NewArgErrorf(0, "%q is not in CIDR notation, like 10.0.0.0/16", args[0].AsString())
 		}
-		var whole []*big.Int
+		var numbers []*big.Int
 		for i, arg := range args[1:] {
 			number, accuracy := arg.AsBigFloat().Int(nil)
 			if accuracy != big.Exact {
 				return cty.NilVal, function.NewArgErrorf(i+1, "it must be a whole number")
 			}
-			whole = append(whole, number)
+			numbers = append(numbers, number)
 		}
-		result, err := impl(prefix.Masked(), whole)
-		return cty.StringVal(result), err
-	}, params...)
+		return impl(network, numbers)
+	}
 }
 
-// nth gives the first address of the nth block of length bits within prefix.
-func nth(prefix netip.Prefix, bits int, n *big.Int) (netip.Addr, error) {
-	if n.Sign() < 0 || n.BitLen() > bits-prefix.Bits() {
-		return netip.Addr{}, fmt.Errorf("the number does not fit in %s", prefix)
+// lengthen returns the length of a network's prefix with newBits added, which must be at least least.
+func lengthen(network *net.IPNet, newBits *big.Int, least int64) (int, error) {
+	length, most := network.Mask.Size()
+	if !newBits.IsInt64() || newBits.Int64() < least || newBits.Int64() > int64(most-length) {
+		return 0, fmt.Errorf("%s cannot be made %s bits longer", network, newBits)
 	}
-	address := prefix.Addr().AsSlice()
-	offset := new(big.Int).Lsh(n, uint(prefix.Addr().BitLen()-bits))
-	result, _ := netip.AddrFromSlice(offset.Or(offset, new(big.Int).SetBytes(address)).FillBytes(address))
-	return result, nil
+	return length + int(newBits.Int64()), nil
 }
 
-var cidrHostFunc = onPrefix(func(prefix netip.Prefix, numbers []*big.Int) (string, error) {
-	host, bits := numbers[0], prefix.Addr().BitLen()
-	if host.Sign() < 0 { // counts back from the end
-		host.Add(host, new(big.Int).Lsh(big.NewInt(1), uint(bits-prefix.Bits())))
-	}
-	address, err := nth(prefix, bits, host)
-	return address.String(), err
-}, "hostnum")
-
-var cidrSubnetFunc = onPrefix(func(prefix netip.Prefix, numbers []*big.Int) (string, error) {
-	if numbers[0].Sign() < 0 || numbers[0].Cmp(big.NewInt(int64(prefix.Addr().BitLen()-prefix.Bits()))) > 0 {
-		return "", fmt.Errorf("%s cannot be made %s bits longer", prefix, numbers[0])
-	}
-	bits := prefix.Bits() + int(numbers[0].Int64())
-	address, err := nth(prefix, bits, numbers[1])
-	return netip.PrefixFrom(address, bits).String(), err
-}, "newbits", "netnum")
-
-// cidrSubnetsFunc lays subnets out one after another, each at the next address that suits its size.
-var cidrSubnetsFunc = variadic(cty.List(cty.String), func(args []cty.Value) (cty.Value, error) {
-	prefix, err := netip.ParsePrefix(args[0].AsString())
+var cidrHostFunc = define(cty.String, onNetwork(func(network *net.IPNet, numbers []*big.Int) (cty.Value, error) {
+	address, err := cidr.HostBig(network, numbers[0])
 	if err != nil {
-		return cty.NilVal, function.NewArgErrorf(0, "%q is not in CIDR notation, like 10.0.0.0/16", args[0].AsString())
+		return cty.NilVal, fmt.Errorf("the number does not fit in %s", network)
 	}
-	if len(args) == 1 {
+	return cty.StringVal(address.String()), nil
+}), text("prefix"), param("hostnum", cty.Number))
+
+var cidrSubnetFunc = define(cty.String, onNetwork(func(network *net.IPNet, numbers []*big.Int) (cty.Value, error) {
+	if _, err := lengthen(network, numbers[0], 0); err != nil {
+		return cty.NilVal, err
+	}
+	newBits, number := int(numbers[0].Int64()), numbers[1]
+	if number.Sign() < 0 || number.BitLen() > newBits {
+		return cty.NilVal, fmt.Errorf("the number does not fit in %s", network)
+	}
+	subnet, err := cidr.SubnetBig(network, newBits, number)
+	return cty.StringVal(subnet.String()), err
+}), text("prefix"), param("newbits", cty.Number), param("netnum", cty.Number))
+
+// cidrSubnetsFunc places subnets one after another, each at the next address that suits its size.
+var cidrSubnetsFunc = variadic(cty.List(cty.String), onNetwork(func(network *net.IPNet, numbers []*big.Int) (cty.Value, error) {
+	if len(numbers) == 0 {
 		return cty.ListValEmpty(cty.String), nil
 	}
 	var subnets []cty.Value
-	room, used, one := prefix.Addr().BitLen()-prefix.Bits(), new(big.Int), big.NewInt(1)
-	for i, arg := range args[1:] {
-		var more int
-		if err := gocty.FromCtyValue(arg, &more); err != nil || more < 1 || more > room {
-			return cty.NilVal, function.NewArgErrorf(i+1, "it must be a whole number from 1 to %d", room)
-		}
-		size := uint(room - more)
-		number := new(big.Int).Sub(used, one)
-		number.Rsh(number, size).Add(number, one) // rounds up
-		address, err := nth(prefix.Masked(), prefix.Bits()+more, number)
+	var subnet *net.IPNet
+	for i, newBits := range numbers {
+		length, err := lengthen(network, newBits, 1)
 		if err != nil {
-			return cty.NilVal, function.NewArgErrorf(i+1, "%s has no room left for it", prefix)
+			return cty.NilVal, function.NewArgError(i+1, err)
 		}
-		subnets = append(subnets, cty.StringVal(netip.PrefixFrom(address, prefix.Bits()+more).String()))
-		used.Lsh(number.Add(number, one), size)
+		wrapped := false
+		if subnet == nil {
+			subnet = &net.IPNet{IP: network.IP, Mask: net.CIDRMask(length, 8*len(network.Mask))}
+		} else if subnet, wrapped = cidr.NextSubnet(subnet, length); wrapped || !network.Contains(subnet.IP) {
+			return cty.NilVal, function.NewArgErrorf(i+1, "%s has no room left for it", network)
+		}
+		subnets = append(subnets, cty.StringVal(subnet.String()))
 	}
 	return cty.ListVal(subnets), nil
-}, text("prefix"), param("newbits", cty.Number))
+}), text("prefix"), param("newbits", cty.Number))
 
-var cidrNetmaskFunc = onPrefix(func(prefix netip.Prefix, _ []*big.Int) (string, error) {
-	if !prefix.Addr().Is4() {
-		return "", errors.New("only IPv4 has netmasks")
+var cidrNetmaskFunc = define(cty.String, onNetwork(func(network *net.IPNet, _ []*big.Int) (cty.Value, error) {
+	if len(network.Mask) != net.IPv4len {
+		return cty.NilVal, errors.New("only IPv4 has netmasks")
 	}
-	return net.IP(net.CIDRMask(prefix.Bits(), 32)).String(), nil
-})
+	return cty.StringVal(net.IP(network.Mask).String()), nil
+}), text("prefix"))

@@ -1,5 +1,5 @@
-// Package marks holds the marks that follow a value through every expression
-// and function that uses it.
+// Package marks defines the cty marks that follow a value through every expression and function that uses it. Start
+// at [Sensitive] and [LineBreak].
 package marks
 
 import (

@@ -1,5 +1,7 @@
-// Package meter bounds the work of one load, so that a configuration that
-// expands without end is refused quickly. Start at [Meter].
+// Package meter bounds the work of evaluating one configuration, so that one
+// that expands without end is refused quickly. Start at [Meter].
+//
+// A timeout would not do, because Go can neither stop a goroutine nor cap its memory.
 package meter
 
 import (

@@ -3,7 +3,6 @@ package objects
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/poolform/poolform/hcl/internal/decode"
 	"github.com/poolform/poolform/internal/schema"
@@ -23,9 +22,9 @@ func Name(r *decode.Resource) string {
 	}
 	switch pools := r.Get("pools").Strings(); r.Schema {
 	case schema.Pool:
-		return slug(r.Label, r.Key)
+		return schema.Slug(r.Label, r.Key)
 	case schema.FeatureDiscovery:
-		return slug("nfd-instance", r.Key)
+		return schema.Slug("nfd-instance", r.Key)
 	case schema.Manifest:
 		return ""
 	case schema.MachineConfig, schema.ContainerRuntime, schema.Kubelet:
@@ -57,12 +56,5 @@ func stem(r *decode.Resource) string {
 	if label == anonymous && len(r.Modules) > 0 {
 		label = ""
 	}
-	return slug(slices.Concat(r.Modules, []string{label, r.Key})...)
-}
-
-// slug joins the letters and digits of words with hyphens, in lower case.
-func slug(words ...string) string {
-	return strings.Join(strings.FieldsFunc(strings.ToLower(strings.Join(words, "-")), func(c rune) bool {
-		return (c < 'a' || c > 'z') && (c < '0' || c > '9')
-	}), "-")
+	return schema.Slug(slices.Concat(r.Modules, []string{label, r.Key})...)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/poolform/poolform/hcl/internal/decode"
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/schema"
 )
 
 // ini is the text of a TuneD profile in the making.
@@ -90,7 +91,7 @@ func (b *builder) profileText(r *decode.Resource, block *decode.Block) string {
 	p.setAll("sysctl", jsonobj.Keys(block.Get("sysctl").Map()), block.Get("sysctl"))
 	if arguments := block.Get("kernel_arguments"); len(arguments.Strings()) > 0 {
 		// A parent's key of the same name would be replaced, and stock profiles use cmdline_<their name>.
-		key := "cmdline_poolform_" + strings.ReplaceAll(slug(block.Label), "-", "_")
+		key := "cmdline_poolform_" + strings.ReplaceAll(schema.Slug(block.Label), "-", "_")
 		p.set("bootloader", key, "+"+strings.Join(arguments.Strings(), " "), arguments)
 	}
 	for _, section := range block.All("section") {

@@ -7,6 +7,7 @@ import (
 	"github.com/poolform/poolform/hcl/internal/decode"
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/schema"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -73,18 +74,9 @@ func (b *builder) selecting(r *decode.Resource, d draft) {
 	}
 }
 
-var mirrorKinds = map[string]struct {
-	kind *kube.KindInfo
-	list string
-}{
-	"digest": {kube.DigestMirrorSets.KindInfo, "imageDigestMirrors"},
-	"tag":    {kube.TagMirrorSets.KindInfo, "imageTagMirrors"},
-	"icsp":   {kube.ContentSourcePolicies.KindInfo, "repositoryDigestMirrors"},
-}
-
 func (b *builder) registryMirror(r *decode.Resource) {
-	chosen := mirrorKinds[cmp.Or(r.Get("type").Text(), "digest")]
-	d := newDraft(chosen.kind, r)
+	chosen := schema.MirrorTypes[cmp.Or(r.Get("type").Text(), "digest")]
+	d := newDraft(chosen.Kind, r)
 	for _, source := range r.Blocks {
 		if !registry.MatchString(source.Label) {
 			b.errorf(source.Range, "Invalid source", registryForm)
@@ -93,16 +85,16 @@ func (b *builder) registryMirror(r *decode.Resource) {
 		entry := source.JSON()
 		switch never := source.Get("never_contact_source"); {
 		case never == nil:
-		case chosen.kind == kube.ContentSourcePolicies.KindInfo:
+		case chosen.Kind == kube.ContentSourcePolicies.KindInfo:
 			b.invalid(never, `An ImageContentSourcePolicy has no such field. Use type = "digest".`)
 		case never.True():
 			entry["mirrorSourcePolicy"] = "NeverContactSource"
 		default:
 			entry["mirrorSourcePolicy"] = "AllowContactingSource"
 		}
-		appendAt(d.body, entry, "spec", chosen.list)
+		appendAt(d.body, entry, "spec", chosen.List)
 	}
-	d.addPart(plan.PartField, "spec."+chosen.list, r.Range, r.Sensitive())
+	d.addPart(plan.PartField, "spec."+chosen.List, r.Range, r.Sensitive())
 	b.add(r, d)
 }
 

@@ -1,8 +1,7 @@
-// Package syntax reads a module's files, in native or JSON syntax, into one
-// tree of blocks whose shape has been checked against the schema. Nothing is
-// evaluated here, but every expression is rigged to charge a meter when it is.
+// Package syntax reads a module's files, in native or JSON syntax, into one tree of blocks that has been checked
+// against the schema. Start at [Parser.Module].
 //
-// Start at [Parser.Module].
+// Nothing is evaluated here. Each expression is wrapped, so that its later evaluation is counted by the meter.
 package syntax
 
 import (

@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/poolform/poolform/hcl/internal/meter"
+	"github.com/poolform/poolform/internal/manifest/decode"
 	"github.com/poolform/poolform/internal/schema"
 )
 
@@ -79,12 +81,12 @@ func (p *Parser) Values(name string) ([]*Argument, hcl.Diagnostics) {
 }
 
 func unreadable(name string, err error) *hcl.Diagnostic {
-	return Errorf(hcl.Range{Filename: name}, "Cannot read the file", "%s: %s.", name, err)
+	return Errorf(hcl.Range{Filename: name}, "Cannot read the file", "%s: %s.", name, strings.TrimSuffix(err.Error(), "."))
 }
 
 // File parses one file of either syntax. The body is nil if it has errors.
 func (p *Parser) File(name string, data []byte, shape *schema.Block) (*hclsyntax.Body, hcl.Diagnostics) {
-	text, err := Text(data)
+	text, err := decode.Text(data)
 	if err != nil {
 		return nil, hcl.Diagnostics{unreadable(name, err)}
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/poolform/poolform/hcl/internal/meter"
 )
 
-// rigged passes the value of an expression through a check. It poses as a pair
-// of parentheses, the one way to be a node of HCL's tree from outside.
+// rigged passes the value of an expression through a check. It embeds a parenthesised expression, because HCL's
+// syntax tree accepts no node types from other packages.
 type rigged struct {
 	*hclsyntax.ParenthesesExpr
 	meter *meter.Meter
@@ -43,7 +43,7 @@ func (p *Parser) wrap(expr hclsyntax.Expression, check func(cty.Value) cty.Value
 	return rigged{&hclsyntax.ParenthesesExpr{Expression: expr, SrcRange: expr.Range()}, p.Meter, check}
 }
 
-// rig makes the nodes that can multiply work or text charge for it.
+// rig wraps the nodes that can multiply work or text, so that the meter counts them.
 func (p *Parser) rig(node hclsyntax.Node) {
 	switch node := node.(type) {
 	case *hclsyntax.ForExpr:

@@ -26,8 +26,8 @@ type level struct {
 	lines     bool // a line end finishes an expression
 }
 
-// screen refuses, from the tokens alone, what would overflow the parser's stack
-// or come out of it changed. Other faults are left to the parser's better messages.
+// screen looks at the tokens, and refuses input that would overflow the parser's stack or whose strings the parser
+// would change. It leaves other errors to the parser, which has better messages.
 func (p *Parser) screen(name string, text []byte, start hcl.Pos, lex lexer) hcl.Diagnostics {
 	if len(text) > MaxSource {
 		return hcl.Diagnostics{tooLarge(name)}

@@ -121,7 +121,7 @@ func (p *Parser) fill(block *Block, body *hclsyntax.Body) (diags hcl.Diagnostics
 			diags = append(diags, unknownArgument(shape, attribute))
 			continue
 		}
-		if shape == schema.Variable && attribute.Name == "type" { // not a value, so not to be rigged
+		if shape == schema.Variable && attribute.Name == "type" { // this is not a value, so the meter does not count it
 			block.Arguments = append(block.Arguments, &Argument{Name: attribute.Name, NameRange: attribute.NameRange, Expr: attribute.Expr})
 			p.rigDefaults(attribute.Expr)
 			continue
@@ -228,7 +228,7 @@ func (p *Parser) dynamic(parent *schema.Block, written *hclsyntax.Block) (*Block
 	return block, nil
 }
 
-// fromTerraform answers the habits that have another form here.
+// fromTerraform holds hints for Terraform's arguments and blocks that are written differently here.
 var fromTerraform = map[string]string{
 	"count":      ` Use for_each; for none or one, for_each = toset(var.enabled ? ["on"] : []).`,
 	"depends_on": " poolform orders its writes itself: remove it.",

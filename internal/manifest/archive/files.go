@@ -1,8 +1,7 @@
-// Package bundle gives one view of the files in a folder, an archive or a single file.
+// Package archive reads the files of a folder, an archive or a single file in the same way. Start at [Open].
 //
-// Start at [Open]. Archives (tar, tar.gz, zip) are known by their contents, are
-// read in memory and never unpacked, and are held to [Limits]. An archive inside
-// another, or inside a folder, is not opened.
+// It recognises tar, tar.gz and zip by their contents, reads them in memory without unpacking them, and enforces
+// [Limits]. It does not open an archive that is inside another archive or inside a folder.
 package archive
 
 import (

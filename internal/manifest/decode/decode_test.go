@@ -21,16 +21,26 @@ func TestEveryEncodingAndLineEndGivesTheSameText(t *testing.T) {
 	for name, e := range map[string]encoding.Encoding{
 		"UTF-8": unicode.UTF8, "UTF-8 with a mark": unicode.UTF8BOM,
 		"UTF-16LE": unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), "UTF-16BE": unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
-		"UTF-16LE with no mark": unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "UTF-32LE": utf32.UTF32(utf32.LittleEndian, utf32.UseBOM),
 	} {
 		for _, lineEnd := range []string{"\n", "\r\n", "\r", "\r\r\n"} {
 			data, err := e.NewEncoder().Bytes([]byte(strings.ReplaceAll(want, "\n", lineEnd)))
 			if err != nil {
 				t.Fatal(err)
 			}
-			if got, err := decode.Text(data); err != nil || string(got) != want {
+			if got, err := convert(string(data)); err != nil || got != `1:{"kind":"A","motd":"grüß"}` {
 				t.Errorf("%s with %q: %q, %v", name, lineEnd, got, err)
 			}
+		}
+	}
+}
+
+func TestOtherEncodingsAreRefused(t *testing.T) {
+	for name, e := range map[string]encoding.Encoding{
+		"UTF-16 with no mark": unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), "UTF-32": utf32.UTF32(utf32.LittleEndian, utf32.UseBOM),
+	} {
+		data, _ := e.NewEncoder().Bytes([]byte("kind: A\n"))
+		if _, err := decode.Text(data); err == nil || !strings.HasSuffix(err.Error(), "Save it as UTF-8.") {
+			t.Errorf("%s: got %v", name, err)
 		}
 	}
 }
@@ -85,15 +95,15 @@ func TestFaultsAreNamedWithTheirLineAndQuoteNothing(t *testing.T) {
 		"? [hunter2]\n: 1\n":                   "not valid YAML",
 		"~: hunter2\n":                         "not valid YAML",
 		"a: 1\nb: {{ .Values.hunter2 }}\n":     "line 2: the file is a template",
-		"a: 1\n<<<<<<< HEAD\nb: hunter2\n":     "line 2: the file holds a merge conflict",
+		"a: 1\n<<<<<<< HEAD\nb: hunter2\n":     "not valid YAML",
 		"{\n\"a\": \"hunter2":                  "line 2: the file is cut off",
 		"{\n\"a\": 1\n\"b\": \"hunter2\"}":     "line 3: not valid JSON",
 		"{\n\"b\": \"hunter2\n":                "line 2: the file is cut off",
-		"```yaml\na: hunter2\n```\n":           "line 1: the file holds a Markdown code fence",
+		"```yaml\na: hunter2\n```\n":           "line 1: not valid YAML",
 		"a: 1\nb:\u00a0hunter2\nc: 2\n":        "line 2: a no-break space",
-		"// hunter2\n{\n\"a\": 1}":             "line 1: neither JSON nor YAML has //",
-		"a: 1\nb: caf\xe9\n":                   "line 2: the text is not UTF-8",
-		"\x7fELF\x02\x01\x01\x00":              "the file is not text",
+		"// hunter2\n{\n\"a\": 1}":             "line 3: not valid YAML",
+		"a: 1\nb: caf\xe9\n":                   "line 2: the file is not UTF-8",
+		"\x7fELF\x02\x01\x01\x00":              "the file is not UTF-8 text",
 		"a: &a [*a]":                           "inside its own anchor",
 		laughs:                                 "aliases expand to more than 32 MiB",
 		"a: " + nested(decode.MaxDepth):        "nested more than 100 levels",
@@ -161,6 +171,22 @@ func TestScanningWithoutDecodingFindsWhatDecodingWould(t *testing.T) {
 			}
 		}
 	})
+}
+
+// BenchmarkScanYAML shows what finding the items by their indentation gains over parsing them.
+func BenchmarkScanYAML(b *testing.B) {
+	item := "- apiVersion: v1\n  kind: Pod\n  metadata:\n    name: a\n  spec:\n" + strings.Repeat("    key: value\n", 100)
+	items := strings.Repeat(item, 500)
+	for name, key := range map[string]string{"as oc writes it": "items:\n", "in another layout": "items: # parsed\n"} {
+		text := []byte("apiVersion: v1\n" + key + items + "kind: List\n")
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				if dump, err := decode.Scan(text); err != nil || len(dump.Items) != 500 {
+					b.Fatal(len(dump.Items), err)
+				}
+			}
+		})
+	}
 }
 
 func TestItemsOfATypedListTakeItsKind(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"regexp"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
@@ -18,9 +19,12 @@ func newDecoder(text []byte) *jsontext.Decoder {
 	return jsontext.NewDecoder(bytes.NewBuffer(bytes.TrimRight(text, " \t\n")), lenient...)
 }
 
-func looksLikeJSON(text []byte) bool {
-	text = bytes.TrimLeft(text, " \t\n")
-	return len(text) > 0 && (text[0] == '{' || text[0] == '[')
+// jsonStart matches the start of an object or an array, but not one of YAML's flow style, whose first name has no quotes.
+var jsonStart = regexp.MustCompile(`^\s*[\[{][\s\[{]*(["\]}/]|$)`)
+
+// isJSON chooses the decoder for a text. JSON values with "---" between them are YAML documents.
+func isJSON(text []byte) bool {
+	return jsonStart.Match(text) && !bytes.Contains(text, []byte("\n---"))
 }
 
 func splitJSON(text []byte) ([]Document, error) {

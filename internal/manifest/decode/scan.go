@@ -96,25 +96,14 @@ var scratchBuffers = sync.Pool{New: func() any { return new([]byte) }}
 // Scan finds the objects in a text that came from [Text]: single ones, and the
 // items of lists and arrays. Values that have no kind are passed over.
 func Scan(text []byte) (Dump, error) {
-	if !looksLikeJSON(text) {
-		return scanYAML(splitYAML(text))
+	if text = plainLines(text); isJSON(text) {
+		return ScanJSON(text)
 	}
-	dump, err := ScanJSON(text)
-	// Only a small file is worth a second try: large ones come from programs.
-	if err == nil || len(text) > 8<<20 && !bytes.Contains(text, []byte("\n---")) {
-		return dump, err
-	}
-	if _, syntax := splitJSON(text); syntax == nil {
-		return Dump{}, err
-	}
-	documents, err := flowYAML(text, err)
-	if err != nil {
-		return Dump{}, err
-	}
-	return scanYAML(documents)
+	return scanYAML(splitYAML(text))
 }
 
-// ScanJSON is Scan for a text that must be JSON.
+// ScanJSON is Scan for a text that must be JSON. It reads only the kind and the name of each
+// object, because most objects of a large dump are never needed and decoding them would take most of a plan's time.
 func ScanJSON(text []byte) (Dump, error) {
 	s := scanner{text: text, decoder: newDecoder(text), lines: lineCounter{text: text}}
 	for {

@@ -39,7 +39,7 @@ func scanConverted(d Document) (Dump, error) {
 }
 
 // scanBlockList finds the items of a list in the layout that oc writes, by
-// their indentation alone. YAML parses at a hundredth of that speed, and most
+// their indentation alone. Parsing is far slower (see BenchmarkScanYAML), and most
 // items of a large dump are never needed.
 func scanBlockList(d Document) (Dump, error) {
 	const key = "items:\n"

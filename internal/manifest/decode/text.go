@@ -1,10 +1,9 @@
-// Package document reads YAML and JSON as people have them, with the values
-// that kubectl would see.
+// Package decode reads YAML and JSON files, and gives the values that kubectl would see.
 //
-// [Text] undoes what editors and shells do to a file. [Split] then gives the
-// documents of a manifest, and [Scan] finds the objects of a dump without
-// decoding them. Input past the limits below is refused, and no [Error] quotes
-// the input, which may hold secrets.
+// [Text] turns a file's bytes into text. [Split] then gives the documents of a
+// manifest, and [Scan] finds the objects of a cluster dump without decoding
+// them. Input past the limits below is refused. No [Error] quotes the input,
+// because it may hold secrets.
 package decode
 
 import (
@@ -24,7 +23,7 @@ const (
 	MaxExpansion = 32 << 20 // bytes that aliases may add
 )
 
-// Error is a fault in a file, with its cause and its cure.
+// Error is a fault in a file, and how to fix it.
 type Error struct {
 	Line    int // from 1; 0 if the fault has no place
 	Problem string

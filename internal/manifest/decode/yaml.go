@@ -24,26 +24,20 @@ type Document struct {
 // Split gives the documents of a text that came from [Text]: a series of JSON
 // values, or YAML documents. Those that hold only comments are left out.
 func Split(text []byte) ([]Document, error) {
-	if !looksLikeJSON(text) {
-		return splitYAML(text), nil
+	if text = plainLines(text); isJSON(text) {
+		return splitJSON(text)
 	}
-	documents, err := splitJSON(text)
-	if err != nil {
-		return flowYAML(text, err)
-	}
-	return documents, nil
+	return splitYAML(text), nil
 }
 
-// flowYAML reads a text that starts like JSON but is not. If it is no YAML
-// either, the author meant JSON, and jsonErr is the one to show.
-func flowYAML(text []byte, jsonErr error) ([]Document, error) {
-	documents := splitYAML(text)
-	for _, d := range documents {
-		if _, err := d.Tree(); err != nil {
-			return nil, jsonErr
-		}
+// plainLines applies two rules of YAML ahead of the code that cuts a text at its line feeds: a lone
+// CR also ends a line, and each document may start with a byte order mark, as in files joined with cat.
+func plainLines(text []byte) []byte {
+	text = bytes.TrimLeft(text, "\ufeff")
+	if bytes.IndexByte(text, '\r') < 0 && !bytes.Contains(text, []byte("\ufeff")) {
+		return text
 	}
-	return documents, nil
+	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\n\ufeff", "\n").Replace(string(text)))
 }
 
 func splitYAML(text []byte) []Document {
@@ -211,14 +205,12 @@ var (
 	// The scanner's and the parser's messages are fixed words. Others quote the input.
 	fixedMessage = regexp.MustCompile(`^yaml: (?:line \d+: )?((?:found|did not|could not|mapping|block|control) [a-zA-Z0-9 <>%,:'\]}-]+)$`)
 	templateLine = regexp.MustCompile(`(?m)^\s*\{\{|(:|-) \{\{`)
-	conflictLine = regexp.MustCompile(`(?m)^(<<<<<<<|>>>>>>>) `)
-	fenceLine    = regexp.MustCompile("(?m)^```")
-	slashedLine  = regexp.MustCompile(`(?m)^\s*(//|/\*)`)
 	unbreakable  = regexp.MustCompile(`(?m)(^ *|:|- ?)\x{a0}`)
 	tabbedLine   = regexp.MustCompile(`(?m)^ *\t\s*[^\s#]`)
 )
 
-// Explain turns a YAML library's error about the document into an Error that quotes nothing.
+// Explain turns a YAML library's error about the document into an Error that quotes nothing. It keeps the
+// library's line, except for three causes that are hard to see there: a no-break space, a template and a tab.
 func (d Document) Explain(err error) *Error {
 	message := err.Error()
 	fault := &Error{Line: d.Line, Problem: "not valid YAML", Fix: "Check the indentation and the quotes here and just above."}
@@ -236,14 +228,8 @@ func (d Document) Explain(err error) *Error {
 		return 0
 	}
 	switch {
-	case first(conflictLine) > 0:
-		return &Error{Line: first(conflictLine), Problem: "the file holds a merge conflict", Fix: "Resolve it."}
-	case first(fenceLine) > 0:
-		return &Error{Line: first(fenceLine), Problem: "the file holds a Markdown code fence", Fix: "Remove the lines with ```."}
 	case first(unbreakable) > 0:
 		return &Error{Line: first(unbreakable), Problem: "a no-break space stands for a space, as in text copied from a web page", Fix: "Replace U+00A0 with a plain space."}
-	case first(slashedLine) == d.Line:
-		return &Error{Line: d.Line, Problem: "neither JSON nor YAML has // or /* comments", Fix: "Remove the comment."}
 	case strings.Contains(message, "unknown anchor"):
 		fault.Problem, fault.Fix = "an alias names no anchor", "Define the anchor earlier in the same document, or quote a value that starts with *."
 	case strings.Contains(message, "exceeded max depth"):

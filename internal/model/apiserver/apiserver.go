@@ -1,10 +1,8 @@
-// Package admit says why the API server would refuse a write, without asking
-// one. [Check] is the entry point.
+// Package apiserver predicts why the API server would refuse a write, without contacting one. Start at [Check].
 //
-// It follows strict field validation, the schemas and validation rules of the
-// kinds that reach nodes, and the Machine Config Operator's admission policies.
-// It knows no webhook, quota or policy of a cluster's own: the dry run before an
-// apply finds those. What an operator refuses later is for that operator's model.
+// It follows strict field validation, the schemas and validation rules of the kinds that reach nodes, and the
+// Machine Config Operator's admission policies. It does not know a cluster's own webhooks, quotas or policies. The
+// dry run before an apply finds those.
 package apiserver
 
 import (
@@ -63,7 +61,8 @@ func (s server) check(change plan.Change) []string {
 		object := jsonobj.Of(raw)
 		faults = s.validate(kind, object)
 		if before != nil && len(faults) > 0 {
-			// What the server holds it has accepted, and an update may leave that as it is.
+			// The server has already accepted the live object, so an update may keep a value that would be refused
+			// as new.
 			held := s.validate(kind, before)
 			faults = slices.DeleteFunc(faults, func(fault string) bool { return slices.Contains(held, fault) })
 		}

@@ -78,8 +78,8 @@ func pullSecretIsJSON(_ server, object jsonobj.Value) string {
 	return "a pull secret needs a JSON object under the key " + corev1.DockerConfigJsonKey
 }
 
-// policies applies the admission policies, and the rules that compare with the
-// old object, which is nil for a creation. None of them excuses an unchanged value.
+// policies applies the admission policies, and the rules that compare with the old object, which is nil for a
+// creation. These also refuse a value that has not changed.
 func (s server) policies(kind *kube.KindInfo, before, object jsonobj.Map) []string {
 	switch kind {
 	case kube.Pools.KindInfo:

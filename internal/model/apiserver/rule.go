@@ -51,7 +51,8 @@ func since(release string) rule {
 	}
 }
 
-// hollow reports whether a value is only the empty objects that a Go type writes for a field that is not set.
+// hollow reports whether a value consists only of empty objects, as a Go type writes them for a field that is not
+// set.
 func hollow(value jsonobj.Value) bool {
 	m, isMap := value.(jsonobj.Map)
 	for _, inner := range m {

@@ -33,7 +33,7 @@ func TestVerdictsEqualThoseOfARealAPIServer(t *testing.T) {
 func TestVerdictsOnTuningAndDiscoveryEqualThoseOfTheirRealSchemas(t *testing.T) {
 	var schemas []string
 	for _, pattern := range []string{"tuneds.*", "performanceprofiles.*", "nfd-openshift.io_*"} {
-		found, _ := filepath.Glob(recorded.Path(t, "crds", pattern))
+		found := fixture.Glob(t, recorded.Path(t, "crds", pattern))
 		schemas = append(schemas, found...)
 	}
 	sb, err := sandbox.Start(sandbox.Options{CRDs: schemas})

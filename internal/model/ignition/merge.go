@@ -4,10 +4,9 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_5"
 )
 
-// Merge folds configs in order with Ignition's own merge, and changes none of them.
-//
-// That merge walks the whole parent each time, which is quadratic over hundreds
-// of configs. So each fold is shown only the files and units that the child names.
+// Merge merges configs in order with Ignition's own merge, and changes none of them. Ignition's merge walks the
+// whole parent each time, which takes quadratic time over hundreds of configs. To avoid that, each call gets only
+// the files and units that the child names.
 func Merge(configs []Config) Config {
 	var (
 		rest  Config
@@ -25,7 +24,7 @@ func Merge(configs []Config) Config {
 	return rest
 }
 
-// paths lists all that can meet a file: a directory or link replaces one at its path.
+// paths lists the paths of files, directories and links, because a directory or a link replaces a file at its path.
 func paths(config Config) []string {
 	var all []string
 	for _, file := range config.Storage.Files {

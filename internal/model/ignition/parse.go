@@ -1,5 +1,5 @@
-// Package ignition reads the Ignition configs inside MachineConfigs the way the
-// Machine Config Operator does, and decodes and encodes the contents of files.
+// Package ignition reads the Ignition configs inside MachineConfigs in the same way as the Machine Config Operator.
+// Start at [Parse] and [Merge]. [Contents] decodes a file's contents, and [DataURL] encodes them.
 package ignition
 
 import (

@@ -101,7 +101,7 @@ func (m *Model) Project(onto, from, to *mcfgv1.MachineConfig) (*mcfgv1.MachineCo
 	base.Storage.Files = carry(base.Storage.Files, config.Storage.Files, plan.PartFile, filePath, differs)
 	base.Systemd.Units = carry(base.Systemd.Units, config.Systemd.Units, plan.PartUnit, unitName, differs)
 
-	// What no node can change is carried too, so that a daemon's refusal shows.
+	// Fields that no node can change are copied too, so that the daemon's refusal is predicted.
 	old, _ := m.Config(from)
 	follow(&result.Spec.FIPS, from.Spec.FIPS, to.Spec.FIPS)
 	follow(&base.KernelArguments, old.KernelArguments, config.KernelArguments)

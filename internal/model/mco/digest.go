@@ -51,8 +51,8 @@ func digest(mc *mcfgv1.MachineConfig, config ignition.Config, unreadable error) 
 	return hex.EncodeToString(hash.Sum(nil))
 }
 
-// The blind functions replace whatever a snapshot may scrub with its stand-in,
-// secret or not, so that a value and its stand-in come out equal.
+// The following functions replace every value that a snapshot could scrub with its placeholder, whether or not it is
+// a secret. A value and its placeholder then give the same digest.
 
 func blindFile(file ignition.File) ignition.File {
 	if file.Contents.Source != nil {

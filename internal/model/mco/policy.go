@@ -124,9 +124,9 @@ func statusActions(actions []operatorv1.NodeDisruptionPolicySpecAction) []action
 	return converted
 }
 
-// policiesInForce returns what nodes go by, or nil under the fixed rules of
-// 4.16. The cluster's own status counts before the table. A daemon waits for a
-// status that lags, so then the spec decides.
+// policiesInForce returns the disruption policies that nodes follow, or nil under the fixed rules of 4.16. The
+// cluster's own status takes precedence over the release's defaults. If the status is behind the spec, the spec
+// decides, because a daemon waits for the status to catch up.
 func policiesInForce(release releases.Rules, state *kube.State) *policies {
 	if !release.Policies {
 		return nil

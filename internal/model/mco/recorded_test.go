@@ -10,13 +10,14 @@ import (
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/internal/testutil/recorded"
 )
 
 func readLists(t *testing.T, folder string) *kube.State {
 	t.Helper()
 	state := kube.NewState()
-	files, _ := filepath.Glob(filepath.Join(folder, "*.json"))
+	files := fixture.Glob(t, filepath.Join(folder, "*.json"))
 	for _, file := range files {
 		data, err := os.ReadFile(file)
 		if err != nil {
@@ -38,10 +39,7 @@ func readLists(t *testing.T, folder string) *kube.State {
 }
 
 func TestRecordedClustersRenderToTheirOwnNamesAndPolicies(t *testing.T) {
-	folders, _ := filepath.Glob(recorded.Path(t, "clusters", "*"))
-	if len(folders) == 0 {
-		t.Fatal("no recorded clusters")
-	}
+	folders := fixture.Glob(t, recorded.Path(t, "clusters", "*"))
 	for _, folder := range folders {
 		t.Run(filepath.Base(folder), func(t *testing.T) {
 			state := readLists(t, folder)

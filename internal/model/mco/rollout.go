@@ -103,12 +103,8 @@ func OperatorNode(state *kube.State) string {
 	return hosts[0]
 }
 
-// Pick returns the nodes that the node controller would take now, given all of the pool's nodes.
-func Pick(pool *mcfgv1.MachineConfigPool, nodes []*corev1.Node) []*corev1.Node {
-	return PickAround(pool, nodes, "")
-}
-
-// PickAround is Pick where the operator's node is known: in the master pool it goes last.
+// PickAround returns the nodes that the node controller would take now, given all of the pool's nodes. In the master
+// pool, the node that runs the operator updates last.
 func PickAround(pool *mcfgv1.MachineConfigPool, nodes []*corev1.Node, operatorNode string) []*corev1.Node {
 	if pool.Spec.Paused {
 		return nil
@@ -144,7 +140,8 @@ func Candidates(pool *mcfgv1.MachineConfigPool, nodes []*corev1.Node, operatorNo
 	return candidates, max(capacity, 0)
 }
 
-// Turn is the same for nodes that the node controller's order does not tell apart.
+// Turn returns a node's rank in the node controller's order. Nodes that the controller cannot tell apart have the
+// same rank.
 func Turn(node *corev1.Node) string {
 	zone, zoned := node.Labels[corev1.LabelTopologyZone]
 	return fmt.Sprint(zoned, zone, "/", node.CreationTimestamp.Unix())

@@ -94,7 +94,7 @@ func TestWhoIsPickedAndInWhichWaves(t *testing.T) {
 		if short(picked) != test.picked || short(waves) != test.waves {
 			t.Errorf("%s: picked %v in %v, want %s in %s", test.name, picked, waves, test.picked, test.waves)
 		}
-		if pool.Spec.Paused = true; len(mco.Pick(pool, nodes)) > 0 {
+		if pool.Spec.Paused = true; len(mco.PickAround(pool, nodes, "")) > 0 {
 			t.Errorf("%s: a paused pool picks nodes", test.name)
 		}
 	}

@@ -60,7 +60,8 @@ func (m *Model) Accept(pool *mcfgv1.MachineConfigPool, present, next *mcfgv1.Mac
 		return nil
 	}
 	refusal := &RenderError{Message: err.Error()}
-	// A source is to blame if it alone fails. When many do, the fault is in what they all lack.
+	// A source is blamed if it is the only one that fails alone. If many fail, the cause is something that they all
+	// lack.
 	var suspects []string
 	for _, source := range m.Sources(pool) {
 		if m.reconcilable(present, source) != nil {

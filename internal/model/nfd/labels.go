@@ -21,7 +21,8 @@ type label struct {
 	values   []string // those that it may have
 	anyValue bool     // or another, which is not known
 	optional bool     // or the node may not get it
-	// basis is the digests of the rules that left it in doubt. Two doubtful labels on one basis come out alike.
+	// basis holds the digests of the rules that made the label uncertain. Two uncertain labels with the same basis
+	// get the same value.
 	basis string
 	from  plan.Ref // the last rule to give it; zero for a worker's own
 }

@@ -188,7 +188,7 @@ func (p *prediction) follow(c *nodeChange, old, node *corev1.Node) {
 			}
 		case slices.ContainsFunc(will.open, func(r *rule) bool { return r.labels.mayGive(key) }),
 			!stays && will.unreported && sourceOf(key) != "":
-			c.doubt(key, anything, why, p.causes(before, after)...) // what the change uncovers is not known
+			c.doubt(key, anything, why, p.causes(before, after)...) // the value that the rule had hidden is not known
 		case !stays:
 			delete(c.owned, key)
 			c.from = append(c.from, p.causes(before, after)...)
@@ -219,7 +219,8 @@ func (p *prediction) follow(c *nodeChange, old, node *corev1.Node) {
 	}
 }
 
-// followSettings doubts the worker's own labels that new settings change: no write says when a worker takes them up.
+// followSettings marks a worker's own labels as uncertain if the new settings change them. No object shows when a
+// worker starts to use new settings.
 func (p *prediction) followSettings(c *nodeChange, node *corev1.Node) {
 	const why = "its worker's own labels change when it takes up the new settings"
 	exact := p.will.reported(node.Name) && p.settingsWas.Discovers("pci")
@@ -268,7 +269,7 @@ func (p *prediction) causes(before, after label) []plan.Ref {
 	return append(refs, p.instance...)
 }
 
-// judge calls a node unknown if its doubtful labels could change its pool or profile.
+// judge marks a node as unknown if its uncertain labels could change its pool or its tuning profile.
 func (p *prediction) judge(node *corev1.Node, c *nodeChange) {
 	keys := slices.DeleteFunc(slices.Clone(p.selectors.keys), func(key string) bool {
 		_, doubtful := c.doubts[key]

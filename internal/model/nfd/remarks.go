@@ -11,7 +11,7 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// Remark is something amiss in a rule or a pool, for a check to report.
+// Remark is a problem with a rule or a pool, for a check to report.
 type Remark struct {
 	Ref     plan.Ref
 	Subject string // a label or a feature; empty for all labels of a rule object

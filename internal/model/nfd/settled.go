@@ -85,9 +85,9 @@ func crashReason(container corev1.ContainerStatus) string {
 // crashLoop is the number of restarts from which a pod is not expected to recover.
 const crashLoop = 3
 
-// Settled says whether NFD has caught up with a state: its workers run and have
-// reported, the operator has copied the rules, and every node has the labels that
-// they give. Where those cannot be worked out, Done comes with Guess.
+// Settled says whether NFD has caught up with a state: its workers run and have reported, the operator has copied
+// the rules, and every node has the labels that the rules give. If those labels cannot be worked out, the result is
+// Done and Unconfirmed.
 func Settled(state *kube.State) kube.Progress {
 	m := Read(state)
 	switch {

@@ -61,9 +61,8 @@ func variantsOf(node *corev1.Node) []tuned.Variant {
 	})
 }
 
-// narrow keeps the variants whose line fits what the node reported. It looks
-// only at the arguments in which the lines differ, so that it also works where
-// the node's TuneD is another version.
+// narrow keeps the hardware variants whose line matches what the node reported. It compares only the arguments in
+// which the variants differ, so it also works if the node runs another version of TuneD.
 func narrow(variants []tuned.Variant, lines []string, reported string) []tuned.Variant {
 	if len(distinct(lines)) == 1 || slices.ContainsFunc(lines, func(line string) bool { return !tuned.Known(line) }) {
 		return variants
@@ -100,7 +99,7 @@ func fits(lines []string, reported string) bool {
 	})
 }
 
-// drifting starts the arguments that stock profiles gained or changed after TuneD 2.24.
+// drifting holds the prefixes of the arguments that stock profiles gained or changed after TuneD 2.24.
 var drifting = []string{"rcutree.nohz_full_patience_delay=", "systemd.cpu_affinity=", "intel_pstate=", "amd_pstate="}
 
 // versionExplains reports whether another version of TuneD could have made the reported line.
@@ -113,7 +112,7 @@ func versionExplains(lines []string, reported string) bool {
 	return slices.ContainsFunc(lines, func(line string) bool { return slices.Equal(lasting(line), lasting(reported)) })
 }
 
-// shown gives the arguments of a line that is one of several, with UnknownText for what is not certain.
+// shown returns the arguments that all of the possible lines have, with UnknownText in place of those that differ.
 func shown(lines []string) []string {
 	if len(lines) == 0 {
 		return nil

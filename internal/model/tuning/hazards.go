@@ -61,8 +61,8 @@ func (p *prediction) subject(pool string, nodes []*outlook, caused bool) Subject
 
 func touched(n *outlook) bool { return n.touched }
 
-// findIdleOperator reports an operator that updates no node. With the first
-// Tuned that the plan writes, the plan walks into that.
+// findIdleOperator reports an operator that updates no node. The plan is affected by that as soon as it writes a
+// Tuned.
 func (p *prediction) findIdleOperator() {
 	if p.after.selects() || p.after.Duplicate != "" && p.edited[p.after.Duplicate] {
 		return // a new duplicate is a refusal
@@ -134,8 +134,8 @@ func (p *prediction) newPoolOf(pools []string, otherwise plan.Ref) plan.Ref {
 	return otherwise
 }
 
-// findLosses reports arguments that do not come out as they were meant. It
-// speaks only of profiles that the plan touches.
+// findLosses reports arguments that do not reach the node as they were written. It covers only profiles that the
+// plan touches.
 func (p *prediction) findLosses(c *crew) {
 	nodes := those(c.after, func(n *outlook) bool { return n.touched && n.refusal == "" })
 	seen := map[string]bool{}
@@ -180,8 +180,8 @@ func (p *prediction) findOutranked(c *crew) {
 	}
 }
 
-// findConflict reports nodes that disagree for good: not those that wait to
-// report, and not those that agree once they have all booted the same way.
+// findConflict reports nodes whose lines will go on differing. It ignores nodes that have yet to report, and nodes
+// that will agree once they have all rebooted.
 func (p *prediction) findConflict(c *crew, boots *boots) {
 	if len(c.agreedAfter().lines) > 0 || slices.ContainsFunc(c.after, func(n *outlook) bool { return n.late == Deferred }) {
 		return

@@ -42,20 +42,20 @@ type report struct {
 	applied bool
 }
 
-// speaksFor reports whether the operator writes a pool's MachineConfig on this node's word.
+// speaksFor reports whether the operator uses this node's line for a pool's MachineConfig.
 func (r report) speaksFor(pool string) bool {
 	return r.applied && len(r.choice.pools) == 1 && r.choice.pools[0] == pool
 }
 
-// outlook is one node's way from before to after.
+// outlook is one node's tuning before and after the change.
 type outlook struct {
 	node          *corev1.Node
 	host          tuned.Host
 	variants      []tuned.Variant
 	before, after report
 
-	// live is the line that the node reported before, if it had. Evidence is
-	// that, or for want of it what the pool's MachineConfig holds.
+	// live is the line that the node reported before the change, if any. evidence is that line or, if there is none,
+	// what the pool's MachineConfig holds.
 	live, evidence *string
 	// mismatch is set if the evidence is not what the model computes.
 	mismatch bool
@@ -136,8 +136,8 @@ func refusalOf(results []*tuned.Result) string {
 	return results[0].Refusal
 }
 
-// lookBack works out what a node reports before, and returns what its daemon
-// has loaded. Where the model has no say, the node's own word stands.
+// lookBack works out what a node reports before the change, and returns what its daemon has loaded. If the model
+// cannot compute the line, it uses the one that the node reported.
 func (f *forecast) lookBack(n *outlook) []*tuned.Result {
 	var chosen bool
 	if was := kube.Nodes.Get(f.before.state, n.node.Name); was != nil {

@@ -13,8 +13,8 @@ type Result struct {
 	UnknownArguments map[string]bool
 	// Products gives the PerformanceProfile that each generated object is made from.
 	Products map[plan.Ref]plan.Ref
-	// Overruled gives the MachineConfigs that the plan writes or deletes and the operator would
-	// put right again, each with what that goes by. The Ref is zero if it was not read.
+	// Overruled holds the MachineConfigs that the plan writes or deletes and that the operator would restore, each
+	// with the object that it is generated from. The Ref is zero if that object was not read.
 	Overruled map[string]plan.Ref
 
 	Conflicts     []Conflict
@@ -33,7 +33,7 @@ type Subject struct {
 	Pool  string
 	Nodes []string
 	Ref   plan.Ref
-	// Caused is set if the plan brings it about or walks into it.
+	// Caused is set if the plan causes the problem or is affected by it.
 	Caused bool
 }
 

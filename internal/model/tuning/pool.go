@@ -8,15 +8,15 @@ import (
 	"github.com/poolform/poolform/internal/model/tuning/tuned"
 )
 
-// crew is the nodes that have a say in one pool's arguments, before and after.
+// crew holds the nodes whose lines decide one pool's kernel arguments, before and after the change.
 type crew struct {
 	pool          string
 	before, after []*outlook
 }
 
-// agreement is how a pool's nodes stand to each other.
+// agreement says whether a pool's nodes report the same line.
 type agreement struct {
-	// speaker is a node on whose word the operator acts. Without one nothing is written.
+	// speaker is a node whose line the operator uses. If there is none, the operator writes nothing.
 	speaker *outlook
 	// lines holds each line that all nodes may report. Nodes of one pool are
 	// taken to be alike wherever nothing shows otherwise.
@@ -73,8 +73,8 @@ func (c *crew) agreedBefore() agreement {
 	return a
 }
 
-// agreedAfter takes the word of the nodes whose line does not change over the
-// model's, which is then right whatever their hardware and version of TuneD.
+// agreedAfter prefers the reported line of a node whose line does not change to the model's own. That line is right
+// whatever the hardware and the version of TuneD.
 func (c *crew) agreedAfter() agreement {
 	a := c.agree(c.after, func(n *outlook) report { return n.after })
 	var lasting []string
@@ -107,14 +107,14 @@ func (c *crew) moves() bool {
 	})
 }
 
-// keepsItsLine reports whether the pool's arguments provably stay, known or not:
-// a node that keeps its line either has the others agree or blocks the write.
+// keepsItsLine reports whether the pool's arguments certainly stay the same, even if they are not known. If one node
+// keeps its line, the others either agree with it or the operator writes nothing.
 func (c *crew) keepsItsLine(before, after agreement) bool {
 	return before.reached() && (len(after.lines) == 1 && slices.Equal(before.lines, after.lines) ||
 		slices.ContainsFunc(c.after, func(n *outlook) bool { return n.before.pool == c.pool && !n.changed() }))
 }
 
-// mayAgree returns the lines of a node that might turn out the same as all others after all.
+// mayAgree returns those of a node's possible lines that all other nodes could report too.
 func (c *crew) mayAgree() []string {
 	for _, n := range c.after {
 		if slices.ContainsFunc(n.after.lines, func(line string) bool { return !tuned.Known(line) }) {

@@ -90,8 +90,8 @@ func (p *prediction) admit(ref plan.Ref, release releases.Rules) {
 	}
 }
 
-// writeTuneds writes the Tuneds that change. It returns those that the model
-// stands in for: on both sides of a change, and where the source lacks them.
+// writeTuneds writes the Tuneds that change. It returns the modelled Tuneds that replace the live ones in the
+// computation: those of changed profiles, and those that the snapshot lacks.
 func (p *prediction) writeTuneds(profiles []profileChange) (before, after []*kube.Tuned) {
 	for _, profile := range profiles {
 		_, _, ref := performance.Refs(profile.ref.Name)

@@ -20,6 +20,7 @@ import (
 	"github.com/poolform/poolform/internal/model/releases"
 	"github.com/poolform/poolform/internal/model/tuning"
 	"github.com/poolform/poolform/internal/model/tuning/performance"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/internal/testutil/recorded"
 )
 
@@ -271,8 +272,7 @@ func poolChanges(before, after *kube.State) bool {
 }
 
 func TestPerformanceProfileEditsDoWhatWasRecorded(t *testing.T) {
-	files, _ := filepath.Glob(recorded.Path(t, "performance", "*", "case.json"))
-	equal(t, "any cases", len(files) > 0, true)
+	files := fixture.Glob(t, recorded.Path(t, "performance", "*", "case.json"))
 	machineConfig, kubeletConfig, tuned := performance.Refs("low-latency")
 	for _, file := range files {
 		t.Run(filepath.Base(filepath.Dir(file)), func(t *testing.T) {

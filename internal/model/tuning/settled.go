@@ -13,17 +13,13 @@ import (
 	"github.com/poolform/poolform/internal/model/tuning/tuned"
 )
 
-// Settled is SettledSince for a caller that does not know what has changed. It
-// must guess wherever all nodes agree on a line that is not the model's.
-func Settled(state *kube.State) kube.Progress { return SettledSince(state, state) }
-
-// SettledSince says whether the operator has caught up with state: products,
-// Profiles, the nodes' lines, each 50-nto-<pool> and the pools' renders. Earlier
-// is the cluster before the writes, and tells a node that has not reloaded yet
-// from one whose TuneD differs from the model.
+// SettledSince says whether the operator has caught up with state. That covers the objects generated from
+// PerformanceProfiles, the Profiles, the nodes' lines, each 50-nto-<pool> and the pools' renders. Earlier is the
+// cluster before the writes. It helps to tell a node that has not reloaded yet from one whose TuneD differs from the
+// model.
 //
-// It waits only for what must come. What may never come (a line that cannot be
-// predicted, a node that is down or has failed) gives Done with Guess.
+// It waits only for what is certain to happen. If a line cannot be predicted, or a node is down or has failed, the
+// result is Done and Unconfirmed.
 func SettledSince(earlier, state *kube.State) kube.Progress {
 	if state.Access(kube.Tuneds.KindInfo) == kube.NotServed {
 		return kube.Progress{Done: true}
@@ -84,7 +80,7 @@ func (w *watch) nodesOf(c *crew) {
 	}
 }
 
-// runsItsProfile waits for a node's Profile, and reports whether the node has a new line to give.
+// runsItsProfile waits for a node's Profile, and reports whether the node can be expected to report a new line.
 func (w *watch) runsItsProfile(n *outlook, tuned bool) bool {
 	name, choice := n.node.Name, n.after.choice
 	profile := ProfileOf(w.state, name)

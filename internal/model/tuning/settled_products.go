@@ -48,8 +48,8 @@ func productsIn(state *kube.State, name string) *performance.Products {
 	return products
 }
 
-// product waits for one product. A mismatch proves it stale only where the
-// model has fitted it before, and the operator has not written it since.
+// product waits for one generated object. A mismatch shows that the object is stale only if the model matched it
+// before and the operator has not written it since.
 func (w *watch) product(ref plan.Ref, previous, products *performance.Products, match func(*performance.Products, *kube.State) performance.Match) {
 	now := match(products, w.state)
 	unwritten := sameSpec(w.before.state.Get(ref), w.state.Get(ref))

@@ -178,7 +178,7 @@ func TestNothingIsAwaitedThatWillNotCome(t *testing.T) {
 	} {
 		state := with(c.earlier, c.change)
 		wantProgress(t, name, tuning.SettledSince(c.earlier, state), c.want)
-		if progress := tuning.Settled(state); !progress.Done {
+		if progress := tuning.SettledSince(state, state); !progress.Done {
 			t.Errorf("%s: without the earlier state it waits for %s", name, progress.Message)
 		}
 	}
@@ -191,7 +191,7 @@ func TestWithoutTheEarlierStateAnEditIsNeverPlainlyDone(t *testing.T) {
 		{all(holds("worker", "y"), render), "done"},
 	} {
 		state = with(state, m.step)
-		wantProgress(t, i, tuning.Settled(state), m.want)
+		wantProgress(t, i, tuning.SettledSince(state, state), m.want)
 	}
 }
 

@@ -1,8 +1,8 @@
-// Package sensitive follows a part that is marked as sensitive to the places
-// where operators copy it. Reports and snapshots both hide what it names.
+// Package sensitive follows a part that is marked as sensitive to the places where operators copy it. Reports and
+// snapshots hide all of those places.
 //
-// Start at [Marked] and [Copies]. Searching for a value finds it only if it is
-// long and unchanged, so these go by where it leads instead.
+// Start at [Marked] and [Copies]. They go by which file a field ends up in, because a search for the value would
+// miss one that is short or that the operator has reformatted.
 package sensitive
 
 import (

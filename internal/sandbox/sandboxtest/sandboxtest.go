@@ -62,6 +62,9 @@ func Main(m *testing.M) {
 // Shared returns the package's sandbox, and starts it on first use. Without the servers the test fails.
 func Shared(t testing.TB) *sandbox.Sandbox {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("-short leaves out the tests that need an API server")
+	}
 	if err := start(); err != nil {
 		t.Fatal(err)
 	}

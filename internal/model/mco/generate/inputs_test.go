@@ -115,10 +115,9 @@ func TestAnObjectWrittenBeforeItsPoolRecovers(t *testing.T) {
 func TestAVanishedConfigComesBackOnlyWhenItsControllerIsWoken(t *testing.T) {
 	document := kubeletConfig("k", "worker", "{maxPods: 750}")
 	lost := applied(t, release("4.20.0"), document)
-	ref := kube.KubeletConfigs.Ref("", "k")
-	equal(t, "intact at first", generate.Intact(lost, lost.Get(ref)), true)
+	equal(t, "broken at first", generate.Links(lost)[0].Broken(), false)
 	lost.Delete(kube.MachineConfigs.Ref("", workerKubelet))
-	equal(t, "intact", generate.Intact(lost, lost.Get(ref)), false)
+	equal(t, "broken", generate.Links(lost)[0].Broken(), true)
 
 	after, _ := predict(t, lost)
 	equal(t, "left alone", touched(lost, after), "")

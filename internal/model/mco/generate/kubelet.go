@@ -170,7 +170,7 @@ func (g *generator) kubeletBase(pool string) (*kubeletConf, error) {
 			return nil, err
 		}
 	} else {
-		base.written = nil // a template shows nothing of the operator's Go type
+		base.written = nil // a template does not show which keys the operator's Go type writes
 		if err := mergo.Merge(&base.settings.FeatureGates, g.featureGates(), mergo.WithOverride); err != nil {
 			return nil, err
 		}

@@ -57,13 +57,6 @@ func Failures(state *kube.State) []effect.Refusal {
 	return failures
 }
 
-// Intact reports whether no link of a KubeletConfig or ContainerRuntimeConfig is
-// broken. The controller mends none by itself: the object must be made anew.
-func Intact(state *kube.State, o *kube.Object) bool {
-	in := inputOf(o)
-	return in == nil || !slices.ContainsFunc(newGenerator(state, state).links(in, inputsOf(state)), Link.Broken)
-}
-
 func (g *generator) links(in *input, all []*input) []Link {
 	suffix, _, err := g.suffixOf(in, all)
 	if !in.succeeded() || in.GetDeletionTimestamp() != nil || err != nil {
@@ -107,8 +100,8 @@ func (g *generator) withheld(mc *mcfgv1.MachineConfig) bool {
 	})
 }
 
-// undelivered compares only what the object declares, so that a base that has
-// moved on, or a model that is slightly off, loses nothing.
+// undelivered lists what the object declares and its MachineConfig lacks. It ignores all other settings, so that a
+// newer template or a small error of the model is not reported as a lost setting.
 func (g *generator) undelivered(in *input, want, live *mcfgv1.MachineConfig) []string {
 	var lost []string
 	for _, entry := range g.config(want).Storage.Files {

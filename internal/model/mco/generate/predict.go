@@ -28,10 +28,9 @@ type prediction struct {
 	resynced bool
 }
 
-// Predict changes after, which holds a plan's writes, into what the generators
-// would leave. before is the cluster as it was read. MachineConfigs whose inputs
-// did not change stay as they are, even missing ones: so does the operator.
-// The inputs that it accepts or refuses get their suffix, finalizers and status.
+// Predict updates after, which holds a plan's writes, to what the generators would leave. before is the cluster as
+// it was read. Like the operator, it does not touch a MachineConfig whose inputs are unchanged, even if that
+// MachineConfig is missing. Each input that it accepts or refuses gets its suffix, finalizers and status.
 func Predict(before *kube.State, after kube.Mutable) Result {
 	p := newPrediction(before, after.State)
 	p.restoreTemplates()

@@ -20,6 +20,7 @@ import (
 	"github.com/poolform/poolform/internal/manifest"
 	"github.com/poolform/poolform/internal/model/mco/generate"
 	"github.com/poolform/poolform/internal/model/releases"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/internal/testutil/recorded"
 )
 
@@ -41,7 +42,7 @@ func decoded(t *testing.T, mc *mcfgv1.MachineConfig) (whole any) {
 }
 
 func TestRecordedChangesGenerateWhatTheOperatorDid(t *testing.T) {
-	folders, _ := filepath.Glob(recorded.Path(t, "cases", "*"))
+	folders := fixture.Glob(t, recorded.Path(t, "cases", "*"))
 	clusters, compared := map[string]*kube.State{}, 0
 	for _, folder := range folders {
 		t.Run(filepath.Base(folder), func(t *testing.T) {
@@ -102,10 +103,7 @@ func TestRecordedChangesGenerateWhatTheOperatorDid(t *testing.T) {
 }
 
 func TestRecordedAndRealClustersAreSettledAndSurviveARestart(t *testing.T) {
-	folders, _ := filepath.Glob(recorded.Path(t, "*", "4.[12][0-9]-*", "machineconfigs.*"))
-	if len(folders) == 0 {
-		t.Fatal("no clusters")
-	}
+	folders := fixture.Glob(t, recorded.Path(t, "*", "4.[12][0-9]-*", "machineconfigs.*"))
 	for _, file := range folders {
 		folder := filepath.Dir(file)
 		t.Run(filepath.Base(folder), func(t *testing.T) {

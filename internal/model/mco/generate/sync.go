@@ -77,7 +77,7 @@ func (p *prediction) syncInput(in *input, all []*input) {
 		}
 		return
 	}
-	// Retrying mends only a failure that lay in the pools or the other objects.
+	// A retry succeeds only if the failure was caused by the pools or by other objects.
 	stuck := !written && in.observed && len(p.past.selected(in.selector)) > 0 && !strings.Contains(in.failure, "max number")
 	err := errors.New(in.failure)
 	if !stuck {

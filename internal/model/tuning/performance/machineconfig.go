@@ -122,10 +122,9 @@ func kibibytes(size string) int64 {
 	return amount.Value() / 1024
 }
 
-// MachineConfig returns the profile's MachineConfig once the operator has
-// written it, or nil if that changes nothing. Live is the present one, and
-// previous what that was made from; either may be nil. What does not change
-// keeps its live bytes. Exact is false if other files or units hold stand-in text.
+// MachineConfig returns the profile's MachineConfig as the operator will write it, or nil if nothing changes. Live
+// is the present MachineConfig, and previous is what that was made from. Either may be nil. Entries that do not
+// change keep their live bytes. Exact is false if any other file or unit holds placeholder text.
 func (p *Products) MachineConfig(live *mcfgv1.MachineConfig, previous *Products) (mc *mcfgv1.MachineConfig, exact bool) {
 	if previous != nil && p.sameMachineConfig(previous) {
 		return nil, true
@@ -214,7 +213,7 @@ func (e entry) fits(text string) bool {
 	return !slices.ContainsFunc(e.quotes, func(quote string) bool { return !strings.Contains(text, quote) })
 }
 
-// standIn puts a comment in the entry's place that names what it is made from.
+// standIn replaces the entry's text with a comment that names what the text is made from.
 func (e entry) standIn(config *ignition.Config) {
 	text := "# The Node Tuning Operator writes this text.\n"
 	for _, value := range append(slices.Clone(e.quotes), e.inputs) {

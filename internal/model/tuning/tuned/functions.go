@@ -126,7 +126,7 @@ func scale(factor float64) func(*expander, []string) (string, error) {
 	}
 }
 
-// assertion takes one that cannot be decided to hold.
+// assertion assumes that a condition holds if only the node could decide it.
 func assertion(wantEqual bool) func(*expander, []string) (string, error) {
 	return func(_ *expander, args []string) (string, error) {
 		equal := args[1] == args[2]

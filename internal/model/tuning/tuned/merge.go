@@ -69,8 +69,8 @@ func pluginOf(name string, own *section) string {
 	return name
 }
 
-// bearing returns the parts of a profile that can have an effect on the command
-// line, as one text. It is empty if there are none.
+// bearing returns, as one text, the parts of a profile that can affect the command line. It is empty if there are
+// none.
 func bearing(doc *document) string {
 	var parts []string
 	for _, name := range doc.keys {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/tuning/tuned"
+	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/internal/testutil/recorded"
 )
 
@@ -28,10 +29,7 @@ func decode[T any](t *testing.T, path string) (value T) {
 }
 
 func TestLinesAreThoseRecordedFromTuneD(t *testing.T) {
-	folders, _ := filepath.Glob(recorded.Path(t, "tuning", "*"))
-	if len(folders) == 0 {
-		t.Fatal("no cases")
-	}
+	folders := fixture.Glob(t, recorded.Path(t, "tuning", "*"))
 	for _, folder := range folders {
 		t.Run(filepath.Base(folder), func(t *testing.T) {
 			want := decode[struct {

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/poolform/poolform/internal/kube"
@@ -22,6 +22,9 @@ var ErrStopped = errors.New("the watch on the cluster was stopped")
 // Mirror keeps a current copy of chosen objects, by listing and then watching.
 // It outlasts expired watches and outages of any length. Each selection has its
 // own watch, so a change to one kind may show before an earlier one to another.
+//
+// client-go's Reflector is not used, because it hides failed watches. A rollout
+// must know when its view may be out of date, and [Cache.Err] tells it.
 type Mirror struct {
 	client  *Client
 	stop    context.CancelFunc
@@ -157,11 +160,10 @@ func Newer(a, b *kube.Object) bool {
 	return !reached(b.Meta.GetResourceVersion(), a.Meta.GetResourceVersion())
 }
 
-// reached compares two resourceVersions of one kind, which are etcd's revisions.
+// reached reports whether the resourceVersion have is want, or a later one of the same kind.
 func reached(have, want string) bool {
-	haveNumber, err1 := strconv.ParseUint(have, 10, 64)
-	wantNumber, err2 := strconv.ParseUint(want, 10, 64)
-	return have == want || err1 == nil && err2 == nil && haveNumber > wantNumber
+	order, err := resourceversion.CompareResourceVersion(have, want)
+	return have == want || err == nil && order > 0
 }
 
 // change runs edit under the lock and wakes those who wait.
@@ -197,7 +199,7 @@ func (m *Mirror) list(ctx context.Context, c *Client, f *feed) error {
 
 // follow keeps a feed current. It is the feed's only writer, so it reads it without the lock.
 func (m *Mirror) follow(ctx context.Context, f *feed) {
-	var pauses backoff
+	pauses := newBackoff()
 	once := m.client.WithPatience(0)
 	for stale := false; ; {
 		var err error
@@ -207,7 +209,7 @@ func (m *Mirror) follow(ctx context.Context, f *feed) {
 		if err == nil {
 			stale = false
 			err = once.Watch(ctx, f.Selection, f.version, func(event Event) {
-				pauses = backoff{}
+				pauses = newBackoff()
 				m.apply(f, event)
 			})
 		}
@@ -219,11 +221,11 @@ func (m *Mirror) follow(ctx context.Context, f *feed) {
 		if err != nil {
 			stale = true
 			m.change(func() { f.broken = err })
-			if routine := expired(err) || apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge); !routine && m.client.onRetry != nil {
+			if routine := apierrors.IsResourceExpired(err) || apierrors.IsGone(err) || apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge); !routine && m.client.onRetry != nil {
 				m.client.onRetry(err)
 			}
 		}
-		if sleep(ctx, pauses.next(err)) != nil {
+		if sleep(ctx, nextPause(pauses, err)) != nil {
 			return
 		}
 	}
