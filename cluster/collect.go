@@ -68,7 +68,7 @@ func decodeEntry(e entry) (decoded, error) {
 	if err != nil {
 		return decoded{}, err
 	}
-	raw, redacted, err := mendRedacted(e.kind, raw)
+	raw, redacted, err := replaceRedacted(e.kind, raw)
 	if err != nil {
 		return decoded{}, err
 	}

@@ -75,7 +75,7 @@ func load(options Options) (*rest.Config, Kubeconfig, error) {
 	}
 	contexts := slices.Sorted(maps.Keys(file.Contexts))
 	if options.Context != "" && len(contexts) > 0 && !slices.Contains(contexts, options.Context) {
-		return nil, source, fmt.Errorf("%s has no context %q.%s `oc config get-contexts` lists them", files, options.Context, words.Question(options.Context, contexts))
+		return nil, source, fmt.Errorf("%s has no context %q.%s `oc config get-contexts` lists them", files, options.Context, words.DidYouMean(options.Context, contexts))
 	}
 	config, err := loader.ClientConfig()
 	switch {
@@ -117,8 +117,8 @@ func (l *Live) Kubeconfig() Kubeconfig { return l.kubeconfig }
 
 const (
 	// A wrong address should fail quickly, and not be retried for as long as an outage.
-	firstPatience = time.Second
-	firstTimeout  = 15 * time.Second
+	firstRetryTimeout = time.Second
+	firstTimeout      = 15 * time.Second
 )
 
 // reach fails quickly if the server has never answered and cannot be connected to.
@@ -128,7 +128,7 @@ func (l *Live) reach(ctx context.Context) error {
 	}
 	limited, cancel := context.WithTimeout(ctx, firstTimeout)
 	defer cancel()
-	_, err := l.client.WithPatience(firstPatience).Do(limited, kubeclient.Request{Path: "/version"})
+	_, err := l.client.WithRetryTimeout(firstRetryTimeout).Do(limited, kubeclient.Request{Path: "/version"})
 	var connection *net.OpError
 	if errors.As(err, &connection) && connection.Op == "dial" || limited.Err() != nil {
 		return l.explain(ctx, err)

@@ -51,7 +51,7 @@ users:
 	if source := live.Kubeconfig(); source.Context != "prod" || len(source.Files) != 1 || source.Files[0] != path {
 		t.Errorf("the source is %+v", source)
 	}
-	once := live.Client().WithPatience(0)
+	once := live.Client().WithRetryTimeout(0)
 	if _, err := once.Do(t.Context(), kubeclient.Request{}); err != nil {
 		t.Fatal(err)
 	}

@@ -13,9 +13,9 @@ import (
 // redactedKey marks what MCO's mco-sanitize leaves of a value: {_REDACTED: "...", length: 42}.
 const redactedKey = "_REDACTED"
 
-// mendRedacted puts stand-ins of the right type where a must-gather has left
+// replaceRedacted puts placeholders of the right type where a must-gather has left
 // values out, so that the object decodes, and reports whether there were any.
-func mendRedacted(kind *kube.KindInfo, raw []byte) ([]byte, bool, error) {
+func replaceRedacted(kind *kube.KindInfo, raw []byte) ([]byte, bool, error) {
 	if !bytes.Contains(raw, []byte(`"`+redactedKey+`"`)) {
 		return raw, false, nil
 	}
@@ -24,7 +24,7 @@ func mendRedacted(kind *kube.KindInfo, raw []byte) ([]byte, bool, error) {
 		return nil, false, err
 	}
 	found := false
-	standIn := func(value any) ([]byte, bool) {
+	placeholder := func(value any) ([]byte, bool) {
 		marker, _ := value.(jsonobj.Map)
 		if _, redacted := marker[redactedKey]; !redacted {
 			return nil, false
@@ -34,14 +34,14 @@ func mendRedacted(kind *kube.KindInfo, raw []byte) ([]byte, bool, error) {
 		return redact.Redacted(int(length)), true
 	}
 	for _, file := range children(jsonobj.MapAt(root, "spec", "config", "storage"), "files") {
-		if contents, redacted := standIn(file["contents"]); redacted {
+		if contents, redacted := placeholder(file["contents"]); redacted {
 			file["contents"] = jsonobj.Map{"source": ignition.DataURL(contents)}
-		} else if contents, redacted := standIn(jsonobj.MapAt(file, "contents")["source"]); redacted {
+		} else if contents, redacted := placeholder(jsonobj.MapAt(file, "contents")["source"]); redacted {
 			file["contents"] = jsonobj.Map{"source": ignition.DataURL(contents)}
 		}
 	}
 	rewrite("", root, func(_ string, value any) any {
-		contents, redacted := standIn(value)
+		contents, redacted := placeholder(value)
 		switch {
 		case !redacted:
 			return value

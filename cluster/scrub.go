@@ -15,7 +15,7 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// scrubber replaces secrets with stand-ins. What it does to a value depends on
+// scrubber replaces secrets with placeholders. What it does to a value depends on
 // the value and its path alone, never on the object, so that a rendered config
 // is still the merge of its sources afterwards.
 type scrubber struct {
@@ -171,12 +171,12 @@ func (s *scrubber) scrubSource(resource jsonobj.Map, path string) {
 		return
 	}
 	if _, done := s.seen[key]; !done {
-		s.seen[key] = s.standIn(key)
+		s.seen[key] = s.placeholder(key)
 	}
 	resource["source"] = s.seen[key]
 }
 
-func (s *scrubber) standIn(f scrubbedFile) string {
+func (s *scrubber) placeholder(f scrubbedFile) string {
 	var file ignition.File
 	if file.Contents.Source = &f.source; f.gzipped {
 		file.Contents.Compression = new("gzip")

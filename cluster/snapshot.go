@@ -128,7 +128,7 @@ func (c *collector) scan(files []archive.File) ([]entry, error) {
 		c.noteLists(files[i].Name, dump)
 		for _, item := range dump.Items {
 			kind := kube.Lookup(item.Group(), item.Kind)
-			if kind == nil && garbled(item) {
+			if kind == nil && isDamaged(item) {
 				return nil, at(files[i].Where, item.Line, fmt.Errorf("there is no kind %+q in %+q. Gather the file again, unedited", item.Kind, item.APIVersion))
 			}
 			if kind != nil && needed(kind, item.Namespace, item.Name) {
@@ -139,8 +139,8 @@ func (c *collector) scan(files []archive.File) ([]entry, error) {
 	return entries, nil
 }
 
-// garbled reports whether an object of no known kind is one of ours, damaged.
-func garbled(item decode.Item) bool {
+// isDamaged reports whether an object of no known kind is one of ours, damaged.
+func isDamaged(item decode.Item) bool {
 	return slices.ContainsFunc(kube.Kinds(), func(kind *kube.KindInfo) bool {
 		return strings.EqualFold(strings.TrimSpace(item.Kind), kind.Name) &&
 			(item.Group() == kind.Group || !decode.WellFormed(item.APIVersion, item.Kind))

@@ -75,7 +75,7 @@ func (a *applying) apply(ctx context.Context) (Outcome, error) {
 	case err != nil && !a.wrote:
 		return "", a.withdraw(ctx, job, err)
 	case errors.As(err, &refusedError{}) || a.journal.Stage == journal.StageVerify && unsettled(err):
-		return "", a.takeBack(ctx, job, err)
+		return "", a.undoUnverified(ctx, job, err)
 	}
 	if err := a.end(ctx, job, err); err != nil {
 		return "", err
@@ -87,8 +87,8 @@ func (a *applying) apply(ctx context.Context) (Outcome, error) {
 }
 
 // reach says how the apply affects each pool that its writes could reach.
-func (a *applying) reach(writes []journal.Write) map[string]driver.Reach {
-	desired, reached := a.request.Desired, map[string]driver.Reach{}
+func (a *applying) reach(writes []journal.Write) map[string]driver.PoolEffect {
+	desired, reached := a.request.Desired, map[string]driver.PoolEffect{}
 	if desired.Forgets() {
 		return reached // it writes only poolform's marks
 	}
@@ -96,7 +96,7 @@ func (a *applying) reach(writes []journal.Write) map[string]driver.Reach {
 	scope.Insert(a.resumed()...)
 	scope.Insert(a.acceptedHolds()...)
 	for name := range scope {
-		reach := driver.Reach{Moves: moved.Has(name)}
+		reach := driver.PoolEffect{Moves: moved.Has(name)}
 		reach.Paused, reach.Declared = inputPauses[name]
 		reach.Unpaused = slices.ContainsFunc(a.plan.Pools, func(pool plan.Pool) bool { return pool.Name == name && !pool.Paused })
 		// If this apply rolls the pool out, the plan has shown everything that the pool renders.
@@ -120,7 +120,7 @@ func (a *applying) acceptedHolds() []string {
 }
 
 // begin adds the apply to the journal in memory.
-func (a *applying) begin(writes, later []journal.Write, reached map[string]driver.Reach) *driver.Run {
+func (a *applying) begin(writes, later []journal.Write, reached map[string]driver.PoolEffect) *driver.Run {
 	j, desired := a.journal, a.request.Desired
 	if !j.Unfinished() {
 		j.Behind = operatorsBehind(a.planned)
@@ -143,9 +143,9 @@ func (a *applying) begin(writes, later []journal.Write, reached map[string]drive
 		})
 	}
 	entry.Later = append(entry.Later, later...)
-	j.Sensitive, j.Allow = union(j.Sensitive, desired.Sensitive), union(j.Allow, standingAllowances(desired.Guard.Allow))
+	j.Sensitive, j.Allow = union(j.Sensitive, desired.Sensitive), union(j.Allow, inheritedAllowances(desired.Guard.Allow))
 
-	driver.Forgive(j, a.review.lost)
+	driver.DropLostNodes(j, a.review.lost)
 	return driver.BeginApply(j, a.observer.observe(a.planned), a.options.forDriver(a.review.usePolicy), driver.Apply{
 		Entry: entry, Pools: reached, Resumed: a.resumed(), Hold: a.request.Hold, Input: changeset.InputNames(desired, a.plan.Changes),
 	})
@@ -178,7 +178,7 @@ func interruption(ctx context.Context, err error) bool {
 }
 
 func (a *applying) verify(ctx context.Context, run *driver.Run, pools []string) error {
-	state, err := a.verifier.verify(ctx, a.plan, a.planned, a.surviving(a.watch.state(), pools))
+	state, err := a.verifier.verify(ctx, a.plan, a.planned, a.existingPools(a.watch.state(), pools))
 	if err != nil {
 		return err
 	}
@@ -197,7 +197,7 @@ func (a *applying) verify(ctx context.Context, run *driver.Run, pools []string) 
 // withdraw ends an apply that has written no object, and leaves each pool as it was.
 func (a *applying) withdraw(ctx context.Context, job job, cause error) error {
 	stage := a.report.currentStage()
-	last, done := a.lastActs(ctx)
+	last, done := a.cleanupContext(ctx)
 	defer done()
 	clear(a.watch.guarded)
 	driver.Reinstate(a.journal, job.Run, 1, nil)
@@ -212,8 +212,8 @@ func (a *applying) withdraw(ctx context.Context, job job, cause error) error {
 	return a.undone(ctx, stage, cause)
 }
 
-// takeBack undoes the writes that were not verified. It unpauses a pool only once its old config has returned.
-func (a *applying) takeBack(ctx context.Context, job job, cause error) error {
+// undoUnverified undoes the writes that were not verified. It unpauses a pool only once its old config has returned.
+func (a *applying) undoUnverified(ctx context.Context, job job, cause error) error {
 	stage := a.report.currentStage()
 	a.report.enter(StageUndo, "Undoing the writes: %v", cause)
 	if err := a.undo(ctx, job.Run); err != nil {
@@ -224,7 +224,7 @@ func (a *applying) takeBack(ctx context.Context, job job, cause error) error {
 
 func (a *applying) undo(ctx context.Context, run *driver.Run) error {
 	applies := a.journal.Unverified()
-	undo, kept, err := a.inverse(ctx, applies, false)
+	undo, kept, err := a.undoWrites(ctx, applies, false)
 	if err != nil {
 		return err
 	}
@@ -232,7 +232,7 @@ func (a *applying) undo(ctx context.Context, run *driver.Run) error {
 		a.report.warn("", "Not undone: %s", object)
 	}
 	before := journal.PoolsBefore(applies)
-	driver.BeginTakeBack(a.journal, run, undo)
+	driver.BeginUndo(a.journal, run, undo)
 	if err := errors.Join(a.save(ctx), a.verifier.sweepMarkers(ctx)); err != nil {
 		return err
 	}
@@ -248,8 +248,8 @@ func (a *applying) undo(ctx context.Context, run *driver.Run) error {
 			for name, was := range before {
 				expected[name] = kube.MachineConfigs.Get(state, was.Rendered)
 			}
-			pools := a.surviving(state, sortedKeys(before))
-			state, err := a.verifier.awaitReturn(ctx, returning{pools: pools, expected: expected, from: a.planned, markAll: len(applies) > 1})
+			pools := a.existingPools(state, sortedKeys(before))
+			state, err := a.verifier.awaitReturn(ctx, restoreTarget{pools: pools, expected: expected, from: a.planned, markAll: len(applies) > 1})
 			if err != nil {
 				return err
 			}

@@ -125,7 +125,7 @@ func TestRemovingAFileTogetherWithItsPolicyRebootsNothing(t *testing.T) {
 func TestAPolicyWhoseStatusNobodyWritesDoesNotHoldUpTheVerifying(t *testing.T) {
 	w := plain(t)
 	thaw := w.sb.Freeze(sandbox.PolicyController)
-	e := w.executor(Options{Quiet: 2 * time.Second, OnEvent: on("Rolling out", thaw)})
+	e := w.executor(Options{QuietPeriod: 2 * time.Second, OnEvent: on("Rolling out", thaw)})
 	w.ended(Done)(e.Apply(t.Context(), Request{Desired: w.config(file("worker", "a", "1"), policy("a"))}))
 	w.rebooted()
 }
@@ -155,7 +155,7 @@ func TestALostKubeletSettingIsRepairedWithOneRebootAndConfirmed(t *testing.T) {
 
 func TestAPodCapacityThatOneKubeletDoesNotReportIsNoSuccess(t *testing.T) {
 	w := plain(t)
-	e := w.executor(Options{Quiet: 3 * time.Second, OnEvent: on("Cleaning up", func() {
+	e := w.executor(Options{QuietPeriod: 3 * time.Second, OnEvent: on("Cleaning up", func() {
 		w.settled()
 		w.patchStatus(kube.Nodes.Ref("", "worker-1"), `{"status":{"capacity":{"pods":"250"}}}`)
 	})})
@@ -177,7 +177,7 @@ func TestNothingIsWrittenForAPlanThatIsStoppedDeclinedOrMistaken(t *testing.T) {
 		t.Errorf("got %v, want ErrFindings and the plan", err)
 	}
 	w.ended(Declined)(e.Apply(t.Context(), Request{Desired: w.config(file("worker", "a", "1")), Confirm: func(*plan.Plan) (bool, error) { return false, nil }}))
-	if _, err = e.Apply(t.Context(), Request{Desired: w.config(file("wroker", "a", "1"))}); !errors.As(err, &plan.Mistakes{}) {
+	if _, err = e.Apply(t.Context(), Request{Desired: w.config(file("wroker", "a", "1"))}); !errors.As(err, &plan.Diagnostics{}) {
 		t.Errorf("got %v, want the planner's mistakes", err)
 	}
 	_, err = w.via(p.Config(), Options{Until: time.Now()}).Apply(t.Context(), Request{Desired: w.config(file("worker", "a", "1"))})

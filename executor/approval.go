@@ -15,9 +15,9 @@ import (
 	"github.com/poolform/poolform/internal/words"
 )
 
-// proved holds the cluster, and a pool's sources, at the moment when the pool's render was last confirmed to be
+// confirmedRender holds the cluster, and a pool's sources, at the moment when the pool's render was last confirmed to be
 // final.
-type proved struct {
+type confirmedRender struct {
 	state   *kube.State
 	sources sources
 }
@@ -29,15 +29,15 @@ func (v *verifier) approvals(state *kube.State, pools []string) map[string]*jour
 	for _, name := range pools {
 		approvals[name] = nil
 	}
-	for _, name := range v.surviving(state, pools) {
+	for _, name := range v.existingPools(state, pools) {
 		pool := kube.Pools.Get(state, name)
-		approvals[name], v.proofs[name] = approvalOf(state, pool, steps), proved{state, sourcesOf(state, pool)}
+		approvals[name], v.markers[name] = approvalOf(state, pool, steps), confirmedRender{state, sourcesOf(state, pool)}
 	}
 	return approvals
 }
 
-// surviving leaves out the pools that are gone or going.
-func (s *session) surviving(state *kube.State, pools []string) []string {
+// existingPools leaves out the pools that are gone or going.
+func (s *session) existingPools(state *kube.State, pools []string) []string {
 	return slices.DeleteFunc(slices.Clone(pools), func(name string) bool {
 		return kube.Pools.Get(state, name) == nil ||
 			slices.ContainsFunc(s.journal.Later(), func(w journal.Write) bool { return w.DeletesPool() && w.Ref.Name == name })
@@ -62,11 +62,11 @@ func approvalOf(state *kube.State, pool *mcfgv1.MachineConfigPool, steps []planf
 	return approval
 }
 
-// prove confirms that a paused pool still has the same render after its sources were touched, and returns the
+// confirmRender confirms that a paused pool still has the same render after its sources were touched, and returns the
 // sources' revision. It fails if the pool is headed for another render. It waits a while before it fails, because
 // the Node Tuning Operator can empty a pool's arguments and then put them back.
-func (v *verifier) prove(ctx context.Context, name string) (string, error) {
-	state, last, approved := v.watch.state(), v.proofs[name], v.journal.Pools[name].Approved.Rendered
+func (v *verifier) confirmRender(ctx context.Context, name string) (string, error) {
+	state, last, approved := v.watch.state(), v.markers[name], v.journal.Pools[name].Approved.Rendered
 	pool := kube.Pools.Get(state, name)
 	if pool == nil {
 		return "", fmt.Errorf("pool %s was deleted by someone else", name)
@@ -78,7 +78,7 @@ func (v *verifier) prove(ctx context.Context, name string) (string, error) {
 		is, err2 := mco.NewModel(state).Merge(pool)
 		if err1 == nil && (err2 != nil || mco.Digest(was.Config) != mco.Digest(is.Config)) {
 			return "", fmt.Errorf("someone else has changed MachineConfig %s, so pool %s would no longer roll out what was verified%s",
-				words.List(changed), name, below(beyond(nil, v.configDiffs(was.Config, is.Config))))
+				words.List(changed), name, detailLines(unplannedDifferences(nil, v.configDiffs(was.Config, is.Config))))
 		}
 	}
 	state, err := v.settle(ctx, expectation{pools: []string{name}, patient: onlyTuning, differences: func(state *kube.State) ([]string, error) {
@@ -87,11 +87,11 @@ func (v *verifier) prove(ctx context.Context, name string) (string, error) {
 			return nil, nil
 		}
 		return append([]string{fmt.Sprintf("pool %s has moved from the verified %s to %s", name, approved, now.Name)},
-			beyond(nil, v.configDiffs(renderedOf(last.state, name), now))...), nil
+			unplannedDifferences(nil, v.configDiffs(renderedOf(last.state, name), now))...), nil
 	}})
 	if err != nil {
 		return "", err
 	}
-	v.proofs[name] = proved{state, sourcesOf(state, kube.Pools.Get(state, name))}
-	return v.proofs[name].sources.revision(), nil
+	v.markers[name] = confirmedRender{state, sourcesOf(state, kube.Pools.Get(state, name))}
+	return v.markers[name].sources.revision(), nil
 }

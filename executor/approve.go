@@ -18,8 +18,8 @@ import (
 	"github.com/poolform/poolform/planner"
 )
 
-// mostQuestions ends an apply to a cluster that changes faster than it can be planned.
-const mostQuestions = 10
+// maxConfirmations ends an apply to a cluster that changes faster than it can be planned.
+const maxConfirmations = 10
 
 // approve plans and asks the user. If the run is to go on, a.plan is then a fresh plan, made under the lock, with
 // the outcome that the user confirmed. Otherwise approve returns how the run ends. If no other run is active it asks
@@ -41,12 +41,12 @@ func (a *applying) approve(ctx context.Context) (Outcome, error) {
 		}
 	}
 	var confirmed *plan.Plan
-	for range mostQuestions {
+	for range maxConfirmations {
 		if err := a.replan(ctx, confirmed); err != nil {
 			return "", err
 		}
-		asked := stands(confirmed, a.plan)
-		shown, ended, err := a.judge(ctx)
+		asked := sameOutcome(confirmed, a.plan)
+		shown, ended, err := a.checkPlan(ctx)
 		if !asked || err != nil {
 			a.shown = shown
 		}
@@ -132,7 +132,7 @@ func (a *applying) makePlan(ctx context.Context, confirmed *plan.Plan) (err erro
 	if confirmed != nil {
 		// The pods were checked a moment ago, and they are by far the largest thing to read.
 		a.plan, err = planWithoutClusterVersion(a.request.Desired, a.planned, planner.Options{NodeTime: a.options.NodeTime})
-		if err != nil || stands(confirmed, a.plan) {
+		if err != nil || sameOutcome(confirmed, a.plan) {
 			return err
 		}
 	}
@@ -140,13 +140,13 @@ func (a *applying) makePlan(ctx context.Context, confirmed *plan.Plan) (err erro
 	return err
 }
 
-// stands reports whether a fresh plan has the outcome that was confirmed.
-func stands(confirmed, fresh *plan.Plan) bool {
+// sameOutcome reports whether a fresh plan has the outcome that was confirmed.
+func sameOutcome(confirmed, fresh *plan.Plan) bool {
 	return confirmed != nil && !fresh.Stopped() && len(planfile.Differences(planfile.Of(confirmed), planfile.Of(fresh))) == 0
 }
 
-// judge returns the plan to show. If the apply goes ahead, the outcome and the error are both empty.
-func (a *applying) judge(ctx context.Context) (*plan.Plan, Outcome, error) {
+// checkPlan returns the plan to show. If the apply goes ahead, the outcome and the error are both empty.
+func (a *applying) checkPlan(ctx context.Context) (*plan.Plan, Outcome, error) {
 	shown, request := a.plan, a.request
 	if request.Hold {
 		shown = onHold(a.plan)

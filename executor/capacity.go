@@ -53,7 +53,7 @@ func (r *run) confirmCapacity(ctx context.Context) (unconfirmed, err error) {
 		wrong   []string
 		reacted bool
 	)
-	_, err = r.watch.wait(ctx, driver.Limit{Time: r.options.Quiet, Flag: "--quiet-period"}, func(state *kube.State) (string, error) {
+	_, err = r.watch.wait(ctx, driver.Timeout{Duration: r.options.QuietPeriod, Flag: "--quiet-period"}, func(state *kube.State) (string, error) {
 		wrong = nil
 		for _, name := range sortedKeys(expected) {
 			node := kube.Nodes.Get(state, name)

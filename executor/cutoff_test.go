@@ -38,7 +38,7 @@ func (w *world) cutOff(writes int, operate func(context.Context, *Executor) (Res
 		}
 	}()
 	e := w.via(p.Config(), Options{})
-	e.lastActsTime = time.Millisecond
+	e.cleanupTimeout = time.Millisecond
 	_, err := operate(ctx, e)
 	p.Stop()
 	cut := p.Writes() >= writes
@@ -89,7 +89,7 @@ func (w *world) killWhileOpen(opening int32, options Options, blocks ...string) 
 	ctx, kill := context.WithCancel(w.Context())
 	defer kill()
 	e := w.via(w.afterOpening(opening, kill, func(*http.Request) (*http.Response, error) { return nil, context.Canceled }), options)
-	e.lastActsTime = time.Millisecond
+	e.cleanupTimeout = time.Millisecond
 	_, err := e.Apply(ctx, Request{Desired: w.config(blocks...)})
 	w.stopped(err)
 }

@@ -17,17 +17,17 @@ import (
 	"github.com/poolform/poolform/internal/model/mco"
 )
 
-// diagnosed adds to a timeout where each node is, and the pods that keep it from draining, each with its disruption budget.
-func (r *run) diagnosed(ctx context.Context, err error) error {
+// withDrainDetails adds to a timeout where each node is, and the pods that keep it from draining, each with its disruption budget.
+func (r *run) withDrainDetails(ctx context.Context, err error) error {
 	timeout, timedOut := errors.AsType[driver.TimeoutError](err)
 	if !timedOut {
 		return err
 	}
 	nodes := timeout.Nodes
-	ctx, done := r.lastActs(ctx)
+	ctx, done := r.cleanupContext(ctx)
 	defer done()
 	var lines []string
-	for _, name := range nodes[:min(len(nodes), mostListed)] {
+	for _, name := range nodes[:min(len(nodes), maxListed)] {
 		node := kube.Nodes.Get(r.watch.state(), name)
 		if node != nil && mco.InFlight(node) {
 			lines = append(lines, fmt.Sprintf("%s is %s", name, phaseOf(node)))
@@ -42,16 +42,16 @@ func (r *run) diagnosed(ctx context.Context, err error) error {
 			continue
 		}
 		for _, o := range pods.Objects {
-			if why := lingering(kube.Pods.Of(o), budgets.Objects); why != "" {
+			if why := whyNotEvicted(kube.Pods.Of(o), budgets.Objects); why != "" {
 				lines = append(lines, fmt.Sprintf("%s: pod %s/%s %s", name, o.Meta.GetNamespace(), o.Meta.GetName(), why))
 			}
 		}
 	}
-	return fmt.Errorf("%w%s", err, below(lines))
+	return fmt.Errorf("%w%s", err, detailLines(lines))
 }
 
-// lingering says why a pod is still on a node that drains, or nothing if a drain leaves it there.
-func lingering(pod *corev1.Pod, budgets []*kube.Object) string {
+// whyNotEvicted says why a pod is still on a node that drains, or nothing if a drain leaves it there.
+func whyNotEvicted(pod *corev1.Pod, budgets []*kube.Object) string {
 	owner := metav1.GetControllerOfNoCopy(pod)
 	if _, static := pod.Annotations[corev1.MirrorPodAnnotationKey]; static || owner != nil && owner.Kind == "DaemonSet" ||
 		pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {

@@ -26,8 +26,8 @@ func (s *session) configDiffs(from, to *mcfgv1.MachineConfig) []plan.Diff {
 	return diff.Objects(content(from), content(to), s.report.currentMask())
 }
 
-// beyond lists where the real differences depart from the planned ones.
-func beyond(planned, actual []plan.Diff) []string {
+// unplannedDifferences lists where the real differences depart from the planned ones.
+func unplannedDifferences(planned, actual []plan.Diff) []string {
 	expected := map[plan.Part]plan.Diff{}
 	for _, d := range planned {
 		expected[d.Part] = d
@@ -69,8 +69,8 @@ func changedLines(before, after string) []string {
 			lines = append(lines, "    "+line[:1]+" "+line[1:])
 		}
 	}
-	if len(lines) > mostListed {
-		lines = append(lines[:mostListed], "    ...")
+	if len(lines) > maxListed {
+		lines = append(lines[:maxListed], "    ...")
 	}
 	return lines
 }

@@ -28,7 +28,7 @@ func TestARuleThatMovesNodesIntoAPoolRebootsEachOfThemOnce(t *testing.T) {
 
 func TestLabelsThatDoNotComeAreNoSuccessAndTheCrashingWorkersAreNamed(t *testing.T) {
 	w := plain(t, sandbox.DiscoveryCrash)
-	_, err := w.executor(Options{Quiet: 2 * time.Second, OperatorTimeout: 5 * time.Second, OnEvent: on("Checking what", func() { w.settled() })}).Apply(
+	_, err := w.executor(Options{QuietPeriod: 2 * time.Second, OperatorTimeout: 5 * time.Second, OnEvent: on("Checking what", func() { w.settled() })}).Apply(
 		t.Context(), Request{Desired: w.config(discovery)})
 	w.stopped(err, "nfd-worker", "CrashLoopBackOff")
 	w.rebooted()

@@ -63,7 +63,7 @@ func (r *run) idle(ctx context.Context, job job, wait driver.Wait, state *kube.S
 			awaited = one
 		}
 	}
-	r.watch.tell(awaited.Pool, awaited.What)
+	r.watch.reportWaiting(awaited.Pool, awaited.What)
 	batch := batchTime(state)
 	if r.pauser.isExposed {
 		batch = min(batch, 20*time.Millisecond)
@@ -116,10 +116,10 @@ func (r *run) advance(ctx context.Context, job job, step driver.Step) error {
 		return err
 	case driver.Verify:
 		return job.verify(ctx)
-	case driver.Prove:
-		revision, err := r.verifier.prove(ctx, step.Pool)
+	case driver.ConfirmRender:
+		revision, err := r.verifier.confirmRender(ctx, step.Pool)
 		if err == nil {
-			driver.Proved(j, step.Pool, revision)
+			driver.RenderConfirmed(j, step.Pool, revision)
 		}
 		return err
 	case driver.RemovePolicy:

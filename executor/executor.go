@@ -22,15 +22,15 @@ type Executor struct {
 	live          *cluster.Live
 	options       Options
 	leaseDuration time.Duration
-	// lastActsTime bounds each thing that a run still tries when it has to stop.
-	lastActsTime time.Duration
+	// cleanupTimeout bounds each thing that a run still tries when it has to stop.
+	cleanupTimeout time.Duration
 	// exposed is held while a pool is open with no admission policy to hold its nodes back.
 	exposed sync.Mutex
 }
 
 // New makes an Executor. It sends nothing yet.
 func New(live *cluster.Live, options Options) (*Executor, error) {
-	if min(options.Soak, options.NodeTimeout, options.OperatorTimeout, options.Quiet, options.LockTimeout, options.Patience) < 0 {
+	if min(options.Soak, options.NodeTimeout, options.OperatorTimeout, options.QuietPeriod, options.LockTimeout, options.OutageTimeout) < 0 {
 		return nil, errors.New("a soak time or timeout cannot be negative")
 	}
 	if options.GateCommand != "" { // better now than after the first wave
@@ -39,7 +39,7 @@ func New(live *cluster.Live, options Options) (*Executor, error) {
 		}
 	}
 	options = options.withDefaults()
-	return &Executor{live: live, options: options, leaseDuration: leaseDuration, lastActsTime: min(options.Patience, 30*time.Second)}, nil
+	return &Executor{live: live, options: options, leaseDuration: leaseDuration, cleanupTimeout: min(options.OutageTimeout, 30*time.Second)}, nil
 }
 
 // WhenSafe calls act at a moment when the process may be suspended or ended
@@ -58,7 +58,7 @@ func (e *Executor) do(ctx context.Context, operation func(context.Context, *run)
 	r := newRun(e, cancel)
 	outcome, err := operation(ctx, r)
 	if err != nil {
-		outcome, err = "", r.worded(ctx, err)
+		outcome, err = "", r.userError(ctx, err)
 	}
 	r.close(ctx)
 	return Result{Outcome: outcome, Plan: r.shown, Updated: r.progress.updated, Held: r.held, Ungated: r.ungated, Warnings: r.report.warnings()}, err

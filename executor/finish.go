@@ -110,7 +110,7 @@ func (r *run) writeLater(ctx context.Context, pools []string) (left []journal.Wr
 	}
 	// Which pools exist decides whose kernel arguments the Node Tuning Operator writes.
 	if state := r.watch.state(); deletedPool && state.Len(kube.TunedProfiles.KindInfo) > 0 {
-		_, err = r.verifier.settle(ctx, expectation{pools: r.surviving(state, pools), untouched: func(*kube.State, string) bool { return true }})
+		_, err = r.verifier.settle(ctx, expectation{pools: r.existingPools(state, pools), untouched: func(*kube.State, string) bool { return true }})
 	}
 	return left, err
 }
@@ -145,7 +145,7 @@ func needed(w journal.Write, state *kube.State) bool {
 // markers. Nothing depends on it, so it is no failure if that takes longer.
 func (r *run) awaitRest(ctx context.Context) error {
 	limit := r.options.forOperators()
-	limit.Time = min(limit.Time, time.Minute)
+	limit.Duration = min(limit.Duration, time.Minute)
 	_, err := r.watch.wait(ctx, limit, func(state *kube.State) (string, error) {
 		c := r.observer.observe(state)
 		for _, name := range sortedKeys(r.progress.waves) {

@@ -34,7 +34,7 @@ func (g *gateRunner) start(wave gate.Wave) {
 			return // it was ended, which is no verdict on the nodes
 		}
 		if err != nil {
-			err = fmt.Errorf("the gate command failed after wave %d of pool %s (%s): %w%s", wave.Number, wave.Pool, words.List(wave.Nodes), err, below(output))
+			err = fmt.Errorf("the gate command failed after wave %d of pool %s (%s): %w%s", wave.Number, wave.Pool, words.List(wave.Nodes), err, detailLines(output))
 		}
 		g.mutex.Lock()
 		defer g.mutex.Unlock()

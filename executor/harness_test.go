@@ -80,12 +80,12 @@ const hasty = 500 * time.Millisecond
 
 // via makes an executor that connects with config. Its limits suit a very busy machine.
 func (w *world) via(config *rest.Config, options Options) *Executor {
-	if options.Quiet == 0 {
-		options.Quiet = 10 * time.Second
+	if options.QuietPeriod == 0 {
+		options.QuietPeriod = 10 * time.Second
 	}
-	for _, limit := range []*time.Duration{&options.NodeTimeout, &options.OperatorTimeout, &options.Patience} {
+	for _, limit := range []*time.Duration{&options.NodeTimeout, &options.OperatorTimeout, &options.OutageTimeout} {
 		if *limit == 0 {
-			*limit = sandboxtest.Patience
+			*limit = sandboxtest.Timeout
 		}
 	}
 	tell := options.OnEvent

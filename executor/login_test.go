@@ -35,8 +35,8 @@ func TestAnExpiredLoginIsCalledThatAndNoPausedPoolIsCalledOpen(t *testing.T) {
 					return expired.Load()
 				}}
 			})
-			e := w.via(config, Options{Patience: time.Second, OnEvent: on(test.at+" after", func() { expired.Store(true) })})
-			e.lastActsTime = time.Minute
+			e := w.via(config, Options{OutageTimeout: time.Second, OnEvent: on(test.at+" after", func() { expired.Store(true) })})
+			e.cleanupTimeout = time.Minute
 			_, err := e.Apply(t.Context(), Request{Desired: w.config(oneFile)})
 			stopped := w.stopped(err, "the login has expired", "oc login", "is left in place")
 			if errors.Is(err, kubeclient.ErrUnavailable) || strings.Contains(err.Error()+w.log(), "did not answer") || strings.Contains(err.Error(), "NOT paused") {
@@ -53,7 +53,7 @@ func TestAnExpiredLoginIsCalledThatAndNoPausedPoolIsCalledOpen(t *testing.T) {
 func TestAPauseThatGotNoAnswerIsCalledUnknown(t *testing.T) {
 	w := plain(t)
 	config := w.afterOpening(1, func() {}, func(*http.Request) (*http.Response, error) { return nil, errors.New("the connection is cut") })
-	_, err := w.via(config, Options{Patience: 500 * time.Millisecond}).Apply(t.Context(), Request{Desired: w.config(oneFile)})
+	_, err := w.via(config, Options{OutageTimeout: 500 * time.Millisecond}).Apply(t.Context(), Request{Desired: w.config(oneFile)})
 	stopped := w.stopped(err, "Pools whose pause is unknown: worker", "oc delete validatingadmissionpolicybinding")
 	w.equal("paused and open", [][]string{stopped.Paused, stopped.Open}, [][]string{nil, nil})
 }

@@ -20,9 +20,9 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// proof holds a marker, which is an empty MachineConfig that changes no render. Once a pool lists the marker as a
+// renderMarker holds a marker, which is an empty MachineConfig that changes no render. Once a pool lists the marker as a
 // source, the pool has also seen every config that was written before it.
-type proof struct {
+type renderMarker struct {
 	marker  plan.Ref
 	sources sources // as they were when it was written
 }
@@ -84,7 +84,7 @@ func newMarker(pool *mcfgv1.MachineConfigPool) *kube.Object {
 	return kube.MachineConfigs.New(&mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}})
 }
 
-func (v *verifier) place(ctx context.Context, marker *kube.Object) error {
+func (v *verifier) createMarker(ctx context.Context, marker *kube.Object) error {
 	err := v.checkLock(ctx)
 	if err == nil {
 		_, err = v.client.Create(ctx, marker.Ref(), marker.JSON, kubeclient.WriteOptions{FieldManager: fieldManager})
@@ -95,7 +95,7 @@ func (v *verifier) place(ctx context.Context, marker *kube.Object) error {
 	return nil
 }
 
-func (v *verifier) discard(ctx context.Context, markers []plan.Ref) error {
+func (v *verifier) deleteMarker(ctx context.Context, markers []plan.Ref) error {
 	for _, marker := range markers {
 		err := v.checkLock(ctx)
 		if err == nil {
@@ -118,5 +118,5 @@ func (v *verifier) sweepMarkers(ctx context.Context) error {
 	for _, marker := range left.Objects {
 		markers = append(markers, marker.Ref())
 	}
-	return v.discard(ctx, markers)
+	return v.deleteMarker(ctx, markers)
 }

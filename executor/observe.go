@@ -50,7 +50,7 @@ func (o *observer) observe(state *kube.State) *driver.Cluster {
 	o.observeConfigs(state, pools)
 
 	c := &driver.Cluster{Pools: map[string]*driver.Pool{}, Nodes: o.nodes, Policy: o.policy.state, WindowClosed: o.options.windowClosed()}
-	c.BlindFor, c.Blind = o.watch.sight()
+	c.StaleFor, c.Stale = o.watch.staleness()
 	for _, pool := range pools {
 		c.Pools[pool.Name] = o.poolFacts(state, pool)
 	}
@@ -154,7 +154,7 @@ func nodeFacts(node *corev1.Node, pool string) driver.Node {
 		Name: node.Name, UID: string(node.UID), Pool: pool, Current: mco.CurrentConfig(node), Desired: mco.DesiredConfig(node),
 		Done: mco.Done(node), InFlight: mco.InFlight(node), Unavailable: unavailable(node),
 		Ready: kube.KubeletReady(node), Address: kube.HasAddress(node), Pods: node.Status.Capacity.Pods().Value(),
-		ScalingDown: hasTaint(node, scaleDownTaint), ReleasedTo: node.Labels[kube.ReleasedLabel], Turn: mco.Turn(node),
+		ScalingDown: hasTaint(node, scaleDownTaint), ReleasedTo: node.Labels[kube.ReleasedLabel], Rank: mco.Rank(node),
 	}
 	if mco.Degraded(node) {
 		facts.Degraded = node.Annotations[kube.StateAnnotation] + ": " + node.Annotations[kube.ReasonAnnotation]

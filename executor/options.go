@@ -34,13 +34,13 @@ type Options struct {
 	NodeTimeout time.Duration
 	// OperatorTimeout limits each wait for an operator. The default is 5 minutes.
 	OperatorTimeout time.Duration
-	// Quiet is how long a result that could not be predicted must stand still to
+	// QuietPeriod is how long a result that could not be predicted must stand still to
 	// count as final, and a wrong one to count as wrong. The default is 20 seconds.
-	Quiet time.Duration
+	QuietPeriod time.Duration
 	// LockTimeout limits the wait for another run's lock. The default is no limit.
 	LockTimeout time.Duration
-	// Patience is how long the API server may be gone. The default is 30 minutes.
-	Patience time.Duration
+	// OutageTimeout is how long the API server may be gone. The default is 30 minutes.
+	OutageTimeout time.Duration
 
 	// NodeTime is the planner's time for a node that reboots, used in estimates.
 	NodeTime time.Duration
@@ -55,8 +55,8 @@ type Options struct {
 func (o Options) withDefaults() Options {
 	o.NodeTimeout = cmp.Or(o.NodeTimeout, time.Hour)
 	o.OperatorTimeout = cmp.Or(o.OperatorTimeout, 5*time.Minute)
-	o.Quiet = cmp.Or(o.Quiet, 20*time.Second)
-	o.Patience = cmp.Or(o.Patience, 30*time.Minute)
+	o.QuietPeriod = cmp.Or(o.QuietPeriod, 20*time.Second)
+	o.OutageTimeout = cmp.Or(o.OutageTimeout, 30*time.Minute)
 	o.now = time.Now
 	if o.Identity == "" {
 		name := "unknown"
@@ -72,11 +72,11 @@ func (o Options) withDefaults() Options {
 func (o Options) forDriver(usePolicy bool) driver.Options {
 	return driver.Options{
 		Gates: journal.Gates{Command: o.GateCommand != "", Soak: o.Soak}, UsePolicy: usePolicy, Parallel: o.Parallel,
-		NodeTimeout: o.NodeTimeout, OperatorTimeout: o.OperatorTimeout, Quiet: o.Quiet,
+		NodeTimeout: o.NodeTimeout, OperatorTimeout: o.OperatorTimeout, QuietPeriod: o.QuietPeriod,
 	}
 }
 
-func (o Options) forOperators() driver.Limit { return o.forDriver(false).ForOperators() }
+func (o Options) forOperators() driver.Timeout { return o.forDriver(false).ForOperators() }
 
 func (o Options) windowClosed() bool { return !o.Until.IsZero() && o.now().After(o.Until) }
 

@@ -21,7 +21,7 @@ import (
 func TestASurpriseRenderIsUndoneAndMovesNoNode(t *testing.T) {
 	w := plain(t, sandbox.SurpriseRender)
 	before := renders(w.settled())
-	_, err := w.executor(Options{Quiet: 2 * time.Second}).Apply(t.Context(), Request{Desired: w.config(file("worker", "a", "1"), policy("a"), pool("rt", "worker-3"))})
+	_, err := w.executor(Options{QuietPeriod: 2 * time.Second}).Apply(t.Context(), Request{Desired: w.config(file("worker", "a", "1"), policy("a"), pool("rt", "worker-3"))})
 	w.stopped(err, "stopped during verify", "kernel arguments: ", "not in the plan", "node worker-0: planned live (restart a.service)", "The writes were undone")
 	w.rebooted()
 	w.equal("renders", renders(w.settled()), before)
@@ -30,7 +30,7 @@ func TestASurpriseRenderIsUndoneAndMovesNoNode(t *testing.T) {
 
 func TestAPoolWhoseOldConfigDoesNotReturnStaysPaused(t *testing.T) {
 	w := plain(t, sandbox.SurpriseRender, sandbox.NoWayBack)
-	_, err := w.executor(Options{Quiet: hasty}).Apply(t.Context(), Request{Desired: w.config(file("worker", "a", "1"))})
+	_, err := w.executor(Options{QuietPeriod: hasty}).Apply(t.Context(), Request{Desired: w.config(file("worker", "a", "1"))})
 	w.stopped(err, "the old config has not returned", "Pools left paused: worker", "Do not unpause by hand")
 	w.rebooted()
 
@@ -45,7 +45,7 @@ func TestASurpriseOnTopOfAHoldUndoesOnlyItself(t *testing.T) {
 	w := plain(t)
 	w.hold(file("worker", "a", "1"))
 	arrives, leaves := on("Writing", func() { w.create(stranger) }), on("Undoing", func() { w.delete(stranger.Ref()) })
-	_, err := w.executor(Options{Quiet: 2 * time.Second, OnEvent: func(event Event) { arrives(event); leaves(event) }}).Apply(
+	_, err := w.executor(Options{QuietPeriod: 2 * time.Second, OnEvent: func(event Event) { arrives(event); leaves(event) }}).Apply(
 		t.Context(), Request{Desired: w.config(file("worker", "a", "1"), file("worker", "b", "1"))})
 	w.stopped(err, "someone else has changed MachineConfig/99-worker-stranger", "/etc/stranger.conf", "+ uninvited", "The writes were undone")
 	w.equal("pauses", w.pauses(), map[string]PauseKind{"worker": PausedByHold})
@@ -168,7 +168,7 @@ func TestADeadRunsLockRunsOut(t *testing.T) {
 	ctx, kill := context.WithCancel(t.Context())
 	defer kill()
 	e := w.via(p.Config(), Options{Identity: "dead", OnEvent: on("Writing", func() { p.Outage(true); kill() })})
-	e.leaseDuration, e.lastActsTime = 2*time.Second, time.Millisecond
+	e.leaseDuration, e.cleanupTimeout = 2*time.Second, time.Millisecond
 	_, err := e.Apply(ctx, Request{Desired: w.config(file("worker", "a", "1"))})
 	w.stopped(err)
 	w.apply(file("worker", "a", "1"))

@@ -124,7 +124,7 @@ func (p *pauser) edit(ctx context.Context, name string, decide func(*mcfgv1.Mach
 		}
 		if patch := decide(kube.Pools.Of(live)); patch != nil {
 			patch.Set(live.Meta.GetResourceVersion(), "metadata", "resourceVersion")
-			if live, err = p.patch(ctx, name, patch); apierrors.IsConflict(err) && attempt < mostConflicts {
+			if live, err = p.patch(ctx, name, patch); apierrors.IsConflict(err) && attempt < maxConflicts {
 				continue
 			}
 		}

@@ -83,7 +83,7 @@ func (k *policyKeeper) install(ctx context.Context, pools []string) error {
 			return err
 		}
 		if time.Now().After(deadline) {
-			return driver.TimeoutError{Limit: k.options.forOperators(), Awaited: "the admission policy to come into force. With --no-admission-policy the gates are best effort"}
+			return driver.TimeoutError{Timeout: k.options.forOperators(), Awaited: "the admission policy to come into force. With --no-admission-policy the gates are best effort"}
 		}
 		select {
 		case <-ctx.Done():
@@ -96,7 +96,7 @@ func (k *policyKeeper) install(ctx context.Context, pools []string) error {
 func (k *policyKeeper) inForce(ctx context.Context) (bool, error) {
 	for attempt := 1; ; attempt++ {
 		inForce, err := k.policy.InForce(ctx, anyNode(k.watch.state()))
-		if apierrors.IsNotFound(err) && attempt < mostConflicts { // that node has just gone
+		if apierrors.IsNotFound(err) && attempt < maxConflicts { // that node has just gone
 			continue
 		}
 		if k.checked = time.Now(); err != nil {

@@ -87,7 +87,7 @@ func (p *progress) begin(j *journal.Journal, state *kube.State, pools []string, 
 	if len(p.rows) > 0 {
 		p.report.enter(StageRelease, "Rolling out to %s", words.Count(len(p.rows), "node"))
 	}
-	p.tell(p.rows)
+	p.emit(p.rows)
 }
 
 // forecast groups a pool's nodes into the waves that they are likely to go in.
@@ -164,8 +164,8 @@ func (p *progress) follow(j *journal.Journal, state *kube.State) {
 			p.byName[name].Wave, p.byName[name].Waves = p.waves[pool], max(p.byName[name].Waves, p.waves[pool])
 		}
 	}
-	p.learn(changed)
-	p.tell(changed)
+	p.recordDurations(changed)
+	p.emit(changed)
 	for _, pool := range sortedKeys(started) {
 		if row := p.byName[started[pool][0]]; !busy.Has(pool) {
 			p.report.emit(Event{
@@ -176,8 +176,8 @@ func (p *progress) follow(j *journal.Journal, state *kube.State) {
 	}
 }
 
-// learn records how long finished nodes took. That is a better estimate for the other nodes than --node-time.
-func (p *progress) learn(changed []*NodeProgress) {
+// recordDurations records how long finished nodes took. That is a better estimate for the other nodes than --node-time.
+func (p *progress) recordDurations(changed []*NodeProgress) {
 	type sort struct {
 		pool   string
 		action plan.NodeAction
@@ -198,7 +198,7 @@ func (p *progress) learn(changed []*NodeProgress) {
 	}
 }
 
-func (p *progress) tell(rows []*NodeProgress) {
+func (p *progress) emit(rows []*NodeProgress) {
 	if len(rows) == 0 {
 		return
 	}
@@ -223,7 +223,7 @@ func (p *progress) fail(j *journal.Journal) {
 			row.Phase, row.Since, failed = PhaseFailed, time.Now(), append(failed, row)
 		}
 	}
-	p.tell(failed)
+	p.emit(failed)
 }
 
 // wave returns the number of a pool's present wave in this run.

@@ -149,7 +149,7 @@ func (r *run) finishRecreations(ctx context.Context) error {
 
 func (r *run) catchUp(ctx context.Context) error {
 	state := r.watch.state()
-	pools := r.surviving(state, r.journal.PoolNames())
+	pools := r.existingPools(state, r.journal.PoolNames())
 	r.guardPaused(state, pools)
 	_, err := r.verifier.settle(ctx, expectation{pools: pools})
 	if unsettled(err) { // the plan will report the problem, and may repair it
@@ -211,7 +211,7 @@ func checkAbandoned(j *journal.Journal, desired *plan.Desired, p *plan.Plan, sta
 		}
 		var missing []string
 		for _, w := range apply.Writes {
-			if !planned[w.Object()] && !landed(w, state) && !kube.ClusterVersions.Is(w.Object()) {
+			if !planned[w.Object()] && !wasWritten(w, state) && !kube.ClusterVersions.Is(w.Object()) {
 				missing = append(missing, w.String())
 			}
 		}
@@ -223,8 +223,8 @@ func checkAbandoned(j *journal.Journal, desired *plan.Desired, p *plan.Plan, sta
 	return nil
 }
 
-// landed reports whether a write has been made.
-func landed(w journal.Write, state *kube.State) bool {
+// wasWritten reports whether a write has been made.
+func wasWritten(w journal.Write, state *kube.State) bool {
 	live := state.Get(w.Object())
 	if live == nil || w.After == nil || w.Before == nil {
 		return (live == nil) == (w.After == nil) || w.DeletesPool()

@@ -66,7 +66,7 @@ func (r *run) chosen(asked []string) ([]string, error) {
 	for _, name := range asked {
 		switch {
 		case !slices.Contains(known, name):
-			return nil, fmt.Errorf("there is no pool %q.%s", name, words.Question(name, known))
+			return nil, fmt.Errorf("there is no pool %q.%s", name, words.DidYouMean(name, known))
 		case len(paused) > 0 && !slices.Contains(paused, name):
 			return nil, fmt.Errorf("pool %s is not held; these are: %s", name, words.List(paused))
 		}
@@ -85,7 +85,7 @@ func (r *run) release(ctx context.Context, request ReleaseRequest, chosen []stri
 		return "", err
 	}
 	j, planned := r.journal, r.watch.base
-	pools, allow := r.surviving(planned, chosen), union(standingAllowances(j.Allow), request.Allow)
+	pools, allow := r.existingPools(planned, chosen), union(inheritedAllowances(j.Allow), request.Allow)
 	p, err := r.planRelease(ctx, pools, allow)
 	if err != nil {
 		return "", err
@@ -102,7 +102,7 @@ func (r *run) release(ctx context.Context, request ReleaseRequest, chosen []stri
 	if !j.Unfinished() {
 		j.Behind = operatorsBehind(planned)
 	}
-	driver.Forgive(j, review.lost)
+	driver.DropLostNodes(j, review.lost)
 	job := job{Run: driver.BeginRelease(j, r.observer.observe(planned), r.options.forDriver(review.usePolicy), chosen)}
 	job.verify = func(ctx context.Context) error {
 		state, err := r.verifier.verifyRelease(ctx, p, planned, pools)
@@ -114,9 +114,9 @@ func (r *run) release(ctx context.Context, request ReleaseRequest, chosen []stri
 	return Done, r.end(ctx, job, r.execute(ctx, job, chosen))
 }
 
-// standingAllowances returns the accepted codes that later runs may inherit. It leaves out those about something
+// inheritedAllowances returns the accepted codes that later runs may inherit. It leaves out those about something
 // that has already happened, because accepting one event must not accept the next.
-func standingAllowances(allow []string) []string {
+func inheritedAllowances(allow []string) []string {
 	return slices.DeleteFunc(slices.Clone(allow), func(code string) bool { return plan.Code(code).AllowedOnce() })
 }
 
@@ -134,7 +134,7 @@ func (v *verifier) verifyRelease(ctx context.Context, p *plan.Plan, planned *kub
 			var lines []string
 			for _, name := range pools {
 				if was, is := renderedOf(planned, name), renderedOf(state, name); was != nil && is != nil && was.Name != is.Name {
-					lines = append(append(lines, fmt.Sprintf("pool %s has moved from %s to %s", name, was.Name, is.Name)), beyond(nil, v.configDiffs(was, is))...)
+					lines = append(append(lines, fmt.Sprintf("pool %s has moved from %s to %s", name, was.Name, is.Name)), unplannedDifferences(nil, v.configDiffs(was, is))...)
 				}
 			}
 			return append(lines, nodeDifferences(planfile.Of(p).Nodes, stepsOf(state), pools, true)...), nil

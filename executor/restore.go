@@ -18,11 +18,11 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// inverse returns the writes that restore the objects to what they were before the applies, in a safe order. The
+// undoWrites returns the writes that restore the objects to what they were before the applies, in a safe order. The
 // result is correct however many of the applies' writes were made or already undone. It leaves alone an object that
 // someone has changed since, and returns a sentence about each. With forRollout, old entries of the disruption
 // policy return at once and new ones are removed after the rollout.
-func (s *session) inverse(ctx context.Context, applies []journal.Apply, forRollout bool) (undo journal.Undo, kept []string, err error) {
+func (s *session) undoWrites(ctx context.Context, applies []journal.Apply, forRollout bool) (undo journal.Undo, kept []string, err error) {
 	refs, histories := historiesOf(applies)
 	for _, ref := range refs {
 		if kube.ClusterVersions.Is(ref) { // format 1 may have one
@@ -33,7 +33,7 @@ func (s *session) inverse(ctx context.Context, applies []journal.Apply, forRollo
 		if err != nil {
 			return undo, nil, err
 		}
-		w, why, err := reversal(ref, live, histories[ref])
+		w, why, err := undoWrite(ref, live, histories[ref])
 		if err != nil {
 			return undo, nil, err
 		}
@@ -94,9 +94,9 @@ func rank(w journal.Write) int {
 	return 2
 }
 
-// reversal returns the one write that undoes an object's history, or nil if none
+// undoWrite returns the one write that undoes an object's history, or nil if none
 // is needed. If it leaves anything as it is, it says why in words that follow the object's name.
-func reversal(ref plan.Ref, live *kube.Object, history []journal.Write) (w *journal.Write, why string, err error) {
+func undoWrite(ref plan.Ref, live *kube.Object, history []journal.Write) (w *journal.Write, why string, err error) {
 	var present jsonobj.Object
 	if live != nil && live.Meta.GetDeletionTimestamp() == nil {
 		if present, err = writable(ref, live.JSON); err != nil {
@@ -178,7 +178,7 @@ func revertWhole(ref plan.Ref, before, after, now jsonobj.Object) (jsonobj.Objec
 		if o == nil || now == nil {
 			return o == nil && now == nil
 		}
-		return changeset.SameDeclaration(kube.Lookup(ref.Group, ref.Kind), o.JSON(), unretired(now, o).JSON())
+		return changeset.SameDeclaration(kube.Lookup(ref.Group, ref.Kind), o.JSON(), withNodeSelectorOf(now, o).JSON())
 	}
 	switch {
 	case same(after) && before != nil && now != nil:
@@ -189,7 +189,7 @@ func revertWhole(ref plan.Ref, before, after, now jsonobj.Object) (jsonobj.Objec
 	case same(after):
 		return before, ""
 	case same(before):
-		return unretired(now, before), ""
+		return withNodeSelectorOf(now, before), ""
 	case now == nil:
 		return nil, ", because it has been deleted since the apply wrote it"
 	case after.Get("metadata", "labels", kube.OwnerLabel) != nil && now.Get("metadata", "labels", kube.OwnerLabel) == nil:
@@ -198,8 +198,8 @@ func revertWhole(ref plan.Ref, before, after, now jsonobj.Object) (jsonobj.Objec
 	return now, changedSince
 }
 
-// unretired gives a pool that was emptied to be deleted the node selector of another version of it. Anything else it returns as it is.
-func unretired(pool, version jsonobj.Object) jsonobj.Object {
+// withNodeSelectorOf gives a pool that was emptied to be deleted the node selector of another version of it. Anything else it returns as it is.
+func withNodeSelectorOf(pool, version jsonobj.Object) jsonobj.Object {
 	if pool.Get("spec", "nodeSelector", "matchLabels", kube.RetiringLabel) == nil {
 		return pool
 	}

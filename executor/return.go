@@ -21,8 +21,8 @@ func (e notReturnedError) Error() string {
 	return "the objects are restored, but the old config has not returned: " + e.cause.Error()
 }
 
-// returning says what pools should render once their objects are restored.
-type returning struct {
+// restoreTarget says what pools should render once their objects are restored.
+type restoreTarget struct {
 	pools []string
 	// expected has the old config of each pool that has stayed paused since. The others have only what is predicted.
 	expected  map[string]*mcfgv1.MachineConfig
@@ -35,8 +35,8 @@ type returning struct {
 	markAll bool
 }
 
-// back reports whether a pool renders what it should, where that is known.
-func (r returning) back(state *kube.State, name string) bool {
+// isRestored reports whether a pool renders what it should, where that is known.
+func (r restoreTarget) isRestored(state *kube.State, name string) bool {
 	want, now := r.expected[name], renderedOf(state, name)
 	if want == nil {
 		return now != nil && mco.Digest(now) == r.predicted[name].Digest
@@ -45,19 +45,19 @@ func (r returning) back(state *kube.State, name string) bool {
 }
 
 // accepts reports whether a pool may be unpaused.
-func (r returning) accepts(state *kube.State, name string, nodes []*corev1.Node) bool {
+func (r restoreTarget) accepts(state *kube.State, name string, nodes []*corev1.Node) bool {
 	predicted, planned := r.predicted[name]
-	return r.back(state, name) || len(due(kube.Pools.Get(state, name), nodes)) == 0 ||
+	return r.isRestored(state, name) || len(due(kube.Pools.Get(state, name), nodes)) == 0 ||
 		planned && (predicted.Certainty != plan.Exact || predicted.Digest == "") // for such a plan, only the nodes' actions can be compared
 }
 
 // awaitReturn waits until each pool has rendered its expected config again, or
 // one that all its nodes run. Unpausing before that would reboot a node twice.
-func (v *verifier) awaitReturn(ctx context.Context, wanted returning) (*kube.State, error) {
+func (v *verifier) awaitReturn(ctx context.Context, wanted restoreTarget) (*kube.State, error) {
 	want := expectation{
 		pools: wanted.pools,
 		untouched: func(state *kube.State, name string) bool {
-			return wanted.back(state, name) && (stuck(wanted.from, name) || !wanted.markAll && sameSources(wanted.from, state, name) && !v.reached(state, name))
+			return wanted.isRestored(state, name) && (stuck(wanted.from, name) || !wanted.markAll && sameSources(wanted.from, state, name) && !v.reached(state, name))
 		},
 		differences: func(state *kube.State) ([]string, error) {
 			var lines []string
@@ -70,8 +70,8 @@ func (v *verifier) awaitReturn(ctx context.Context, wanted returning) (*kube.Sta
 				if old := wanted.expected[name]; old != nil {
 					line += " in place of " + old.Name
 				}
-				lines = append(append(lines, line), beyond(nil, v.configDiffs(wanted.expected[name], renderedOf(state, name)))...)
-				for _, stranger := range strangers(wanted.from, state, name, v.written()) {
+				lines = append(append(lines, line), unplannedDifferences(nil, v.configDiffs(wanted.expected[name], renderedOf(state, name)))...)
+				for _, stranger := range foreignChanges(wanted.from, state, name, v.written()) {
 					lines = append(lines, fmt.Sprintf("  someone else has changed %s", stranger))
 				}
 			}
@@ -79,7 +79,7 @@ func (v *verifier) awaitReturn(ctx context.Context, wanted returning) (*kube.Sta
 		},
 	}
 	if slices.ContainsFunc(wanted.pools, func(name string) bool { return wanted.predicted[name].Certainty == plan.Unknown }) {
-		want.quiet = v.options.Quiet
+		want.quiet = v.options.QuietPeriod
 	}
 	state, err := v.settle(ctx, want)
 	if unsettled(err) {

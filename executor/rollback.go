@@ -50,9 +50,9 @@ func (r *run) rollBack(ctx context.Context, request RollbackRequest) (Outcome, e
 	if err := r.read(ctx, nil, named...); err != nil {
 		return "", err
 	}
-	planned, allow := r.watch.base, union(standingAllowances(j.Allow), request.Allow)
+	planned, allow := r.watch.base, union(inheritedAllowances(j.Allow), request.Allow)
 	released := slices.ContainsFunc(sortedKeys(before), func(name string) bool { _, paused := j.Pools[name]; return !paused })
-	undo, kept, err := r.inverse(ctx, j.Applies, released || len(r.moved(kube.Nodes.List(planned))) > 0)
+	undo, kept, err := r.undoWrites(ctx, j.Applies, released || len(r.moved(kube.Nodes.List(planned))) > 0)
 	if err != nil {
 		return "", err
 	}
@@ -75,7 +75,7 @@ func (r *run) rollBack(ctx context.Context, request RollbackRequest) (Outcome, e
 	}
 
 	r.report.enter(StageJournal, "Noting the rollback in the journal")
-	driver.Forgive(j, review.lost)
+	driver.DropLostNodes(j, review.lost)
 	job := job{Run: driver.BeginRollback(j, r.observer.observe(planned), r.options.forDriver(review.usePolicy), undo, pools)}
 	job.write = func(ctx context.Context) error {
 		r.verifier.earlier = r.watch.state()
@@ -88,7 +88,7 @@ func (r *run) rollBack(ctx context.Context, request RollbackRequest) (Outcome, e
 		err = r.finish(ctx)
 	}
 	if left := j.PoolNames(); err == nil && len(left) > 0 {
-		err = notReturnedError{fmt.Errorf("pool %s still renders what has been changed since the apply%s", words.List(left), below(kept))}
+		err = notReturnedError{fmt.Errorf("pool %s still renders what has been changed since the apply%s", words.List(left), detailLines(kept))}
 	}
 	if err != nil {
 		return "", r.stop(ctx, job, err)
@@ -136,8 +136,8 @@ func (r *run) planRollback(ctx context.Context, undo journal.Undo, restore plann
 }
 
 // expectedReturn says what each pool should render once a rollback's plan is carried out.
-func expectedReturn(p *plan.Plan, planned *kube.State, returns map[string]string, before map[string]journal.PoolBefore) returning {
-	wanted := returning{expected: map[string]*mcfgv1.MachineConfig{}, predicted: map[string]plan.Pool{}, from: planned}
+func expectedReturn(p *plan.Plan, planned *kube.State, returns map[string]string, before map[string]journal.PoolBefore) restoreTarget {
+	wanted := restoreTarget{expected: map[string]*mcfgv1.MachineConfig{}, predicted: map[string]plan.Pool{}, from: planned}
 	for _, pool := range p.Pools {
 		switch old := kube.MachineConfigs.Get(planned, returns[pool.Name]); {
 		case before[pool.Name].Pause == driver.PausedByOther:
@@ -173,9 +173,9 @@ func (r *run) notRestored(kept, pools []string) []plan.Finding {
 }
 
 // verifyRollback approves the pools whose old config has returned. The others stay paused, in the state Undoing.
-func (r *run) verifyRollback(ctx context.Context, run *driver.Run, p *plan.Plan, pools []string, wanted returning) error {
+func (r *run) verifyRollback(ctx context.Context, run *driver.Run, p *plan.Plan, pools []string, wanted restoreTarget) error {
 	r.report.enter(StageVerify, "Waiting for the old configs to return")
-	wanted.pools = r.surviving(r.watch.state(), pools)
+	wanted.pools = r.existingPools(r.watch.state(), pools)
 	state, err := r.verifier.awaitReturn(ctx, wanted)
 	if err != nil {
 		return err
@@ -184,8 +184,8 @@ func (r *run) verifyRollback(ctx context.Context, run *driver.Run, p *plan.Plan,
 	pools = slices.DeleteFunc(slices.Clone(pools), func(name string) bool {
 		return slices.Contains(wanted.pools, name) && !wanted.accepts(state, name, members[name])
 	})
-	if differences := nodeDifferences(planfile.Of(p).Nodes, stepsOf(state), r.surviving(state, pools), false); len(differences) > 0 {
-		return surpriseError{differences}
+	if differences := nodeDifferences(planfile.Of(p).Nodes, stepsOf(state), r.existingPools(state, pools), false); len(differences) > 0 {
+		return unexpectedResultError{differences}
 	}
 	r.verified(state, run, r.verifier.approvals(state, pools), p.NodeTime)
 	return nil

@@ -59,12 +59,12 @@ type run struct {
 
 func newRun(e *Executor, cancel context.CancelCauseFunc) *run {
 	s := &session{options: e.options, report: &reporter{onEvent: e.options.OnEvent}, journal: journal.New()}
-	s.client = e.live.Client().WithPatience(e.options.Patience).OnRetry(s.report.retrying)
+	s.client = e.live.Client().WithRetryTimeout(e.options.OutageTimeout).OnRetry(s.report.retrying)
 	s.watch = newWatcher(e.options, s.report)
 	r := &run{session: s, executor: e, cancel: cancel}
 	r.pauser = &pauser{session: s, opened: sets.New[string](), exposed: &e.exposed}
 	r.writer = &writer{session: s, pauser: r.pauser}
-	r.verifier = &verifier{session: s, proofs: map[string]proved{}}
+	r.verifier = &verifier{session: s, markers: map[string]confirmedRender{}}
 	r.policy = &policyKeeper{session: s, policy: admission.New(s.client, e.options.Identity)}
 	r.progress = &progress{report: s.report, parallel: e.options.Parallel}
 	r.observer = &observer{session: s, pauser: r.pauser, policy: r.policy}
@@ -89,9 +89,9 @@ func (r *run) plannerOptions(ctx context.Context) planner.Options {
 	}
 }
 
-// lastActs returns a context with a short timeout, for the cleanup that must happen even after ctx has ended.
-func (r *run) lastActs(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), r.executor.lastActsTime)
+// cleanupContext returns a context with a short timeout, for the cleanup that must happen even after ctx has ended.
+func (r *run) cleanupContext(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), r.executor.cleanupTimeout)
 }
 
 // take locks the cluster, loads the journal and starts watching.
@@ -167,7 +167,7 @@ func (r *run) close(ctx context.Context) {
 	if r.lock == nil {
 		return
 	}
-	ctx, done := r.lastActs(ctx)
+	ctx, done := r.cleanupContext(ctx)
 	defer done()
 	if err := r.lock.Release(ctx); err != nil {
 		r.report.warn("", "the lock could not be freed, and runs out by itself in %s: %v", r.executor.leaseDuration, err)

@@ -32,9 +32,9 @@ func operatorsBehind(state *kube.State) map[string]string {
 	return behind
 }
 
-// excused reports whether an operator is behind only with the work that it was behind with before the apply. Feature
+// wasAlreadyBehind reports whether an operator is behind only with the work that it was behind with before the apply. Feature
 // labels that the apply itself asks for are always awaited.
-func (v *verifier) excused(o *model.Operator, progress kube.Progress) bool {
+func (v *verifier) wasAlreadyBehind(o *model.Operator, progress kube.Progress) bool {
 	if o == model.Discovery && v.journal.Operation == journal.Applying {
 		for _, apply := range v.journal.Unverified() {
 			if slices.ContainsFunc(apply.Writes, func(w journal.Write) bool {
@@ -70,10 +70,10 @@ type expectation struct {
 	patient bool
 }
 
-// surpriseError says that the operators have settled on something else than was expected.
-type surpriseError struct{ differences []string }
+// unexpectedResultError says that the operators have settled on something else than was expected.
+type unexpectedResultError struct{ differences []string }
 
-func (e surpriseError) Error() string {
+func (e unexpectedResultError) Error() string {
 	return "the cluster did not do what was planned:" + indented(e.differences)
 }
 
@@ -83,28 +83,28 @@ func (e surpriseError) Error() string {
 func (v *verifier) settle(ctx context.Context, want expectation) (*kube.State, error) {
 	var (
 		operators = v.operatorsFor(v.watch.state(), want.pools)
-		proofs    = map[string]proof{}
+		proofs    = map[string]renderMarker{}
 		markers   []plan.Ref
-		trouble   steady
-		calm      steady
+		trouble   stableTimer
+		calm      stableTimer
 	)
 	state, err := v.watch.wait(ctx, v.options.forOperators(), func(state *kube.State) (string, error) {
 		failing := func(awaited string, differences ...string) (string, error) {
-			if trouble.lasted(strings.Join(differences, "\n")) > v.options.Quiet && !want.patient {
-				return "", surpriseError{differences}
+			if trouble.lasted(strings.Join(differences, "\n")) > v.options.QuietPeriod && !want.patient {
+				return "", unexpectedResultError{differences}
 			}
 			return awaited + ": " + differences[0], nil
 		}
 		behind := func(awaited string) (string, error) {
-			trouble, calm = steady{}, steady{}
+			trouble, calm = stableTimer{}, stableTimer{}
 			return awaited, nil
 		}
 		quiet, excused := want.quiet, ""
 		for _, o := range operators {
 			switch progress := o.Settled(cmp.Or(v.earlier, state), state, want.pools); {
-			case progress.Done && (!progress.Guess || len(want.pools) == 0):
-			case progress.Done || v.excused(o, progress):
-				quiet = max(quiet, v.options.Quiet)
+			case progress.Done && (!progress.Unconfirmed || len(want.pools) == 0):
+			case progress.Done || v.wasAlreadyBehind(o, progress):
+				quiet = max(quiet, v.options.QuietPeriod)
 				if !progress.Done && excused == "" {
 					excused = fmt.Sprintf(" (%s: %s)", o.Name, progress.Message)
 				}
@@ -134,8 +134,8 @@ func (v *verifier) settle(ctx context.Context, want expectation) (*kube.State, e
 			}
 			if last, placed := proofs[name]; !placed || !maps.Equal(last.sources, now) {
 				marker := newMarker(pool)
-				markers, proofs[name] = append(markers, marker.Ref()), proof{marker.Ref(), now}
-				if err := v.place(ctx, marker); err != nil {
+				markers, proofs[name] = append(markers, marker.Ref()), renderMarker{marker.Ref(), now}
+				if err := v.createMarker(ctx, marker); err != nil {
 					return "", err
 				}
 			}
@@ -166,7 +166,7 @@ func (v *verifier) settle(ctx context.Context, want expectation) (*kube.State, e
 				return failing("the operators to correct a difference", differences...)
 			}
 		}
-		if trouble = (steady{}); still < quiet {
+		if trouble = (stableTimer{}); still < quiet {
 			return fmt.Sprintf("the result to stand still for %s, since no operator can say that it is final", quiet), nil
 		}
 		return "", nil
@@ -174,7 +174,7 @@ func (v *verifier) settle(ctx context.Context, want expectation) (*kube.State, e
 	if err != nil {
 		return state, err // whoever handles it sweeps the markers
 	}
-	return state, v.discard(ctx, markers)
+	return state, v.deleteMarker(ctx, markers)
 }
 
 func lists(pool *mcfgv1.MachineConfigPool, config string) bool {
@@ -190,5 +190,5 @@ func renderFailure(pool *mcfgv1.MachineConfigPool) string {
 
 // unsettled reports whether an error of settle's is the operators' doing, and not an interruption.
 func unsettled(err error) bool {
-	return errors.As(err, &surpriseError{}) || errors.As(err, &driver.TimeoutError{})
+	return errors.As(err, &unexpectedResultError{}) || errors.As(err, &driver.TimeoutError{})
 }

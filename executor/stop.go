@@ -29,8 +29,8 @@ func (e interruptedError) Error() string {
 
 func (e interruptedError) Unwrap() error { return e.cause }
 
-// worded rewrites an error for the user.
-func (r *run) worded(ctx context.Context, err error) error {
+// userError rewrites an error for the user.
+func (r *run) userError(ctx context.Context, err error) error {
 	if stopped, ok := errors.AsType[*StoppedError](err); ok {
 		return stopped
 	}
@@ -49,7 +49,7 @@ func (r *run) worded(ctx context.Context, err error) error {
 // stop pauses every pool that is open and removes the admission policy. It turns a run's error into one that says how things stand.
 func (r *run) stop(ctx context.Context, job job, cause error) error {
 	stage := r.report.currentStage()
-	last, done := r.lastActs(ctx)
+	last, done := r.cleanupContext(ctx)
 	defer done()
 	job.WindDown(r.policy.state)
 	failure := r.drive(last, job)
@@ -59,14 +59,14 @@ func (r *run) stop(ctx context.Context, job job, cause error) error {
 		cause = fmt.Errorf("%w at %s", cause, r.options.Until.Format(time.RFC3339))
 	}
 	unpaused, _ := errors.AsType[pauseError](failure)
-	stopped := r.describe(ctx, stage, r.diagnosed(ctx, cause), unpaused.causes)
+	stopped := r.describe(ctx, stage, r.withDrainDetails(ctx, cause), unpaused.causes)
 	stopped.Advice = r.advice(stopped.Cause)
 	return stopped
 }
 
 // undone is the error of an apply that has taken back all that it did.
 func (r *run) undone(ctx context.Context, stage Stage, cause error) error {
-	stopped := r.describe(ctx, stage, r.diagnosed(ctx, cause), nil)
+	stopped := r.describe(ctx, stage, r.withDrainDetails(ctx, cause), nil)
 	stopped.Undone, stopped.Advice = true, "Nothing of this run is left in the cluster. Plan again when the cause is gone."
 	if r.journal.Unfinished() {
 		stopped.Advice = "An earlier run is still unfinished: run `poolform " + string(r.journal.Operation) + "` to finish it, or `poolform rollback` to undo it."
@@ -77,12 +77,12 @@ func (r *run) undone(ctx context.Context, stage Stage, cause error) error {
 // describe says how the journal's pools stand. Unpaused has the reasons why some could not be paused.
 func (r *run) describe(ctx context.Context, stage Stage, cause error, unpaused map[string]error) *StoppedError {
 	c := r.observer.observe(r.watch.state())
-	stopped := &StoppedError{Stage: stage, Cause: r.worded(ctx, cause), PolicyLeft: c.Policy.Stands()}
+	stopped := &StoppedError{Stage: stage, Cause: r.userError(ctx, cause), PolicyLeft: c.Policy.Exists()}
 	for _, name := range r.journal.PoolNames() {
 		pool, failure := c.Pools[name], unpaused[name]
 		// If the server gave no answer to a pause, the pause may have taken effect or not. The same goes for the
 		// unpause before it.
-		switch sure := c.Blind == nil && (kubeclient.Refused(failure) || errors.Is(failure, lock.ErrLost)); {
+		switch sure := c.Stale == nil && (kubeclient.Refused(failure) || errors.Is(failure, lock.ErrLost)); {
 		case pool == nil || pool.Pause == driver.PausedByOther || pool.Pause == "" && failure == nil:
 			continue
 		case pool.Pause != "" && !pool.Opened:

@@ -9,12 +9,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// mostListed keeps a message readable on a cluster of thousands of nodes.
-const mostListed = 12
+// maxListed keeps a message readable on a cluster of thousands of nodes.
+const maxListed = 12
 
 // indented sets lines below a heading that ends in a colon.
 func indented(lines []string) string {
-	const most = 5 * mostListed
+	const most = 5 * maxListed
 	if len(lines) > most {
 		lines = append(lines[:most:most], fmt.Sprintf("and %d more lines", len(lines)-most))
 	}
@@ -23,8 +23,8 @@ func indented(lines []string) string {
 
 func sortedKeys[V any](entries map[string]V) []string { return slices.Sorted(maps.Keys(entries)) }
 
-// below returns a colon and the indented lines, to end a sentence with. It returns "" if there are no lines.
-func below(lines []string) string {
+// detailLines returns a colon and the indented lines, to end a sentence with. It returns "" if there are no lines.
+func detailLines(lines []string) string {
 	if len(lines) == 0 {
 		return ""
 	}

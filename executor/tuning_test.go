@@ -55,7 +55,7 @@ func TestANodeThatJoinsATunedPoolRebootsAloneThoughTheOperatorFlips(t *testing.T
 func TestArgumentsThatCouldNotBeKnownAreShownBeforeAnyNodeMoves(t *testing.T) {
 	w := plain(t)
 	desired := w.config(pool("rt", "worker-3"), tuningProfile("rt", `variables = { isolated_cores = "$${f:calc_isolated_cores:2}" }`))
-	w.ended(Done)(w.executor(Options{Quiet: 3 * time.Second}).Apply(t.Context(), Request{Desired: desired}))
+	w.ended(Done)(w.executor(Options{QuietPeriod: 3 * time.Second}).Apply(t.Context(), Request{Desired: desired}))
 	before, _, _ := strings.Cut(w.log(), "Rolling out")
 	w.says(before, "The kernel arguments of pool rt turn out to be: ", "isolcpus=")
 	w.rebooted("worker-3")

@@ -25,7 +25,7 @@ type verifier struct {
 	*session
 	// earlier is the cluster before the last writes, or nil if those were another run's.
 	earlier *kube.State
-	proofs  map[string]proved // by pool
+	markers map[string]confirmedRender // by pool
 }
 
 // verify waits for the operators, and compares what they made with the plan. The plan was made from the state
@@ -65,11 +65,11 @@ func (v *verifier) verify(ctx context.Context, p *plan.Plan, planned *kube.State
 	}
 	for _, name := range pools {
 		if pool := predicted[name]; pool.Certainty == plan.Unknown {
-			want.quiet = max(want.quiet, v.options.Quiet)
+			want.quiet = max(want.quiet, v.options.QuietPeriod)
 		}
 	}
 	if len(pools) > 0 && touches(v.journal.Unverified(), indirect) {
-		want.quiet = min(3*v.options.Quiet, v.options.OperatorTimeout/2)
+		want.quiet = min(3*v.options.QuietPeriod, v.options.OperatorTimeout/2)
 	}
 	state, err := v.settle(ctx, want)
 	if err != nil {
@@ -138,12 +138,12 @@ func (v *verifier) awaitsEffects(p *plan.Plan, planned *kube.State) func(*kube.S
 		// Where the model is unsure of a change, a render that lacks it may only be late.
 		for _, pool := range p.Pools {
 			if now := kube.Pools.Get(state, pool.Name); pool.Changed && pool.Certainty == plan.Likely && now != nil &&
-				now.Spec.Configuration.Name == pool.RenderedBefore && time.Since(started) < v.options.Quiet {
+				now.Spec.Configuration.Name == pool.RenderedBefore && time.Since(started) < v.options.QuietPeriod {
 				return "pool " + pool.Name + " to render the change"
 			}
 		}
 		// A node's daemon itself waits for this status, so the wait here only spares it that.
-		if p.MovesNodes() && observed(planned) && !observed(state) && time.Since(started) < v.options.Quiet/2 {
+		if p.MovesNodes() && observed(planned) && !observed(state) && time.Since(started) < v.options.QuietPeriod/2 {
 			return "the disruption policies to come into force"
 		}
 		return ""
@@ -181,7 +181,7 @@ func (v *verifier) renderDifferences(predicted plan.Pool, planned, state *kube.S
 		return nil
 	}
 	var lines []string
-	for _, stranger := range strangers(planned, state, name, ours) {
+	for _, stranger := range foreignChanges(planned, state, name, ours) {
 		lines = append(lines, fmt.Sprintf("pool %s: someone else has changed %s", name, stranger))
 	}
 	if !exact && len(lines) == 0 {
@@ -192,11 +192,11 @@ func (v *verifier) renderDifferences(predicted plan.Pool, planned, state *kube.S
 	if before == nil {
 		before = renderedOf(planned, kube.WorkerPool) // what a new pool is compared with
 	}
-	return append(lines, beyond(predicted.Diffs, v.configDiffs(before, rendered))...)
+	return append(lines, unplannedDifferences(predicted.Diffs, v.configDiffs(before, rendered))...)
 }
 
-// strangers lists the inputs of a pool that changed between two states, and not by this apply or an operator.
-func strangers(before, now *kube.State, name string, ours map[plan.Ref]bool) []plan.Ref {
+// foreignChanges lists the inputs of a pool that changed between two states, and not by this apply or an operator.
+func foreignChanges(before, now *kube.State, name string, ours map[plan.Ref]bool) []plan.Ref {
 	pool := kube.Pools.Get(now, name)
 	var refs []plan.Ref
 	for _, source := range sourcesOf(now, pool).changedSince(sourcesOf(before, pool)) {

@@ -19,14 +19,14 @@ import (
 type watcher struct {
 	options Options
 	report  *reporter
-	// base is the last full read. It supplies what the mirror does not watch.
-	base   *kube.State
-	mirror *kubeclient.Mirror // nil until start
-	// written has the pools as our last writes left them, which the mirror may not show yet.
+	// base is the last full read. It supplies what the cache does not watch.
+	base  *kube.State
+	cache *kubeclient.Cache // nil until start
+	// written has the pools as our last writes left them, which the cache may not show yet.
 	written map[string]*kube.Object
 	// guarded has the pools that must stay paused, each with a generation at which it was.
-	guarded map[string]int64
-	blind   steady
+	guarded    map[string]int64
+	staleTimer stableTimer
 	// wake ends a sleep early. Any goroutine may send to it, without blocking.
 	wake chan struct{}
 	// told is the last wait that the user was told of, and waitingSince when waiting began or that was told.
@@ -43,15 +43,15 @@ func (w *watcher) start(ctx context.Context, c *kubeclient.Client) (err error) {
 	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
 	listed := context.AfterFunc(ctx, stop)
 	defer listed()
-	if w.mirror, err = c.Mirror(watching, selections(w.base)...); err != nil {
+	if w.cache, err = c.NewCache(watching, selections(w.base)...); err != nil {
 		return fmt.Errorf("watching the cluster: %w", err)
 	}
 	return nil
 }
 
 func (w *watcher) stop() {
-	if w.mirror != nil {
-		w.mirror.Stop()
+	if w.cache != nil {
+		w.cache.Stop()
 	}
 }
 
@@ -80,10 +80,10 @@ func selections(base *kube.State) []kubeclient.Selection {
 
 // view returns the cluster as it is now, and a channel that is closed when that changes. Before start it is the last read.
 func (w *watcher) view() (*kube.State, <-chan struct{}) {
-	if w.mirror == nil {
+	if w.cache == nil {
 		return w.base, nil
 	}
-	watched, changed := w.mirror.Current()
+	watched, changed := w.cache.Current()
 	state := watched.Clone()
 	for _, kind := range kube.Kinds() {
 		state.SetNamespaced(kind, w.base.Namespaced(kind))
@@ -109,19 +109,19 @@ func (w *watcher) state() *kube.State {
 
 // watches reports whether a write of the kind will show in the view by itself.
 func (w *watcher) watches(kind *kube.KindInfo) bool {
-	return w.mirror.State().Access(kind) == kube.Listed
+	return w.cache.State().Access(kind) == kube.Listed
 }
 
-// sight returns why the cache may be out of date, and for how long it has been.
-func (w *watcher) sight() (blindFor time.Duration, cause error) {
-	if w.mirror != nil {
-		cause = w.mirror.Err()
+// staleness returns why the cache may be out of date, and for how long it has been.
+func (w *watcher) staleness() (blindFor time.Duration, cause error) {
+	if w.cache != nil {
+		cause = w.cache.Err()
 	}
 	if cause == nil {
-		w.blind = steady{}
+		w.staleTimer = stableTimer{}
 		return 0, nil
 	}
-	return w.blind.lasted("blind"), cause
+	return w.staleTimer.lasted("blind"), cause
 }
 
 // seen waits until the view holds a write, if it is of a kind that is watched.
@@ -129,11 +129,11 @@ func (w *watcher) seen(ctx context.Context, written *kube.Object) error {
 	if written == nil || !w.watches(written.Kind) {
 		return nil
 	}
-	for deadline := time.Now().Add(w.options.Patience); time.Now().Before(deadline); {
+	for deadline := time.Now().Add(w.options.OutageTimeout); time.Now().Before(deadline); {
 		moment, done := context.WithTimeout(ctx, time.Second)
-		err := w.mirror.Await(moment, written)
+		err := w.cache.Await(moment, written)
 		done()
-		switch _, blind := w.sight(); {
+		switch _, blind := w.staleness(); {
 		case ctx.Err() != nil && err != nil:
 			return context.Cause(ctx)
 		case !errors.Is(err, context.DeadlineExceeded):
@@ -173,7 +173,7 @@ type condition func(*kube.State) (string, error)
 
 // wait asks the condition whenever the cluster changes, and as time passes,
 // until nothing is awaited. It fails as soon as a pause has vanished.
-func (w *watcher) wait(ctx context.Context, limit driver.Limit, awaits condition) (*kube.State, error) {
+func (w *watcher) wait(ctx context.Context, limit driver.Timeout, awaits condition) (*kube.State, error) {
 	w.beginWaiting()
 	for spent := time.Duration(0); ; {
 		state, changed := w.view()
@@ -184,10 +184,10 @@ func (w *watcher) wait(ctx context.Context, limit driver.Limit, awaits condition
 		if awaited == "" || err != nil {
 			return state, err
 		}
-		if spent > limit.Time {
-			return state, driver.TimeoutError{Limit: limit, Awaited: awaited}
+		if spent > limit.Duration {
+			return state, driver.TimeoutError{Timeout: limit, Awaited: awaited}
 		}
-		w.tell("", awaited)
+		w.reportWaiting("", awaited)
 		elapsed, err := w.sleep(ctx, awaited, changed, batchTime(state))
 		if spent += elapsed; err != nil {
 			return state, err
@@ -197,8 +197,8 @@ func (w *watcher) wait(ctx context.Context, limit driver.Limit, awaits condition
 
 func (w *watcher) beginWaiting() { w.told, w.waitingSince = "", time.Now() }
 
-// tell says what is awaited. Most waits are over in a moment, and need no line.
-func (w *watcher) tell(pool, awaited string) {
+// reportWaiting says what is awaited. Most waits are over in a moment, and need no line.
+func (w *watcher) reportWaiting(pool, awaited string) {
 	if awaited != w.told && time.Since(w.waitingSince) > time.Second {
 		w.told, w.waitingSince = awaited, time.Now()
 		w.report.waiting(pool, awaited)
@@ -214,7 +214,7 @@ func batchTime(state *kube.State) time.Duration {
 // sleep waits until the cluster has changed or a moment has passed, and returns the time that counts against a
 // timeout. Time in which the API server is unavailable counts against Options.OutageTimeout instead.
 func (w *watcher) sleep(ctx context.Context, awaited string, changed <-chan struct{}, batch time.Duration) (time.Duration, error) {
-	tick, started := min(max(w.options.Quiet/10, 20*time.Millisecond), time.Second), time.Now()
+	tick, started := min(max(w.options.QuietPeriod/10, 20*time.Millisecond), time.Second), time.Now()
 	select {
 	case <-changed:
 		time.Sleep(batch - time.Since(started))
@@ -224,26 +224,26 @@ func (w *watcher) sleep(ctx context.Context, awaited string, changed <-chan stru
 	}
 	// A process that was suspended has not been watching.
 	counted := min(time.Since(started), 2*(tick+batch))
-	switch blindFor, blind := w.sight(); {
+	switch blindFor, blind := w.staleness(); {
 	case ctx.Err() != nil:
 		return 0, interruptedError{context.Cause(ctx), awaited}
 	case errors.Is(blind, kubeclient.ErrLoginExpired), apierrors.IsForbidden(blind) && blindFor > w.options.OperatorTimeout:
 		return 0, explained(blind)
-	case blind != nil && blindFor > w.options.Patience:
-		return 0, fmt.Errorf("%w for %s: %w", kubeclient.ErrUnavailable, w.options.Patience, blind)
+	case blind != nil && blindFor > w.options.OutageTimeout:
+		return 0, fmt.Errorf("%w for %s: %w", kubeclient.ErrUnavailable, w.options.OutageTimeout, blind)
 	case blind != nil:
 		counted = 0
 	}
 	return counted, nil
 }
 
-// steady measures how long something has stayed the same.
-type steady struct {
+// stableTimer measures how long something has stayed the same.
+type stableTimer struct {
 	what  string
 	since time.Time
 }
 
-func (s *steady) lasted(what string) time.Duration {
+func (s *stableTimer) lasted(what string) time.Duration {
 	if what != s.what || s.since.IsZero() {
 		s.what, s.since = what, time.Now()
 	}

@@ -19,8 +19,8 @@ import (
 
 const (
 	fieldManager = "poolform"
-	// mostConflicts bounds the attempts at an object that others keep writing.
-	mostConflicts = 50
+	// maxConflicts bounds the attempts at an object that others keep writing.
+	maxConflicts = 50
 )
 
 // writer writes the objects of a plan.
@@ -188,7 +188,7 @@ func (w *writer) put(ctx context.Context, change journal.Write, dry bool) (*kube
 		}
 	}
 	if err == nil && !dry {
-		if w.watch.mirror.State().Access(kube.Lookup(ref.Group, ref.Kind)) == kube.Unread { // no watch will bring it
+		if w.watch.cache.State().Access(kube.Lookup(ref.Group, ref.Kind)) == kube.Unread { // no watch will bring it
 			w.watch.base = w.watch.base.Clone()
 			if w.watch.base.Delete(ref); written != nil {
 				w.watch.base.Put(written)
@@ -268,7 +268,7 @@ func (w *writer) update(ctx context.Context, change journal.Write, live *kube.Ob
 		} else {
 			written, err = w.client.Update(ctx, ref, want.JSON(), writeOptions(dry))
 		}
-		if !apierrors.IsConflict(err) || attempt == mostConflicts {
+		if !apierrors.IsConflict(err) || attempt == maxConflicts {
 			return written, err
 		}
 		if live, err = w.client.Get(ctx, ref); err != nil {

@@ -90,13 +90,13 @@ func printable(text string) string {
 }
 
 // Error lists all the mistakes, one on each line.
-func (d Diagnostics) Error() string { return d.Mistakes().Error() }
+func (d Diagnostics) Error() string { return d.Plain().Error() }
 
-// Mistakes gives the diagnostics in the form that plain manifests and the planner use.
-func (d Diagnostics) Mistakes() plan.Mistakes {
-	mistakes := make(plan.Mistakes, len(d))
+// Plain gives the diagnostics in the form that plain manifests and the planner use.
+func (d Diagnostics) Plain() plan.Diagnostics {
+	mistakes := make(plan.Diagnostics, len(d))
 	for i, one := range d {
-		mistakes[i] = plan.Mistake{Summary: one.Summary, Detail: one.Detail, Source: one.Source, Snippet: one.snippet.text}
+		mistakes[i] = plan.Diagnostic{Summary: one.Summary, Detail: one.Detail, Source: one.Source, Snippet: one.snippet.text}
 	}
 	return mistakes
 }

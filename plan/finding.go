@@ -52,19 +52,19 @@ func (s Severity) Compare(other Severity) int {
 	return slices.Index(order, s) - slices.Index(order, other)
 }
 
-// Mistake is a fault in the input that keeps a plan from being made at all.
-type Mistake struct {
+// Diagnostic is a fault in the input that keeps a plan from being made at all.
+type Diagnostic struct {
 	Summary string
 	Detail  string // what is wrong and how to fix it
 	Source  Source
 	Snippet string // the text of the line, where it is known and safe to show
 }
 
-// Mistakes is every Mistake of one run, as an error.
-type Mistakes []Mistake
+// Diagnostics is every Diagnostic of one run, as an error.
+type Diagnostics []Diagnostic
 
 // Error lists all the mistakes, one on each line.
-func (d Mistakes) Error() string {
+func (d Diagnostics) Error() string {
 	lines := make([]string, len(d))
 	for i, diagnostic := range d {
 		lines[i] = diagnostic.Summary
@@ -79,7 +79,7 @@ func (d Mistakes) Error() string {
 }
 
 // Err returns the mistakes as an error, or nil if there are none.
-func (d Mistakes) Err() error {
+func (d Diagnostics) Err() error {
 	if len(d) == 0 {
 		return nil
 	}

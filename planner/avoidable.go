@@ -17,8 +17,8 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// remedy is what makes a well-known file take effect without a reboot.
-type remedy struct {
+// suggestedPolicy is what makes a well-known file take effect without a reboot.
+type suggestedPolicy struct {
 	paths []string // files, or directories above them
 	// verb is restart or reload. It is empty for a file that is read anew on each use.
 	verb, service string
@@ -26,7 +26,7 @@ type remedy struct {
 	onlyAdds bool
 }
 
-var remedies = []remedy{
+var suggestedPolicies = []suggestedPolicy{
 	{paths: []string{"/etc/chrony.conf", "/etc/chrony.d", "/etc/chrony.keys", "/etc/sysconfig/chronyd"}, verb: "restart", service: "chronyd.service"},
 	{paths: []string{"/etc/ssh/sshd_config", "/etc/ssh/sshd_config.d"}, verb: "restart", service: "sshd.service"},
 	{paths: []string{"/etc/sysctl.conf", "/etc/sysctl.d"}, verb: "restart", service: "systemd-sysctl.service", onlyAdds: true},
@@ -43,7 +43,7 @@ var remedies = []remedy{
 // noteAvoidableReboots reports reboots that change nothing, and those that a disruption policy would spare.
 func (r *run) noteAvoidableReboots() {
 	advice := map[[2]*mcfgv1.MachineConfig]plan.Finding{}
-	r.noteNodes(func(n *course) plan.Finding {
+	r.noteNodes(func(n *nodePlan) plan.Finding {
 		if n.added != plan.Reboot || n.start == nil || n.now == nil || n.now.target == nil {
 			return plan.Finding{}
 		}
@@ -60,7 +60,7 @@ func (r *run) noteAvoidableReboots() {
 		key := [2]*mcfgv1.MachineConfig{n.start, n.now.target}
 		finding, ok := advice[key]
 		if !ok && len(causes) > 0 {
-			if finding = r.needless(causes, n.start, n.now.target); finding.Code == "" {
+			if finding = r.encodingOnlyReboot(causes, n.start, n.now.target); finding.Code == "" {
 				finding = r.policyFor(causes, n.now.target)
 			}
 			finding.Source = causes[0].Origin.Source
@@ -70,8 +70,8 @@ func (r *run) noteAvoidableReboots() {
 	})
 }
 
-// needless returns a finding if every cause is only another way to write the same thing.
-func (r *run) needless(causes []plan.Reason, from, to *mcfgv1.MachineConfig) plan.Finding {
+// encodingOnlyReboot returns a finding if every cause is only another way to write the same thing.
+func (r *run) encodingOnlyReboot(causes []plan.Reason, from, to *mcfgv1.MachineConfig) plan.Finding {
 	old, _ := r.rollout.Config(from)
 	next, _ := r.rollout.Config(to)
 	var what []string
@@ -136,15 +136,15 @@ func (r *run) policyFor(causes []plan.Reason, to *mcfgv1.MachineConfig) plan.Fin
 	var block, manifest strings.Builder
 	for _, cause := range causes {
 		path := cause.Part.Name
-		at := slices.IndexFunc(remedies, func(policy remedy) bool { return policy.covers(path) })
+		at := slices.IndexFunc(suggestedPolicies, func(policy suggestedPolicy) bool { return policy.covers(path) })
 		// A policy that asks for the reboot is the admin's own choice.
 		if cause.Part.Kind != plan.PartFile || at < 0 || r.rollout.Cost(cause.Part).Policy != "" ||
-			remedies[at].onlyAdds && ignition.Find(next, path) == nil {
+			suggestedPolicies[at].onlyAdds && ignition.Find(next, path) == nil {
 			return plan.Finding{}
 		}
 		paths = append(paths, path)
-		block.WriteString(remedies[at].block(path))
-		manifest.WriteString(remedies[at].manifest(path))
+		block.WriteString(suggestedPolicies[at].block(path))
+		manifest.WriteString(suggestedPolicies[at].manifest(path))
 	}
 	finding := plan.Finding{
 		Code: plan.CodePolicyAvailable, Severity: plan.Info,
@@ -159,11 +159,11 @@ func (r *run) policyFor(causes []plan.Reason, to *mcfgv1.MachineConfig) plan.Fin
 	return finding
 }
 
-func (policy remedy) covers(file string) bool {
+func (policy suggestedPolicy) covers(file string) bool {
 	return slices.ContainsFunc(policy.paths, func(path string) bool { return file == path || strings.HasPrefix(file, path+"/") })
 }
 
-func (policy remedy) block(path string) string {
+func (policy suggestedPolicy) block(path string) string {
 	label := strings.NewReplacer("${", "$${", "%{", "%%{").Replace(fmt.Sprintf("%q", path))
 	if policy.verb == "" {
 		return fmt.Sprintf("  file %s {}\n", label)
@@ -171,7 +171,7 @@ func (policy remedy) block(path string) string {
 	return fmt.Sprintf("  file %s {\n    %s = [%q]\n  }\n", label, policy.verb, policy.service)
 }
 
-func (policy remedy) manifest(path string) string {
+func (policy suggestedPolicy) manifest(path string) string {
 	entry := fmt.Sprintf("- path: %q\n  actions:\n  - type: ", path)
 	if policy.verb == "" {
 		return entry + "None\n"

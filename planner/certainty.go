@@ -11,13 +11,13 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// judgeCertainty lowers a pool's certainty for each thing that the models could not prove or know.
-func (r *run) judgeCertainty(f *forecast) {
+// setCertainty lowers a pool's certainty for each thing that the models could not prove or know.
+func (r *run) setCertainty(f *poolForecast) {
 	name := f.pool.Name
 	if f.was != nil && !r.noteSelfCheck(f.was) {
 		f.lower(plan.Likely)
 	}
-	if basis := f.basis; basis != nil && (!basis.holds || basis.absent || len(basis.redacted) > 0) {
+	if basis := f.basis; basis != nil && (!basis.contentMatches || basis.absent || len(basis.redacted) > 0) {
 		f.lower(plan.Likely)
 	}
 	if f.stuck {
@@ -25,26 +25,26 @@ func (r *run) judgeCertainty(f *forecast) {
 	}
 	for _, effects := range slices.Backward(r.predicted.Effects) {
 		if why := effects.Unknown[name]; why != "" {
-			r.cannotKnow(f, effects.Operator.Product, why, r.firstChange(effects.Operator.Reads))
+			r.markUnknown(f, effects.Operator.Product, why, r.firstChange(effects.Operator.Reads))
 		}
 	}
 	for _, effects := range r.predicted.Effects {
 		if why := effects.Doubts[name]; why != "" && f.certainty != plan.Unknown {
-			r.doubt(f, why)
+			r.markRelative(f, why)
 		}
 	}
-	r.judgeImage(f)
-	r.judgeRedactions(f)
+	r.checkImage(f)
+	r.checkRedactions(f)
 }
 
-func (f *forecast) lower(certainty plan.Certainty) {
+func (f *poolForecast) lower(certainty plan.Certainty) {
 	if f.certainty != plan.Unknown {
 		f.certainty = certainty
 	}
 }
 
-// cannotKnow makes every node of a pool count as a reboot.
-func (r *run) cannotKnow(f *forecast, what, why string, origin plan.Origin) {
+// markUnknown makes every node of a pool count as a reboot.
+func (r *run) markUnknown(f *poolForecast, what, why string, origin plan.Origin) {
 	f.certainty, f.changed, f.named, f.approximate = plan.Unknown, true, false, true
 	f.unknown = append(f.unknown, r.unknownReason(what, why, origin))
 	r.note(plan.Finding{
@@ -58,8 +58,8 @@ func (r *run) unknownReason(what, why string, origin plan.Origin) plan.Reason {
 	return plan.Reason{Part: plan.Part{Kind: plan.PartUnknown, Name: r.mask.Text(what)}, Action: plan.Reboot, Origin: origin, Detail: r.mask.Text(why)}
 }
 
-// doubt lowers a pool's certainty from exact to relative, and keeps its prediction.
-func (r *run) doubt(f *forecast, why string) {
+// markRelative lowers a pool's certainty from exact to relative, and keeps its prediction.
+func (r *run) markRelative(f *poolForecast, why string) {
 	f.lower(plan.Likely)
 	severity := plan.Info
 	if f.changed {
@@ -72,30 +72,30 @@ func (r *run) doubt(f *forecast, why string) {
 	})
 }
 
-// judgeImage covers pools whose OS image does not come from their MachineConfigs alone.
-func (r *run) judgeImage(f *forecast) {
+// checkImage covers pools whose OS image does not come from their MachineConfigs alone.
+func (r *run) checkImage(f *poolForecast) {
 	name := f.pool.Name
 	if f.was != nil && f.was.pool.Spec.OSImageStream != f.pool.Spec.OSImageStream {
-		r.cannotKnow(f, "the OS image", "the pool moves to another OS image stream", r.origin(kube.Pools.Ref("", name), plan.Part{}))
+		r.markUnknown(f, "the OS image", "the pool moves to another OS image stream", r.origin(kube.Pools.Ref("", name), plan.Part{}))
 	}
 	f.layered = slices.ContainsFunc(kube.MachineOSConfigs.List(r.after), func(build *mcfgv1.MachineOSConfig) bool {
 		return build.Spec.MachineConfigPool.Name == name
 	})
 }
 
-// judgeRedactions handles contents that a must-gather has withheld. Only their lengths are known, so if another
+// checkRedactions handles contents that a must-gather has withheld. Only their lengths are known, so if another
 // config now supplies such a part, a change could go unseen.
-func (r *run) judgeRedactions(f *forecast) {
+func (r *run) checkRedactions(f *poolForecast) {
 	if f.basis == nil || len(f.basis.redacted) == 0 || f.target == nil {
 		return
 	}
 	f.approximate = true
-	visible := r.rollout.Differences(f.basis.real, f.target)
+	visible := r.rollout.Differences(f.basis.actual, f.target)
 	for _, part := range f.basis.redacted {
 		was, now := f.basis.sources.last(part), f.sources.last(part)
 		if was != now && !slices.Contains(visible, part) {
 			why := fmt.Sprintf("%s comes from %s in place of %s, and the snapshot withholds both", part.Name, now, was)
-			r.cannotKnow(f, "the contents of "+part.Name, why, r.originOf(was))
+			r.markUnknown(f, "the contents of "+part.Name, why, r.originOf(was))
 		}
 	}
 }

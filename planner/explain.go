@@ -15,13 +15,13 @@ import (
 
 // Explain says why a node does what the plan for desired says. Given the path of
 // a file or the name of a unit, it also says which configs supply that and what
-// changing it costs. The error is a [plan.Mistakes].
+// changing it costs. The error is a [plan.Diagnostics].
 func Explain(desired *plan.Desired, state *kube.State, node, path string) (*plan.Explanation, error) {
 	r, err := predict(desired, state)
 	if err != nil {
 		return nil, err
 	}
-	n, err := r.courseOf(node)
+	n, err := r.nodePlanOf(node)
 	if err != nil {
 		return nil, err
 	}
@@ -45,15 +45,15 @@ func Explain(desired *plan.Desired, state *kube.State, node, path string) (*plan
 	return explanation, nil
 }
 
-func (r *run) courseOf(node string) (*course, error) {
-	names := make([]string, len(r.courses))
-	for i, n := range r.courses {
+func (r *run) nodePlanOf(node string) (*nodePlan, error) {
+	names := make([]string, len(r.nodePlans))
+	for i, n := range r.nodePlans {
 		if names[i] = n.Name; n.Name == node {
 			return n, nil
 		}
 	}
-	detail := fmt.Sprintf("The cluster has no node %q.", node) + cmp.Or(words.Question(node, names), " It has "+some(names)+".")
-	return nil, plan.Mistakes{{Summary: "Unknown node", Detail: detail}}
+	detail := fmt.Sprintf("The cluster has no node %q.", node) + cmp.Or(words.DidYouMean(node, names), " It has "+some(names)+".")
+	return nil, plan.Diagnostics{{Summary: "Unknown node", Detail: detail}}
 }
 
 // partAt reads a name as a file or a unit. The place where the daemon writes a
@@ -73,7 +73,7 @@ func partAt(name string, was, now *suppliers) plan.Part {
 	return file
 }
 
-func (r *run) history(n *course, part plan.Part, sources *suppliers) *plan.PartHistory {
+func (r *run) history(n *nodePlan, part plan.Part, sources *suppliers) *plan.PartHistory {
 	cost := r.rollout.Cost(part)
 	history := &plan.PartHistory{Part: part, Action: cost.Action, Services: cost.Services, Policy: cost.Policy}
 	if cost.Special {
@@ -89,7 +89,7 @@ func (r *run) history(n *course, part plan.Part, sources *suppliers) *plan.PartH
 	}
 	for _, mc := range sources.of(part) {
 		supplier := plan.Supplier{Config: mc.Name, Origin: r.origin(kube.MachineConfigs.Ref("", mc.Name), part)}
-		if inputs := r.makers(mc); len(inputs) > 0 {
+		if inputs := r.generatorInputs(mc); len(inputs) > 0 {
 			generated, _ := r.generatedOrigin(mc, part)
 			supplier.GeneratedBy, supplier.Origin = inputs[0].String(), cmp.Or(supplier.Origin, generated)
 		}

@@ -19,13 +19,13 @@ func (r *run) note(findings ...plan.Finding) { r.findings = append(r.findings, f
 
 // noteNodes calls findingFor for each node, and joins equal findings into one that lists all of their nodes.
 // findingFor returns the zero Finding for a node that needs none.
-func (r *run) noteNodes(findingFor func(*course) plan.Finding) {
+func (r *run) noteNodes(findingFor func(*nodePlan) plan.Finding) {
 	type message struct {
 		severity        plan.Severity
 		summary, detail string
 	}
 	position := map[message]int{}
-	for _, n := range r.courses {
+	for _, n := range r.nodePlans {
 		finding := findingFor(n)
 		if finding.Code == "" {
 			continue
@@ -84,7 +84,7 @@ func (r *run) noteRefusals() {
 
 // noteBlocked reports the nodes whose daemon would refuse their update.
 func (r *run) noteBlocked() {
-	r.noteNodes(func(n *course) plan.Finding {
+	r.noteNodes(func(n *nodePlan) plan.Finding {
 		if n.Action != plan.Blocked {
 			return plan.Finding{}
 		}
@@ -113,7 +113,7 @@ func (r *run) noteBlocked() {
 
 // noteSecondReboots reports where one change may cost a node two reboots.
 func (r *run) noteSecondReboots() {
-	r.noteNodes(func(n *course) plan.Finding {
+	r.noteNodes(func(n *nodePlan) plan.Finding {
 		finding := plan.Finding{Code: plan.CodeRebootsTwice, Severity: plan.Warning}
 		switch {
 		case n.next.Action != plan.Reboot:
@@ -132,7 +132,7 @@ func (r *run) noteSecondReboots() {
 	})
 }
 
-func (r *run) hasKubeletConfig(f *forecast) bool {
+func (r *run) hasKubeletConfig(f *poolForecast) bool {
 	return slices.ContainsFunc(f.sources.list, func(mc *mcfgv1.MachineConfig) bool {
 		return strings.HasPrefix(mc.Name, "99-"+f.pool.Name+"-generated-kubelet")
 	})
@@ -158,7 +158,7 @@ func (r *run) finish() []plan.Finding {
 }
 
 // some lists the first few names, and counts the rest.
-func some(names []string) string { return words.Some(names, 5) }
+func some(names []string) string { return words.ListSome(names, 5) }
 
 func partName(part plan.Part) string {
 	if part.Kind == plan.PartUser {

@@ -15,15 +15,15 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// forecast is a pool after the plan.
-type forecast struct {
+// poolForecast is a pool after the plan.
+type poolForecast struct {
 	pool    *mcfgv1.MachineConfigPool
-	was     *standing // nil for a new pool
+	was     *currentRender // nil for a new pool
 	sources *suppliers
 	listed  []string
 	// basis is what the prediction starts from: the pool itself or, for one that
 	// has not rendered yet, the pool that it shares most sources with. It may be nil.
-	basis *standing
+	basis *currentRender
 	// target is the rendered config that the pool's nodes are headed for, or nil
 	// if there is none. Unless named is set, its name is only a placeholder.
 	target *mcfgv1.MachineConfig
@@ -40,28 +40,28 @@ type forecast struct {
 
 // forecastPools predicts each pool's rendered config and puts it into the state after the plan.
 func (r *run) forecastPools() {
-	r.forecasts = map[string]*forecast{}
+	r.forecasts = map[string]*poolForecast{}
 	for _, pool := range kube.Pools.List(r.after) {
-		f := &forecast{pool: pool, was: r.standings[pool.Name], sources: newSuppliers(r.rollout, pool), certainty: plan.Exact}
+		f := &poolForecast{pool: pool, was: r.currentRenders[pool.Name], sources: newSuppliers(r.rollout, pool), certainty: plan.Exact}
 		r.forecasts[pool.Name] = f
 		f.basis = r.basisFor(f)
 		// An apply's own pause, left by one that was interrupted, is lifted by its rerun.
 		f.paused = pool.Spec.Paused && (pool.Annotations[kube.PauseAnnotation] != kube.PausedByApply || !changeset.Continues(r.desired, kube.PausedFor(pool)))
 		r.render(f)
-		r.judgeCertainty(f)
+		r.setCertainty(f)
 		r.expectReturn(f)
 		r.store(f)
 	}
 }
 
-func (r *run) basisFor(f *forecast) *standing {
-	if f.real() != nil {
+func (r *run) basisFor(f *poolForecast) *currentRender {
+	if f.actual() != nil {
 		return f.was
 	}
-	var basis *standing
+	var basis *currentRender
 	best := 0
-	for _, name := range slices.Sorted(maps.Keys(r.standings)) {
-		current, score := r.standings[name], 0
+	for _, name := range slices.Sorted(maps.Keys(r.currentRenders)) {
+		current, score := r.currentRenders[name], 0
 		for _, source := range current.sources.list {
 			if f.sources.byName[source.Name] != nil {
 				score += 2
@@ -69,30 +69,30 @@ func (r *run) basisFor(f *forecast) *standing {
 				score--
 			}
 		}
-		if current.real != nil && score > best {
+		if current.actual != nil && score > best {
 			basis, best = current, score
 		}
 	}
 	return basis
 }
 
-// real is the pool's present rendered config, if it has one.
-func (f *forecast) real() *mcfgv1.MachineConfig {
+// actual is the pool's present rendered config, if it has one.
+func (f *poolForecast) actual() *mcfgv1.MachineConfig {
 	if f.was == nil {
 		return nil
 	}
-	return f.was.real
+	return f.was.actual
 }
 
 // touched reports whether the plan changes what the pool is rendered from.
-func (r *run) touched(f *forecast) bool {
+func (r *run) touched(f *poolForecast) bool {
 	return f.was == nil || !slices.EqualFunc(f.was.sources.list, f.sources.list, func(a, b *mcfgv1.MachineConfig) bool {
 		return a == b || a.Name == b.Name && r.rollout.Digest(a) == r.rollout.Digest(b)
 	})
 }
 
 // render sets the pool's target.
-func (r *run) render(f *forecast) {
+func (r *run) render(f *poolForecast) {
 	f.keep()
 	if why := r.predicted.Generated.Held[f.pool.Name]; why != "" {
 		r.refuse(f, &mco.RenderError{Message: why})
@@ -100,10 +100,10 @@ func (r *run) render(f *forecast) {
 	}
 	merged, err := r.rollout.Merge(f.pool)
 	if err == nil {
-		err = r.aim(f, merged.Config)
+		err = r.setTarget(f, merged.Config)
 	}
-	if err == nil && f.changed && f.real() != nil && r.config(f.real().Name) != nil {
-		err = r.rollout.Accept(f.pool, f.real(), f.target)
+	if err == nil && f.changed && f.actual() != nil && r.config(f.actual().Name) != nil {
+		err = r.rollout.Accept(f.pool, f.actual(), f.target)
 	}
 	if err == nil {
 		f.listed = merged.Sources
@@ -117,67 +117,67 @@ func (r *run) render(f *forecast) {
 		r.refuse(f, renderErr)
 	case r.touched(f):
 		f.listed = f.sources.names()
-		r.cannotKnow(f, "the rendered config", "poolform cannot render what the operator may: "+renderErr.Error(), r.originOf(renderErr.Config))
+		r.markUnknown(f, "the rendered config", "poolform cannot render what the operator may: "+renderErr.Error(), r.originOf(renderErr.Config))
 	}
 }
 
 // keep leaves the pool on the config that it has.
-func (f *forecast) keep() {
-	f.target, f.listed, f.named, f.changed, f.approximate = f.real(), nil, true, false, false
+func (f *poolForecast) keep() {
+	f.target, f.listed, f.named, f.changed, f.approximate = f.actual(), nil, true, false, false
 	if f.was != nil {
 		f.listed = f.was.listed
 	}
 }
 
-// aim sets the pool's target from the model's render. How much of that render it trusts depends on whether the model
+// setTarget sets the pool's target from the model's render. How much of that render it trusts depends on whether the model
 // reproduced the pool's present config.
-func (r *run) aim(f *forecast, merged *mcfgv1.MachineConfig) (err error) {
+func (r *run) setTarget(f *poolForecast, merged *mcfgv1.MachineConfig) (err error) {
 	same := func(other *mcfgv1.MachineConfig) bool {
 		return other != nil && r.rollout.Digest(merged) == r.rollout.Digest(other)
 	}
-	basis, rendered := f.basis, f.real() != nil
+	basis, rendered := f.basis, f.actual() != nil
 	switch {
-	case same(f.real()):
+	case same(f.actual()):
 		return nil
 	case basis == nil:
-		f.target, f.named = merged, r.everyNameHolds()
-	case basis.holds:
-		f.target, f.named, f.approximate = merged, basis.nameHolds, basis.absent
+		f.target, f.named = merged, r.everyNameMatches()
+	case basis.contentMatches:
+		f.target, f.named, f.approximate = merged, basis.nameMatches, basis.absent
 	case rendered && !r.touched(f) && !basis.held:
-		return r.rollout.Accept(f.pool, f.real(), merged)
-	case basis.own == nil || basis.held || basis.degraded || basis.behind():
+		return r.rollout.Accept(f.pool, f.actual(), merged)
+	case basis.modelled == nil || basis.held || basis.degraded || basis.behind():
 		// The operator has not rendered the pool's present sources yet, so its next render also includes those
 		// changes.
 		f.target, f.named, f.approximate = merged, false, true
-	case rendered && same(basis.own):
+	case rendered && same(basis.modelled):
 		return nil
 	default:
 		f.named, f.approximate = false, true
-		if f.target, err = r.rollout.Project(basis.real, basis.own, merged); err != nil {
+		if f.target, err = r.rollout.Project(basis.actual, basis.modelled, merged); err != nil {
 			return err
 		}
 	}
 	f.changed = true
 	if !f.named {
-		r.recognise(f)
+		r.reuseRenderedName(f)
 	}
 	return nil
 }
 
-func (r *run) everyNameHolds() bool {
-	for _, current := range r.standings {
-		if current.real != nil && !current.nameHolds {
+func (r *run) everyNameMatches() bool {
+	for _, current := range r.currentRenders {
+		if current.actual != nil && !current.nameMatches {
 			return false
 		}
 	}
 	return true
 }
 
-// recognise gives the target the name of an earlier render of the pool that has the same content. Without this,
+// reuseRenderedName gives the target the name of an earlier render of the pool that has the same content. Without this,
 // undoing a change in a scrubbed snapshot would predict an update for nodes that still run the old config.
-func (r *run) recognise(f *forecast) {
+func (r *run) reuseRenderedName(f *poolForecast) {
 	for _, mc := range kube.MachineConfigs.List(r.before) {
-		if renderedFor(mc) == f.pool.Name && mc != f.real() &&
+		if renderedFor(mc) == f.pool.Name && mc != f.actual() &&
 			r.rollout.Digest(mc) == r.rollout.Digest(f.target) && len(r.rollout.Redacted(mc)) == 0 {
 			f.target, f.named = mc, true
 			return
@@ -186,7 +186,7 @@ func (r *run) recognise(f *forecast) {
 }
 
 // refuse reports a pool that does not render. That stops a plan only if the plan needs it to.
-func (r *run) refuse(f *forecast, renderErr *mco.RenderError) {
+func (r *run) refuse(f *poolForecast, renderErr *mco.RenderError) {
 	f.stuck = true
 	finding := plan.Finding{
 		Code: plan.CodeRenderDegraded, Severity: plan.Warning, Pools: []string{f.pool.Name},
@@ -197,7 +197,7 @@ func (r *run) refuse(f *forecast, renderErr *mco.RenderError) {
 		finding.Code, finding.Severity = plan.CodeRejected, plan.Error
 		finding.Summary = fmt.Sprintf("The operator would not render pool %s: %s", f.pool.Name, renderErr)
 		finding.Detail = "The pool keeps the config that it has, and nothing in its change goes out."
-		finding.Source = r.blame(f, renderErr.Config).Source
+		finding.Source = r.refusalOrigin(f, renderErr.Config).Source
 	}
 	if renderErr.Config != "" {
 		finding.Fix = "Correct or remove MachineConfig/" + renderErr.Config + "."
@@ -206,7 +206,7 @@ func (r *run) refuse(f *forecast, renderErr *mco.RenderError) {
 }
 
 // store makes the state after the plan show the forecast, as the checks expect.
-func (r *run) store(f *forecast) {
+func (r *run) store(f *poolForecast) {
 	pool := f.pool.DeepCopy()
 	pool.Spec.Paused, pool.Spec.Configuration = f.paused, mcfgv1.MachineConfigPoolStatusConfiguration{}
 	if f.target != nil {

@@ -15,14 +15,14 @@ func (r *run) checkGuard() error {
 	for _, pool := range slices.Concat(kube.Pools.List(r.before), kube.Pools.List(r.after)) {
 		known = append(known, pool.Name)
 	}
-	var diagnostics plan.Mistakes
+	var diagnostics plan.Diagnostics
 	for _, name := range r.desired.Guard.ProtectedPools {
 		declared := slices.ContainsFunc(r.desired.Objects, func(o plan.Object) bool { return o.Ref == kube.Pools.Ref("", name) })
 		if declared || slices.Contains(known, name) {
 			continue
 		}
-		detail := fmt.Sprintf("protected_pools names %q, which the cluster lacks and no block declares.", name) + words.Question(name, known)
-		diagnostics = append(diagnostics, plan.Mistake{Summary: "Unknown pool", Detail: detail, Source: r.desired.Guard.Source})
+		detail := fmt.Sprintf("protected_pools names %q, which the cluster lacks and no block declares.", name) + words.DidYouMean(name, known)
+		diagnostics = append(diagnostics, plan.Diagnostic{Summary: "Unknown pool", Detail: detail, Source: r.desired.Guard.Source})
 	}
 	return diagnostics.Err()
 }
@@ -31,7 +31,7 @@ func (r *run) checkGuard() error {
 func (r *run) enforceGuard() {
 	guard := r.desired.Guard
 	var reboots []string
-	for _, n := range r.courses {
+	for _, n := range r.nodePlans {
 		if n.added == plan.Reboot {
 			reboots = append(reboots, n.Name)
 		}
@@ -43,7 +43,7 @@ func (r *run) enforceGuard() {
 			Fix:     "Change less at once, or raise max_reboots or --max-reboots.",
 		})
 	}
-	r.noteNodes(func(n *course) plan.Finding {
+	r.noteNodes(func(n *nodePlan) plan.Finding {
 		if !n.added.WorseThan(plan.Live) || n.added == plan.Blocked && !n.Drain {
 			return plan.Finding{}
 		}

@@ -14,13 +14,13 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// course is what one node goes through.
-type course struct {
+// nodePlan is what one node goes through.
+type nodePlan struct {
 	plan.Node
 
-	node *corev1.Node // after the plan
-	was  *standing    // its pool before the plan, or nil
-	now  *forecast    // its pool after the plan, or nil
+	node *corev1.Node   // after the plan
+	was  *currentRender // its pool before the plan, or nil
+	now  *poolForecast  // its pool after the plan, or nil
 	// start is the config from which the node moves to its pool's target. That is the config that it runs or, if it
 	// is updating now, the one that it is updating to.
 	start *mcfgv1.MachineConfig
@@ -30,28 +30,28 @@ type course struct {
 	added plan.NodeAction
 }
 
-// leg is all that the reasons for a step depend on.
-type leg struct {
+// stepKey is all that the reasons for a step depend on.
+type stepKey struct {
 	from, to      *mcfgv1.MachineConfig
 	before, after string // pools
 	action        plan.NodeAction
 	underway      bool
 }
 
-// router works out what each node goes through, and caches the results that many nodes share.
-type router struct {
+// nodePlanner works out what each node goes through, and caches the results that many nodes share.
+type nodePlanner struct {
 	*run
 
-	reasons  map[leg][]plan.Reason
+	reasons  map[stepKey][]plan.Reason
 	redacted map[*mcfgv1.MachineConfig]bool
 }
 
 func (r *run) planNodes() {
-	planner := router{r, map[leg][]plan.Reason{}, map[*mcfgv1.MachineConfig]bool{}}
+	planner := nodePlanner{r, map[stepKey][]plan.Reason{}, map[*mcfgv1.MachineConfig]bool{}}
 	before, after := mco.Membership(r.before), mco.Membership(r.after)
 	for _, node := range kube.Nodes.List(r.after) {
 		name := node.Name
-		n := &course{node: node, added: plan.Unchanged, was: r.standings[before[name].Pool], now: r.forecasts[after[name].Pool]}
+		n := &nodePlan{node: node, added: plan.Unchanged, was: r.currentRenders[before[name].Pool], now: r.forecasts[after[name].Pool]}
 		n.Node = plan.Node{
 			Name: name, Zone: node.Labels[corev1.LabelTopologyZone], PoolBefore: before[name].Pool, Pool: after[name].Pool,
 			Deferred:  n.now != nil && n.now.paused,
@@ -66,8 +66,8 @@ func (r *run) planNodes() {
 				n.Labels = plan.Labels{Before: old.Labels, After: node.Labels}
 			}
 		}
-		planner.route(n, running)
-		r.courses = append(r.courses, n)
+		planner.planNode(n, running)
+		r.nodePlans = append(r.nodePlans, n)
 	}
 }
 
@@ -82,11 +82,11 @@ func onlyIn(labels, other map[string]string) []string {
 	return only
 }
 
-// route fills in a node's steps, and what the plan has to do with them.
-func (r router) route(n *course, node *corev1.Node) {
+// planNode fills in a node's steps, and what the plan has to do with them.
+func (r nodePlanner) planNode(n *nodePlan, node *corev1.Node) {
 	var oldTarget, target *mcfgv1.MachineConfig
 	if n.was != nil {
-		oldTarget = n.was.real
+		oldTarget = n.was.actual
 	}
 	if n.now != nil {
 		target = n.now.target
@@ -103,7 +103,7 @@ func (r router) route(n *course, node *corev1.Node) {
 	n.start = r.configNow(start)
 	baseline := r.step(r.present, node, start, n.start, oldTarget)
 	n.next = r.step(r.rollout, node, start, r.config(start), target)
-	n.next.Reasons = r.traced(n, n.next, n.start, target, false)
+	n.next.Reasons = r.tracedReasons(n, n.next, n.start, target, false)
 	known := n.next
 	for _, reason := range r.unknowns(n, node, target) {
 		n.next = r.assumeReboot(n.next, node, reason)
@@ -112,33 +112,33 @@ func (r router) route(n *course, node *corev1.Node) {
 	n.Pending = baseline.Action != plan.Unchanged || n.underway.Action != plan.Unchanged
 	n.combine()
 	if n.next.Action != plan.Unchanged {
-		n.added = r.added(n, node, baseline, known)
+		n.added = r.addedCost(n, node, baseline, known)
 		n.Caused = n.added != plan.Unchanged || known.Action != baseline.Action || !slices.Equal(known.Services, baseline.Services)
 	}
 }
 
-// added returns what the plan itself costs a node that has a step to take. Without the plan the node would take the
+// addedCost returns what the plan itself costs a node that has a step to take. Without the plan the node would take the
 // step baseline, now or when its pool is released. The argument known is its step before any reboot is assumed for
 // what cannot be known.
-func (r router) added(n *course, node *corev1.Node, baseline, known mco.Step) plan.NodeAction {
+func (r nodePlanner) addedCost(n *nodePlan, node *corev1.Node, baseline, known mco.Step) plan.NodeAction {
 	released := n.was != nil && n.was.pool.Spec.Paused && !n.Deferred
 	switch {
 	case released || known.Action.WorseThan(baseline.Action) || r.predicted.Discovery.UnknownNodes[n.Name] != "" || len(n.now.unknown) > 0:
 		return n.next.Action
-	case nameOf(n.was.real) == nameOf(n.now.target):
+	case nameOf(n.was.actual) == nameOf(n.now.target):
 		return plan.Unchanged
 	case known.Action != n.next.Action:
 		return n.next.Action
 	}
 	// The node was due for as much anyway, so only the plan's own part counts.
-	if own := r.rollout.Step(node, n.was.real, n.now.target).Action; n.next.Action.WorseThan(own) {
+	if own := r.rollout.Step(node, n.was.actual, n.now.target).Action; n.next.Action.WorseThan(own) {
 		return own
 	}
 	return n.next.Action
 }
 
 // otherReasons explains a step where differences alone do not.
-func (r router) otherReasons(n *course) []plan.Reason {
+func (r nodePlanner) otherReasons(n *nodePlan) []plan.Reason {
 	switch {
 	case n.next.Action != plan.Unchanged && n.PoolBefore != n.Pool:
 		move := plan.Reason{Part: plan.Part{Kind: plan.PartPool, Name: n.Pool}, Action: plan.Live, Origin: r.moveOrigin(n)}
@@ -160,7 +160,7 @@ func (r router) otherReasons(n *course) []plan.Reason {
 }
 
 // step is the model's, except where the state does not hold the config named start.
-func (r router) step(model *mco.Model, node *corev1.Node, start string, from, to *mcfgv1.MachineConfig) mco.Step {
+func (r nodePlanner) step(model *mco.Model, node *corev1.Node, start string, from, to *mcfgv1.MachineConfig) mco.Step {
 	switch {
 	case to == nil || start == to.Name:
 		return mco.Step{Action: plan.Unchanged}
@@ -176,17 +176,17 @@ func (r *run) holdsRenderedConfigs() bool {
 	return len(r.inferred) == 0 && r.before.Access(kube.MachineConfigs.KindInfo) == kube.Listed
 }
 
-func (r router) stepUnderway(n *course, node *corev1.Node, from, to *mcfgv1.MachineConfig) mco.Step {
+func (r nodePlanner) stepUnderway(n *nodePlan, node *corev1.Node, from, to *mcfgv1.MachineConfig) mco.Step {
 	if from == nil || to == nil || r.isRedacted(from) || mco.Layered(node) {
 		return r.assumeReboot(mco.Step{}, node, r.unknownReason("the update under way", "its configs or images cannot be compared", plan.Origin{}))
 	}
 	step := r.present.Step(node, from, to)
-	step.Reasons = r.traced(n, step, from, to, true)
+	step.Reasons = r.tracedReasons(n, step, from, to, true)
 	return step
 }
 
 // unknowns lists what may reboot a node although no difference shows it.
-func (r router) unknowns(n *course, node *corev1.Node, target *mcfgv1.MachineConfig) []plan.Reason {
+func (r nodePlanner) unknowns(n *nodePlan, node *corev1.Node, target *mcfgv1.MachineConfig) []plan.Reason {
 	var reasons []plan.Reason
 	if n.now != nil {
 		reasons = slices.Clip(n.now.unknown)
@@ -203,7 +203,7 @@ func (r router) unknowns(n *course, node *corev1.Node, target *mcfgv1.MachineCon
 		switch basis := n.now.basis; {
 		case n.now.layered || mco.Layered(node):
 			reasons = append(reasons, r.unknownReason("the OS image", "the node runs, or is to run, an image built on the cluster", plan.Origin{}))
-		case r.isRedacted(n.start) && hashOf(n.start) != hashOf(target) && (basis == nil || hashOf(n.start) != hashOf(basis.real)):
+		case r.isRedacted(n.start) && hashOf(n.start) != hashOf(target) && (basis == nil || hashOf(n.start) != hashOf(basis.actual)):
 			reasons = append(reasons, r.unknownReason("the contents of files and units", "the snapshot withholds them", plan.Origin{}))
 		}
 	}
@@ -213,7 +213,7 @@ func (r router) unknowns(n *course, node *corev1.Node, target *mcfgv1.MachineCon
 	return reasons
 }
 
-func (r router) isRedacted(mc *mcfgv1.MachineConfig) bool {
+func (r nodePlanner) isRedacted(mc *mcfgv1.MachineConfig) bool {
 	redacted, ok := r.redacted[mc]
 	if !ok {
 		redacted = len(r.present.Redacted(mc)) > 0
@@ -222,7 +222,7 @@ func (r router) isRedacted(mc *mcfgv1.MachineConfig) bool {
 	return redacted
 }
 
-func (r router) assumeReboot(step mco.Step, node *corev1.Node, why plan.Reason) mco.Step {
+func (r nodePlanner) assumeReboot(step mco.Step, node *corev1.Node, why plan.Reason) mco.Step {
 	step.Reasons = append(slices.Clip(step.Reasons), why)
 	if step.Action != plan.Blocked {
 		step.Action, step.Drain, step.Services = plan.Reboot, !r.present.SingleNode(node), nil
@@ -230,12 +230,12 @@ func (r router) assumeReboot(step mco.Step, node *corev1.Node, why plan.Reason) 
 	return step
 }
 
-// traced adds the config and the line to each of a step's reasons. Nodes that take the same step share the result.
-func (r router) traced(n *course, step mco.Step, from, to *mcfgv1.MachineConfig, underway bool) []plan.Reason {
+// tracedReasons adds the config and the line to each of a step's reasons. Nodes that take the same step share the result.
+func (r nodePlanner) tracedReasons(n *nodePlan, step mco.Step, from, to *mcfgv1.MachineConfig, underway bool) []plan.Reason {
 	if from == nil || len(step.Reasons) == 0 {
 		return step.Reasons
 	}
-	key := leg{from, to, n.PoolBefore, n.Pool, step.Action, underway}
+	key := stepKey{from, to, n.PoolBefore, n.Pool, step.Action, underway}
 	if _, ok := r.reasons[key]; !ok {
 		was, now := n.suppliers()
 		if underway {
@@ -249,7 +249,7 @@ func (r router) traced(n *course, step mco.Step, from, to *mcfgv1.MachineConfig,
 }
 
 // suppliers returns the sources of the node's pool before and after the plan.
-func (n *course) suppliers() (was, now *suppliers) {
+func (n *nodePlan) suppliers() (was, now *suppliers) {
 	was, now = &suppliers{}, &suppliers{}
 	if n.was != nil {
 		was = n.was.sources
@@ -261,7 +261,7 @@ func (n *course) suppliers() (was, now *suppliers) {
 }
 
 // combine makes the worse of the node's two steps its action.
-func (n *course) combine() {
+func (n *nodePlan) combine() {
 	n.Action = worse(n.underway.Action, n.next.Action)
 	n.Drain = n.underway.Drain || n.next.Drain
 	n.Reasons = slices.Clone(n.next.Reasons)
@@ -276,7 +276,7 @@ func (n *course) combine() {
 }
 
 // moveOrigin finds the line that takes a node to another pool.
-func (r *run) moveOrigin(n *course) plan.Origin {
+func (r *run) moveOrigin(n *nodePlan) plan.Origin {
 	for _, ref := range slices.Concat(
 		[]plan.Ref{kube.Nodes.Ref("", n.Name)}, r.predicted.Discovery.LabelsFrom[n.Name],
 		[]plan.Ref{kube.Pools.Ref("", n.Pool), kube.Pools.Ref("", n.PoolBefore)},

@@ -47,15 +47,15 @@ type run struct {
 
 	markers map[string]bool
 	// inferred stands in for rendered configs that a dump lacks, by name.
-	inferred  map[string]*mcfgv1.MachineConfig
-	standings map[string]*standing // of the pools before the plan
-	forecasts map[string]*forecast // of the pools after it
-	courses   []*course            // of the nodes, by name
-	findings  []plan.Finding
+	inferred       map[string]*mcfgv1.MachineConfig
+	currentRenders map[string]*currentRender // of the pools before the plan
+	forecasts      map[string]*poolForecast  // of the pools after it
+	nodePlans      []*nodePlan               // of the nodes, by name
+	findings       []plan.Finding
 }
 
 // Plan predicts what would come of making the cluster match desired. With an
-// empty desired it tells how the cluster stands. The error is a [plan.Mistakes],
+// empty desired it tells how the cluster stands. The error is a [plan.Diagnostics],
 // or that of Workloads. A plan that must not be applied is no error, but has findings that say so.
 func Plan(desired *plan.Desired, state *kube.State, options Options) (*plan.Plan, error) {
 	r, err := options.predict(state, func(state *kube.State) (*run, error) { return predict(desired, state) })
@@ -84,7 +84,7 @@ func (r *run) outcome(options Options) *plan.Plan {
 		NodeTime: cmp.Or(max(options.NodeTime, 0), defaultNodeTime),
 		Pools:    r.pools(),
 	}
-	for _, n := range r.courses {
+	for _, n := range r.nodePlans {
 		p.Nodes = append(p.Nodes, n.Node)
 	}
 	p.Estimate = estimate(p)
@@ -112,7 +112,7 @@ func (o Options) predict(state *kube.State, predict func(*kube.State) (*run, err
 		return r, err
 	}
 	byPods := tuning.GoesByPods(r.before) || tuning.GoesByPods(r.after)
-	if !byPods && !slices.ContainsFunc(r.courses, func(n *course) bool { return n.Drain }) {
+	if !byPods && !slices.ContainsFunc(r.nodePlans, func(n *nodePlan) bool { return n.Drain }) {
 		return r, nil
 	}
 	if state, err = o.Workloads(state); err != nil {

@@ -230,7 +230,7 @@ func TestAClusterThatLacksTheEssentialsIsAMistake(t *testing.T) {
 			state.Delete(o.Ref())
 		}
 		_, err := planner.Plan(&plan.Desired{}, state, planner.Options{})
-		if !errors.As(err, new(plan.Mistakes)) {
+		if !errors.As(err, new(plan.Diagnostics)) {
 			t.Fatalf("without %s: got %v", kind.Name, err)
 		}
 		contains(t, err.Error(), want)

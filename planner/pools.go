@@ -19,7 +19,7 @@ import (
 // pools turns the forecasts into the plan's pools.
 func (r *run) pools() []plan.Pool {
 	members, due := map[string][]*corev1.Node{}, map[*corev1.Node]bool{}
-	for _, n := range r.courses {
+	for _, n := range r.nodePlans {
 		members[n.Pool] = append(members[n.Pool], n.node)
 		due[n.node] = n.Action != plan.Unchanged
 	}
@@ -46,7 +46,7 @@ func (r *run) pools() []plan.Pool {
 			pool.Digest = r.rollout.Digest(f.target)
 		}
 		if f.changed && f.target != nil && f.basis != nil {
-			pool.Diffs = r.diffs(f.basis.real, f.target, f.basis.sources, f.sources)
+			pool.Diffs = r.diffs(f.basis.actual, f.target, f.basis.sources, f.sources)
 		}
 		if pool.MaxUnavailable == 0 {
 			r.noteUnusableLimit(f)
@@ -57,7 +57,7 @@ func (r *run) pools() []plan.Pool {
 }
 
 // noteUnusableLimit reports a maxUnavailable that the API server accepts and the node controller does not.
-func (r *run) noteUnusableLimit(f *forecast) {
+func (r *run) noteUnusableLimit(f *poolForecast) {
 	finding := plan.Finding{
 		Code: plan.CodePoolStalled, Severity: plan.Warning, Pools: []string{f.pool.Name},
 		Summary: fmt.Sprintf("No node of pool %s updates while its maxUnavailable is %q", f.pool.Name, f.pool.Spec.MaxUnavailable),
@@ -70,8 +70,8 @@ func (r *run) noteUnusableLimit(f *forecast) {
 	r.note(finding)
 }
 
-func (r *run) kernelArguments(f *forecast) plan.KernelArguments {
-	arguments := plan.KernelArguments{Before: r.argumentsOf(f.real())}
+func (r *run) kernelArguments(f *poolForecast) plan.KernelArguments {
+	arguments := plan.KernelArguments{Before: r.argumentsOf(f.actual())}
 	if arguments.Unknown = !f.stuck && r.predicted.Tuning.UnknownArguments[f.pool.Name]; !arguments.Unknown {
 		arguments.After = r.argumentsOf(f.target)
 	}

@@ -31,7 +31,7 @@ func (r *run) predict(state *kube.State, write func(before *kube.State) (changes
 
 	var err error
 	if r.resolved, err = write(r.before); err != nil {
-		return r.mask.Mistakes(err)
+		return r.mask.Diagnostics(err)
 	}
 	if r.restoring != nil { // a restored object may bring a sensitive part back
 		r.mask = diff.NewMask(r.desired, state, r.resolved.After)
@@ -61,18 +61,18 @@ func (r *run) predict(state *kube.State, write func(before *kube.State) (changes
 func usable(state *kube.State) error {
 	switch {
 	case state == nil:
-		return plan.Mistakes{{Summary: "There is no cluster to plan against", Detail: "Give a kubeconfig or a snapshot."}}
+		return plan.Diagnostics{{Summary: "There is no cluster to plan against", Detail: "Give a kubeconfig or a snapshot."}}
 	case state.Len(kube.Pools.KindInfo) == 0:
-		return plan.Mistakes{{
+		return plan.Diagnostics{{
 			Summary: "The cluster has no MachineConfigPools",
 			Detail: "poolform needs an OpenShift cluster whose nodes the Machine Config Operator manages. " +
 				"With hosted control planes, nodes are configured through the NodePool on the management cluster. " +
 				"If this is a snapshot, add the output of `oc get machineconfigpools -o yaml`.",
 		}}
 	case state.Len(kube.Nodes.KindInfo) == 0:
-		return plan.Mistakes{{Summary: "The cluster has no nodes", Detail: "If this is a snapshot, add the output of `oc get nodes -o yaml`."}}
+		return plan.Diagnostics{{Summary: "The cluster has no nodes", Detail: "If this is a snapshot, add the output of `oc get nodes -o yaml`."}}
 	case state.Len(kube.MachineConfigs.KindInfo) == 0:
-		return plan.Mistakes{{Summary: "The cluster has no MachineConfigs", Detail: "If this is a snapshot, add the output of `oc get machineconfigs -o yaml`."}}
+		return plan.Diagnostics{{Summary: "The cluster has no MachineConfigs", Detail: "If this is a snapshot, add the output of `oc get machineconfigs -o yaml`."}}
 	default:
 		return nil
 	}
@@ -159,7 +159,7 @@ func (r *run) observePolicies() (*kube.State, error) {
 	if change.Write.Interim != nil {
 		var err error
 		if interim, err = kube.MachineConfigurations.Parse(change.Write.Interim); err != nil {
-			return nil, r.mask.Mistakes(err)
+			return nil, r.mask.Diagnostics(err)
 		}
 	}
 	kube.MachineConfigurations.Put(r.after, r.present.Observe(kube.MachineConfigurations.Of(final)))

@@ -59,9 +59,9 @@ func (s *suppliers) last(part plan.Part) string {
 	return ""
 }
 
-// unlike returns the configs whose entry for a part differs from that of the config with the same name in others.
+// changedFrom returns the configs whose entry for a part differs from that of the config with the same name in others.
 // The last in merge order comes first.
-func (s *suppliers) unlike(others *suppliers, part plan.Part) []*mcfgv1.MachineConfig {
+func (s *suppliers) changedFrom(others *suppliers, part plan.Part) []*mcfgv1.MachineConfig {
 	var found []*mcfgv1.MachineConfig
 	for _, mc := range slices.Backward(s.of(part)) {
 		if other := others.byName[mc.Name]; other == nil || other != mc && slices.Contains(s.model.Differences(other, mc), part) {
@@ -71,10 +71,10 @@ func (s *suppliers) unlike(others *suppliers, part plan.Part) []*mcfgv1.MachineC
 	return found
 }
 
-// culprits returns the configs that cause the change to a part. There can be several only for a list, such as the
+// changedSuppliers returns the configs that cause the change to a part. There can be several only for a list, such as the
 // kernel arguments, to which each config adds.
-func culprits(part plan.Part, from *mcfgv1.MachineConfig, was, now *suppliers) []*mcfgv1.MachineConfig {
-	added, removed := now.unlike(was, part), was.unlike(now, part)
+func changedSuppliers(part plan.Part, from *mcfgv1.MachineConfig, was, now *suppliers) []*mcfgv1.MachineConfig {
+	added, removed := now.changedFrom(was, part), was.changedFrom(now, part)
 	changed := slices.Concat(added, removed)
 	switch {
 	case len(changed) == 0:
@@ -99,7 +99,7 @@ func culprits(part plan.Part, from *mcfgv1.MachineConfig, was, now *suppliers) [
 // trace gives a reason its config and its line. It returns one reason for each config that has a share in it.
 func (r *run) trace(reason plan.Reason, from *mcfgv1.MachineConfig, was, now *suppliers) []plan.Reason {
 	var reasons []plan.Reason
-	for _, mc := range culprits(reason.Part, from, was, now) {
+	for _, mc := range changedSuppliers(reason.Part, from, was, now) {
 		traced := reason
 		traced.Config, traced.Origin = mc.Name, r.origin(kube.MachineConfigs.Ref("", mc.Name), reason.Part)
 		if traced.Origin == (plan.Origin{}) {
@@ -131,8 +131,8 @@ func (r *run) originOf(config string) plan.Origin {
 	return r.origin(kube.MachineConfigs.Ref("", config), plan.Part{})
 }
 
-// makers lists the objects that an operator makes a config from, and those that they are made from in turn.
-func (r *run) makers(mc *mcfgv1.MachineConfig) []plan.Ref {
+// generatorInputs lists the objects that an operator makes a config from, and those that they are made from in turn.
+func (r *run) generatorInputs(mc *mcfgv1.MachineConfig) []plan.Ref {
 	refs := slices.Concat(r.predicted.From(mc.Name), ownersOf(mc))
 	for _, ref := range slices.Clone(refs) {
 		if profile, ok := r.predicted.Tuning.Products[ref]; ok {
@@ -156,7 +156,7 @@ func ownersOf(object metav1.Object) []plan.Ref {
 
 // generatedOrigin follows a part of a generated config to the object, and the fields, that it comes from.
 func (r *run) generatedOrigin(mc *mcfgv1.MachineConfig, part plan.Part) (origin plan.Origin, fields []string) {
-	inputs := r.makers(mc)
+	inputs := r.generatorInputs(mc)
 	for _, ref := range inputs {
 		change := r.changes[ref]
 		if change == nil || change.Action == plan.Adopt {
@@ -194,8 +194,8 @@ func feeds(ref plan.Ref, field string, part plan.Part) bool {
 	}
 }
 
-// blame finds the line for a pool's refusal: that of the config at fault, or else of any that the plan brings.
-func (r *run) blame(f *forecast, config string) plan.Origin {
+// refusalOrigin finds the line for a pool's refusal: that of the config at fault, or else of any that the plan brings.
+func (r *run) refusalOrigin(f *poolForecast, config string) plan.Origin {
 	origin := r.originOf(config)
 	for _, mc := range slices.Backward(f.sources.list) {
 		if r.changes[kube.MachineConfigs.Ref("", mc.Name)] != nil {

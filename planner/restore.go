@@ -42,8 +42,8 @@ func PlanRestore(restore Restore, state *kube.State, options Options) (*plan.Pla
 
 // expectReturn applies Restore.Returns. Where the models are unsure, the old config is the best
 // prediction, and it is a safe one: the pool is not unpaused for anything else.
-func (r *run) expectReturn(f *forecast) {
-	if r.restoring == nil || f.real() == nil {
+func (r *run) expectReturn(f *poolForecast) {
+	if r.restoring == nil || f.actual() == nil {
 		return
 	}
 	switch old := r.configNow(r.restoring.Returns[f.pool.Name]); {
@@ -51,7 +51,7 @@ func (r *run) expectReturn(f *forecast) {
 	case f.certainty == plan.Exact && !f.stuck && r.rollout.Digest(old) != r.rollout.Digest(f.target):
 		f.paused = true
 	default:
-		f.target, f.named, f.changed, f.approximate, f.unknown = old, true, old != f.real(), false, nil
+		f.target, f.named, f.changed, f.approximate, f.unknown = old, true, old != f.actual(), false, nil
 		if f.certainty == plan.Unknown {
 			f.certainty = plan.Likely
 		}

@@ -14,18 +14,18 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// standing is a pool before the plan, and how well the model reproduces it.
-type standing struct {
+// currentRender is a pool before the plan, and how well the model reproduces it.
+type currentRender struct {
 	pool    *mcfgv1.MachineConfigPool
 	sources *suppliers
 	listed  []string // the sources of its last render
-	// real is the pool's rendered config, or nil if it has none yet. own is what the model renders. It is nil if the
-	// model cannot render the pool, and fault then says why.
-	real, own *mcfgv1.MachineConfig
-	fault     *mco.RenderError
-	// holds is set if the two have the same content, and nameHolds if they also have the same name.
-	holds, nameHolds bool
-	// absent is set when the snapshot lacks the real one, so that own stands in for it.
+	// actual is the pool's rendered config, or nil if it has none yet. modelled is what the model renders.
+	// It is nil if the model cannot render the pool, and renderErr then says why.
+	actual, modelled *mcfgv1.MachineConfig
+	renderErr        *mco.RenderError
+	// contentMatches is set if the two have the same content, and nameMatches if they also have the same name.
+	contentMatches, nameMatches bool
+	// absent is set when the snapshot lacks the real one, so that modelled takes its place.
 	absent   bool
 	redacted []plan.Part
 	// held and degraded say why the operator does not render the pool now.
@@ -35,33 +35,33 @@ type standing struct {
 // checkSelf renders the cluster as it is and compares the result with what the operator made.
 func (r *run) checkSelf() {
 	held := sync.OnceValue(func() map[string]string { return generate.Predict(r.before, r.before.Clone().Mutable()).Held })
-	r.standings = map[string]*standing{}
+	r.currentRenders = map[string]*currentRender{}
 	for _, pool := range kube.Pools.List(r.before) {
-		current := &standing{pool: pool, sources: newSuppliers(r.present, pool)}
-		r.standings[pool.Name] = current
+		current := &currentRender{pool: pool, sources: newSuppliers(r.present, pool)}
+		r.currentRenders[pool.Name] = current
 		for _, source := range pool.Spec.Configuration.Source {
 			if !r.markers[source.Name] {
 				current.listed = append(current.listed, source.Name)
 			}
 		}
 		merged, err := r.present.Merge(pool)
-		current.own = merged.Config
-		errors.As(err, &current.fault)
+		current.modelled = merged.Config
+		errors.As(err, &current.renderErr)
 
 		name := pool.Spec.Configuration.Name
-		current.real = kube.MachineConfigs.Get(r.before, name)
-		if current.real == nil && name != "" && current.own != nil {
-			current.real, current.absent = renamed(current.own, name), current.own.Name != name
-			r.inferred[name] = current.real
+		current.actual = kube.MachineConfigs.Get(r.before, name)
+		if current.actual == nil && name != "" && current.modelled != nil {
+			current.actual, current.absent = renamed(current.modelled, name), current.modelled.Name != name
+			r.inferred[name] = current.actual
 		}
-		if current.real != nil {
-			current.redacted = r.present.Redacted(current.real)
+		if current.actual != nil {
+			current.redacted = r.present.Redacted(current.actual)
 		}
-		if current.real != nil && current.own != nil {
-			current.nameHolds = current.own.Name == name
-			current.holds = current.nameHolds || r.present.Digest(current.own) == r.present.Digest(current.real)
+		if current.actual != nil && current.modelled != nil {
+			current.nameMatches = current.modelled.Name == name
+			current.contentMatches = current.nameMatches || r.present.Digest(current.modelled) == r.present.Digest(current.actual)
 		}
-		if !current.holds {
+		if !current.contentMatches {
 			current.held, current.degraded = held()[pool.Name] != "", kube.RenderDegraded(pool) != nil
 		}
 	}
@@ -74,35 +74,35 @@ func renamed(mc *mcfgv1.MachineConfig, name string) *mcfgv1.MachineConfig {
 }
 
 // behind reports whether the pool selects other configs than its last render took.
-func (current *standing) behind() bool {
+func (current *currentRender) behind() bool {
 	return !slices.Equal(slices.Sorted(slices.Values(current.listed)), slices.Sorted(slices.Values(current.sources.names())))
 }
 
 // unreadable reports whether the operator has merged the very config that the model refuses. In that case the model
 // is wrong, and not the config.
-func (current *standing) unreadable(renderErr *mco.RenderError) bool {
-	return current != nil && current.real != nil && current.fault != nil && *current.fault == *renderErr && !current.degraded && !current.held &&
+func (current *currentRender) unreadable(renderErr *mco.RenderError) bool {
+	return current != nil && current.actual != nil && current.renderErr != nil && *current.renderErr == *renderErr && !current.degraded && !current.held &&
 		(slices.Contains(current.listed, renderErr.Config) || renderErr.Config == "" && !current.behind())
 }
 
 // noteSelfCheck raises a finding if the model does not reproduce a pool's rendered config.
-func (r *run) noteSelfCheck(current *standing) (proven bool) {
+func (r *run) noteSelfCheck(current *currentRender) (proven bool) {
 	name := current.pool.Name
 	finding := plan.Finding{Code: plan.CodeSelfCheck, Severity: plan.Warning, Pools: []string{name}}
 	switch {
 	case current.absent:
 		finding.Summary = fmt.Sprintf("The prediction for pool %s could not be checked", name)
-		finding.Detail = fmt.Sprintf("Its rendered config %s is missing, so poolform compares its own render before the change with its own after.", current.real.Name)
+		finding.Detail = fmt.Sprintf("Its rendered config %s is missing, so poolform compares its own render before the change with its own after.", current.actual.Name)
 		finding.Fix = "Include the rendered MachineConfigs in the snapshot."
-	case current.holds:
+	case current.contentMatches:
 		return len(current.redacted) == 0 // the snapshot's reader has said that
-	case current.real == nil:
+	case current.actual == nil:
 		return current.pool.Spec.Configuration.Name == ""
-	case current.own == nil:
+	case current.modelled == nil:
 		finding.Summary = fmt.Sprintf("poolform cannot render pool %s as it stands", name)
-		finding.Detail = current.fault.Error() + "."
+		finding.Detail = current.renderErr.Error() + "."
 	default:
-		finding.Summary = fmt.Sprintf("poolform's render of pool %s differs from %s", name, current.real.Name)
+		finding.Summary = fmt.Sprintf("poolform's render of pool %s differs from %s", name, current.actual.Name)
 		finding.Detail = r.mismatch(current)
 		finding.Fix = "If the pool's MachineConfigs changed moments ago, plan again. Apply checks the real render before any node moves."
 	}
@@ -111,8 +111,8 @@ func (r *run) noteSelfCheck(current *standing) (proven bool) {
 }
 
 // mismatch says what differs between the two renders, and what it would cost if the model's is the true one.
-func (r *run) mismatch(current *standing) string {
-	parts := r.present.Differences(current.real, current.own)
+func (r *run) mismatch(current *currentRender) string {
+	parts := r.present.Differences(current.actual, current.modelled)
 	if len(parts) == 0 {
 		return "They differ in order, or in fields that no node acts on."
 	}

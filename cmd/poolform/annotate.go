@@ -20,7 +20,7 @@ func annotationFlags() []cli.Flag {
 		Usage: "also put findings on their lines for `FORGE`: github (workflow commands on stderr) or gitlab (" + codeQualityFile + ")",
 		Action: func(c *cli.Context, forge string) error {
 			if forge != "github" && forge != "gitlab" {
-				return misuse(c, "--annotate takes github or gitlab, not %q.", forge)
+				return usageErrorf(c, "--annotate takes github or gitlab, not %q.", forge)
 			}
 			return nil
 		},
@@ -35,7 +35,7 @@ func annotated(action func(*cli.Context) (*plan.Plan, error)) cli.ActionFunc {
 		if !c.IsSet("annotate") {
 			return err
 		}
-		findings := report.MistakeAnnotations(mistakesIn(err))
+		findings := report.DiagnosticAnnotations(diagnosticsIn(err))
 		if result != nil {
 			findings = report.Annotations(result)
 		}

@@ -46,7 +46,7 @@ func applyRequest(c *cli.Context) (executor.Request, error) {
 	}
 	for _, name := range []string{"filename", "delete", "base", "var", "var-file", "adopt"} {
 		if c.IsSet(name) {
-			return executor.Request{}, misuse(c, "a saved plan holds its own input, so it cannot take --%s.", name)
+			return executor.Request{}, usageErrorf(c, "a saved plan holds its own input, so it cannot take --%s.", name)
 		}
 	}
 	desired, approved, err := planfile.Read(c.Args().First())

@@ -84,24 +84,24 @@ func commandNames(app *cli.App) []string {
 	return names
 }
 
-// misuse is an error in how a command was called.
-func misuse(c *cli.Context, format string, values ...any) error {
+// usageErrorf is an error in how a command was called.
+func usageErrorf(c *cli.Context, format string, values ...any) error {
 	return fmt.Errorf("%s\nRun `%s --help` to see how it is used", fmt.Sprintf(format, values...), c.Command.HelpName)
 }
 
 func usageError(c *cli.Context, err error, _ bool) error {
 	if name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -"); unknown {
-		return misuse(c, "there is no flag %s.%s", dashed(name), words.Question(name, flagNames(c.Command.Flags)))
+		return usageErrorf(c, "there is no flag %s.%s", dashed(name), words.DidYouMean(name, flagNames(c.Command.Flags)))
 	}
 	if found := badValue.FindStringSubmatch(err.Error()); found != nil {
 		switch flagNamed(c, found[2]).(type) {
 		case *cli.UintFlag:
-			return misuse(c, "%s takes a whole number from 0 up, not %s.", dashed(found[2]), found[1])
+			return usageErrorf(c, "%s takes a whole number from 0 up, not %s.", dashed(found[2]), found[1])
 		case *cli.DurationFlag:
-			return misuse(c, "%s takes a duration like 90s or 1h30m, not %s.", dashed(found[2]), found[1])
+			return usageErrorf(c, "%s takes a duration like 90s or 1h30m, not %s.", dashed(found[2]), found[1])
 		}
 	}
-	return misuse(c, "%v", err)
+	return usageErrorf(c, "%v", err)
 }
 
 var badValue = regexp.MustCompile(`^invalid value (".*") for flag -([\w-]+):`)
@@ -129,7 +129,7 @@ func unknownCommand(c *cli.Context) error {
 		return cli.ShowAppHelp(c)
 	}
 	name := c.Args().First()
-	return misuse(c, "there is no command %q.%s", name, cmp.Or(fromTerraform[name], words.Question(name, commandNames(c.App))))
+	return usageErrorf(c, "there is no command %q.%s", name, cmp.Or(fromTerraform[name], words.DidYouMean(name, commandNames(c.App))))
 }
 
 // arguments checks the number of arguments that are not flags, and that no duration is negative.
@@ -137,18 +137,18 @@ func arguments(least, most int) cli.BeforeFunc {
 	return func(c *cli.Context) error {
 		for _, flag := range c.Command.Flags {
 			if duration, ok := flag.(*cli.DurationFlag); ok && c.Duration(duration.Name) < 0 {
-				return misuse(c, "%s cannot be negative.", dashed(duration.Name))
+				return usageErrorf(c, "%s cannot be negative.", dashed(duration.Name))
 			}
 		}
 		switch {
 		case c.NArg() < least:
-			return misuse(c, "%s needs %s.", c.Command.Name, c.Command.ArgsUsage)
+			return usageErrorf(c, "%s needs %s.", c.Command.Name, c.Command.ArgsUsage)
 		case c.NArg() > most:
 			hint := ""
 			if info, err := os.Stat(c.Args().Get(most)); err == nil && info.IsDir() && flagNamed(c, "C") != nil {
 				hint = " If that folder holds the HCL, name it with -C."
 			}
-			return misuse(c, "%s has no use for the argument %q.%s", c.Command.Name, c.Args().Get(most), hint)
+			return usageErrorf(c, "%s has no use for the argument %q.%s", c.Command.Name, c.Args().Get(most), hint)
 		}
 		return nil
 	}
@@ -160,7 +160,7 @@ func formatFlag(formats ...string) cli.Flag {
 		Name: "output", Aliases: []string{"o"}, Value: formats[0], Usage: "`FORMAT` of the result: " + strings.Join(formats, ", "),
 		Action: func(c *cli.Context, format string) error {
 			if !slices.Contains(formats, format) {
-				return misuse(c, "-o takes one of %s, not %q.", strings.Join(formats, ", "), format)
+				return usageErrorf(c, "-o takes one of %s, not %q.", strings.Join(formats, ", "), format)
 			}
 			return nil
 		},

@@ -31,7 +31,7 @@ func runCompletion(c *cli.Context) error {
 		fmt.Print(script)
 		return err
 	default:
-		return misuse(c, "there is completion for bash, zsh and fish, but not for %q.", shell)
+		return usageErrorf(c, "there is completion for bash, zsh and fish, but not for %q.", shell)
 	}
 	return nil
 }

@@ -24,7 +24,7 @@ $ poolform -C clusters/lab destroy`,
 			if err != nil {
 				return err
 			}
-			if desired, err = nothingOf(desired); err != nil {
+			if desired, err = emptyConfiguration(desired); err != nil {
 				return err
 			}
 			return apply(c, executor.Request{Desired: desired})
@@ -32,12 +32,12 @@ $ poolform -C clusters/lab destroy`,
 	}
 }
 
-// nothingOf returns the configuration with no blocks left.
-func nothingOf(desired *plan.Desired) (*plan.Desired, error) {
-	var mistakes plan.Mistakes
+// emptyConfiguration returns the configuration with no blocks left.
+func emptyConfiguration(desired *plan.Desired) (*plan.Desired, error) {
+	var mistakes plan.Diagnostics
 	for _, object := range desired.Objects {
-		if object.PreventDestroy && !slices.ContainsFunc(mistakes, func(m plan.Mistake) bool { return m.Source == object.Origin.Source }) {
-			mistakes = append(mistakes, plan.Mistake{
+		if object.PreventDestroy && !slices.ContainsFunc(mistakes, func(m plan.Diagnostic) bool { return m.Source == object.Origin.Source }) {
+			mistakes = append(mistakes, plan.Diagnostic{
 				Summary: object.Origin.Address + " has prevent_destroy set", Source: object.Origin.Source,
 				Detail: "Remove the setting and apply, or give the block up with `poolform forget`.",
 			})

@@ -31,31 +31,31 @@ func finish(err error) int {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
-	complain(err)
+	printError(err)
 	return int(exitFailed)
 }
 
-func complain(err error) {
+func printError(err error) {
 	const width = 100
 	diagnostics, inHCL := errors.AsType[hcl.Diagnostics](err)
 	// If these writes fail, there is nowhere left to report to.
-	switch mistakes := mistakesIn(err); {
+	switch mistakes := diagnosticsIn(err); {
 	case errors.Is(err, context.Canceled):
 		say("Interrupted.")
 	case inHCL:
 		_ = diagnostics.Write(os.Stderr, width, styleOf(os.Stderr).Color)
 	case mistakes != nil:
-		_ = report.Mistakes(os.Stderr, mistakes, styleOf(os.Stderr))
+		_ = report.Diagnostics(os.Stderr, mistakes, styleOf(os.Stderr))
 	default:
 		say("Error: %v", err)
 	}
 }
 
-// mistakesIn returns the faults of the input that err stands for, if it does.
-func mistakesIn(err error) plan.Mistakes {
+// diagnosticsIn returns the faults of the input that err stands for, if it does.
+func diagnosticsIn(err error) plan.Diagnostics {
 	if diagnostics, ok := errors.AsType[hcl.Diagnostics](err); ok {
-		return diagnostics.Mistakes()
+		return diagnostics.Plain()
 	}
-	mistakes, _ := errors.AsType[plan.Mistakes](err)
+	mistakes, _ := errors.AsType[plan.Diagnostics](err)
 	return mistakes
 }

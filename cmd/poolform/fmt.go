@@ -123,14 +123,14 @@ func hclFilesUnder(roots []string, recursive bool) ([]string, error) {
 
 func rewritesOf(paths []string) ([]rewrite, error) {
 	var rewrites []rewrite
-	var mistakes plan.Mistakes
+	var mistakes plan.Diagnostics
 	for _, path := range paths {
 		before, err := os.ReadFile(path)
 		if err != nil {
 			return nil, err
 		}
 		after, err := hcl.Format(path, before)
-		switch found := mistakesIn(err); {
+		switch found := diagnosticsIn(err); {
 		case found != nil:
 			mistakes = append(mistakes, found...)
 		case err != nil:

@@ -35,7 +35,7 @@ $ poolform import -f manifests/ --into prod/`,
 func runImport(c *cli.Context) error {
 	dir := c.String("into")
 	if dir == "" {
-		return misuse(c, "import needs --into DIR.")
+		return usageErrorf(c, "import needs --into DIR.")
 	}
 	absolute, err := filepath.Abs(dir)
 	if err != nil {

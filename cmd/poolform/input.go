@@ -103,11 +103,11 @@ func hclOptions(c *cli.Context) hcl.Options {
 func readManifests(c *cli.Context) (*plan.Desired, error) {
 	for _, name := range []string{"var", "var-file", "adopt", "destroy"} {
 		if c.IsSet(name) {
-			return nil, misuse(c, "--%s is for HCL, and does nothing with -f, --delete or --base.", name)
+			return nil, usageErrorf(c, "--%s is for HCL, and does nothing with -f, --delete or --base.", name)
 		}
 	}
 	if c.IsSet("base") && !c.IsSet("filename") {
-		return nil, misuse(c, "--base needs -f: on its own it would delete everything in the base.")
+		return nil, usageErrorf(c, "--base needs -f: on its own it would delete everything in the base.")
 	}
 	return manifest.Read(manifest.Options{
 		Paths: c.StringSlice("filename"), Delete: c.StringSlice("delete"), Base: c.StringSlice("base"), Stdin: os.Stdin,

@@ -45,7 +45,7 @@ func runPlan(c *cli.Context) (*plan.Plan, error) {
 	}
 	desired, err := readInput(c)
 	if err == nil && c.Bool("destroy") {
-		desired, err = nothingOf(desired)
+		desired, err = emptyConfiguration(desired)
 	}
 	if err != nil {
 		return nil, err
@@ -119,7 +119,7 @@ func outcome(c *cli.Context, plans ...*plan.Plan) error {
 
 func planFleet(c *cli.Context, sources []source, desired *plan.Desired) error {
 	if c.IsSet("out") || c.IsSet("annotate") || c.String("output") == "html" {
-		return misuse(c, "--out, --annotate and -o html are for one cluster at a time.")
+		return usageErrorf(c, "--out, --annotate and -o html are for one cluster at a time.")
 	}
 	fleet := make(report.Fleet, len(sources))
 	var group errgroup.Group

@@ -57,7 +57,7 @@ type rollout struct {
 
 func newRollout(c *cli.Context, approved bool) (*rollout, error) {
 	if c.IsSet("snapshot") {
-		return nil, misuse(c, "%s writes to a live cluster, so it cannot take --snapshot. To try it with no cluster, use poolform-sandbox.", c.Command.Name)
+		return nil, usageErrorf(c, "%s writes to a live cluster, so it cannot take --snapshot. To try it with no cluster, use poolform-sandbox.", c.Command.Name)
 	}
 	r := &rollout{c: c, approved: approved || c.Bool("auto-approve")}
 	options, err := executorOptions(c)
@@ -103,18 +103,18 @@ func executorOptions(c *cli.Context) (executor.Options, error) {
 		Parallel: c.Bool("parallel"), Soak: c.Duration("soak"), NodeTime: c.Duration("node-time"),
 		GateCommand: c.String("gate-command"), DropGates: c.Bool("drop-gates"), NoAdmissionPolicy: c.Bool("no-admission-policy"),
 		NodeTimeout: c.Duration("node-timeout"), OperatorTimeout: c.Duration("operator-timeout"),
-		Quiet: c.Duration("quiet-period"), LockTimeout: c.Duration("lock-timeout"), Patience: c.Duration("outage-timeout"),
+		QuietPeriod: c.Duration("quiet-period"), LockTimeout: c.Duration("lock-timeout"), OutageTimeout: c.Duration("outage-timeout"),
 	}
-	if slices.Min([]time.Duration{options.Soak, options.NodeTimeout, options.OperatorTimeout, options.Quiet, options.LockTimeout, options.Patience}) < 0 {
-		return options, misuse(c, "a duration cannot be negative.")
+	if slices.Min([]time.Duration{options.Soak, options.NodeTimeout, options.OperatorTimeout, options.QuietPeriod, options.LockTimeout, options.OutageTimeout}) < 0 {
+		return options, usageErrorf(c, "a duration cannot be negative.")
 	}
 	if c.IsSet("gate-command") && strings.TrimSpace(options.GateCommand) == "" {
-		return options, misuse(c, "--gate-command is empty. Is a variable unset?")
+		return options, usageErrorf(c, "--gate-command is empty. Is a variable unset?")
 	}
 	if c.IsSet("until") {
 		until, err := parseUntil(c.String("until"), time.Now())
 		if err != nil {
-			return options, misuse(c, "%v", err)
+			return options, usageErrorf(c, "%v", err)
 		}
 		options.Until = until
 	}
@@ -144,7 +144,7 @@ func parseUntil(text string, now time.Time) (time.Time, error) {
 }
 
 func (r *rollout) show(p *plan.Plan) error {
-	r.progress.Settle()
+	r.progress.Flush()
 	r.shown = p
 	if r.stream != nil {
 		return r.stream.Plan(p)
@@ -183,7 +183,7 @@ func clusterName(c plan.Cluster) string {
 
 // end reports how the run went and gives the exit code.
 func (r *rollout) end(result executor.Result, err error) error {
-	r.progress.Settle()
+	r.progress.Flush()
 	var failure error
 	if result.Plan != nil && (errors.Is(err, executor.ErrFindings) && r.shown != result.Plan || err == nil && r.shown == nil) {
 		failure = r.show(result.Plan)

@@ -25,7 +25,7 @@ $ poolform plan --snapshot snapshot/`,
 
 func runSnapshot(c *cli.Context) error {
 	if c.String("into") == "" {
-		return misuse(c, "snapshot needs --into DIR.")
+		return usageErrorf(c, "snapshot needs --into DIR.")
 	}
 	read, err := readCluster(c, nil)
 	if err != nil {

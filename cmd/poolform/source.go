@@ -42,7 +42,7 @@ func sourcesOf(c *cli.Context) ([]source, error) {
 	for _, flag := range slices.Sorted(maps.Keys(named)) {
 		// An empty name would mean the current context, which may be any cluster.
 		if c.IsSet(flag) && slices.ContainsFunc(named[flag], func(value string) bool { return strings.TrimSpace(value) == "" }) {
-			return nil, misuse(c, "--%s is empty. Is a variable unset?", flag)
+			return nil, usageErrorf(c, "--%s is empty. Is a variable unset?", flag)
 		}
 	}
 	var sources []source
@@ -50,7 +50,7 @@ func sourcesOf(c *cli.Context) ([]source, error) {
 		sources = append(sources, source{name: name, options: cluster.Options{Kubeconfig: c.String("kubeconfig"), Context: name}})
 	}
 	if len(sources) == 0 && c.IsSet("kubeconfig") && c.IsSet("snapshot") {
-		return nil, misuse(c, "--kubeconfig and --snapshot name two clusters. Drop one, or add --context to plan both.")
+		return nil, usageErrorf(c, "--kubeconfig and --snapshot name two clusters. Drop one, or add --context to plan both.")
 	}
 	for _, path := range c.StringSlice("snapshot") {
 		sources = append(sources, source{name: path, snapshot: path})
@@ -67,7 +67,7 @@ func onlySource(c *cli.Context) (source, error) {
 		return source{}, err
 	}
 	if len(sources) > 1 {
-		return source{}, misuse(c, "%s works on one cluster at a time.", c.Command.Name)
+		return source{}, usageErrorf(c, "%s works on one cluster at a time.", c.Command.Name)
 	}
 	return sources[0], nil
 }

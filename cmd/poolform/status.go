@@ -56,7 +56,7 @@ func statusOf(c *cli.Context) (status report.Status, err error) {
 		return status, err
 	}
 	status.State = read.state
-	if status.Standing, err = planner.Plan(&plan.Desired{}, read.state, planner.Options{}); err != nil {
+	if status.Current, err = planner.Plan(&plan.Desired{}, read.state, planner.Options{}); err != nil {
 		return status, err
 	}
 	if !desired.IsManifests() || usesManifests(c) {

@@ -117,19 +117,19 @@ func digest(value jsonobj.Value) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-// keepStandIns puts into object the stand-ins that a scrubbed snapshot has for
+// keepPlaceholders puts into object the placeholders that a scrubbed snapshot has for
 // the same secrets, so that they do not show as changes. It returns object.
-func keepStandIns(object, live jsonobj.Value) jsonobj.Value {
+func keepPlaceholders(object, live jsonobj.Value) jsonobj.Value {
 	switch object := object.(type) {
 	case string:
-		if old, ok := live.(string); ok && old != object && standsFor(old, object) {
+		if old, ok := live.(string); ok && old != object && isPlaceholderFor(old, object) {
 			return old
 		}
 	case jsonobj.Map:
 		old, _ := live.(jsonobj.Map)
 		for name, value := range object {
 			if old[name] != nil {
-				object[name] = keepStandIns(value, old[name])
+				object[name] = keepPlaceholders(value, old[name])
 			}
 		}
 	case jsonobj.List:
@@ -140,9 +140,9 @@ func keepStandIns(object, live jsonobj.Value) jsonobj.Value {
 		}
 		for i, item := range object {
 			if id := identity(item); id != "" {
-				object[i] = keepStandIns(item, byIdentity[id])
+				object[i] = keepPlaceholders(item, byIdentity[id])
 			} else if i < len(old) {
-				object[i] = keepStandIns(item, old[i])
+				object[i] = keepPlaceholders(item, old[i])
 			}
 		}
 	}
@@ -154,15 +154,15 @@ func identity(item jsonobj.Value) string {
 	return jsonobj.StringAt(item, "path") + jsonobj.StringAt(item, "name")
 }
 
-func standsFor(old, value string) bool {
-	if redact.IsSourceStandIn(old) {
+func isPlaceholderFor(old, value string) bool {
+	if redact.IsSourcePlaceholder(old) {
 		return redact.SameSource(old, value)
 	}
-	if redact.IsStandIn([]byte(old)) {
+	if redact.IsPlaceholder([]byte(old)) {
 		return redact.Same([]byte(old), []byte(value))
 	}
 	was, _ := base64.StdEncoding.DecodeString(old) // a Secret's data
-	if !redact.IsStandIn(was) {
+	if !redact.IsPlaceholder(was) {
 		return false
 	}
 	now, err := base64.StdEncoding.DecodeString(value)
@@ -181,8 +181,8 @@ func fileContents(contents jsonobj.Map) []byte {
 	return data
 }
 
-// scrubbed reports whether a snapshot replaced anything in value by a stand-in.
-func scrubbed(value jsonobj.Value) bool { return holdsText(value, redact.IsStandIn) }
+// scrubbed reports whether a snapshot replaced anything in value by a placeholder.
+func scrubbed(value jsonobj.Value) bool { return holdsText(value, redact.IsPlaceholder) }
 
 // holdsText reports whether the test accepts any string in value, or the contents of any Ignition file in it.
 func holdsText(value jsonobj.Value, fits func([]byte) bool) bool {

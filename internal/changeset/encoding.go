@@ -57,9 +57,9 @@ func (r *resolver) liveConfig(name string) *liveConfig {
 	return live
 }
 
-// precedents returns the configs whose encodings a MachineConfig should copy, best first: its own live version, and
+// referenceConfigs returns the configs whose encodings a MachineConfig should copy, best first: its own live version, and
 // then the rendered configs of the nodes that it reaches.
-func (r *resolver) precedents(name string, labels map[string]string) iter.Seq[*liveConfig] {
+func (r *resolver) referenceConfigs(name string, labels map[string]string) iter.Seq[*liveConfig] {
 	if r.encodings.parsed == nil {
 		r.indexRendered()
 	}
@@ -112,7 +112,7 @@ func (r *resolver) keepEncodings(ref plan.Ref, object jsonobj.Map) {
 	for name, value := range jsonobj.MapAt(object, "metadata", "labels") {
 		labels[name], _ = value.(string)
 	}
-	references := r.precedents(ref.Name, labels)
+	references := r.referenceConfigs(ref.Name, labels)
 	config := jsonobj.MapAt(object, "spec", "config")
 	r.fitVersion(config)
 	keepFiles(jsonobj.ListAt(config, "storage", "files"), references)
@@ -123,7 +123,7 @@ func (r *resolver) keepEncodings(ref plan.Ref, object jsonobj.Map) {
 		return
 	}
 	was := jsonobj.MapAt(jsonobj.Of(r.state.Get(ref).JSON), "spec")
-	keepStandIns(object["spec"], was)
+	keepPlaceholders(object["spec"], was)
 	keepSpelling(jsonobj.MapAt(object, "spec"), was)
 	if parsed, err := ignition.Parse(encodeConfig(config), r.release.Ignition); err == nil && live.valid && sameIgnition(parsed, live.ignition) {
 		jsonobj.Set(object, was["config"], "spec", "config")
@@ -133,7 +133,7 @@ func (r *resolver) keepEncodings(ref plan.Ref, object jsonobj.Map) {
 	// bits, another version gives another result.
 	version, old := jsonobj.StringAt(config, "ignition", "version"), jsonobj.StringAt(was, "config", "ignition", "version")
 	if live.valid && version >= "3" && old > version {
-		r.restate(config, old)
+		r.changeVersion(config, old)
 	}
 }
 
@@ -147,12 +147,12 @@ func encodeConfig(config jsonobj.Map) []byte {
 // fitVersion lowers an Ignition version that the release cannot read.
 func (r *resolver) fitVersion(config jsonobj.Map) {
 	if highest := string(r.release.Ignition); jsonobj.StringAt(config, "ignition", "version") > highest {
-		r.restate(config, highest)
+		r.changeVersion(config, highest)
 	}
 }
 
-// restate changes a config's Ignition version, provided that the config then still means the same.
-func (r *resolver) restate(config jsonobj.Map, version string) {
+// changeVersion changes a config's Ignition version, provided that the config then still means the same.
+func (r *resolver) changeVersion(config jsonobj.Map, version string) {
 	stated := jsonobj.Get(config, "ignition", "version")
 	meant, err := ignition.Parse(jsonobj.Encode(config), ignition.Newest)
 	if err != nil {

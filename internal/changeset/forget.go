@@ -12,8 +12,8 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// forgetting matches what the configuration owns against Desired.Forget.
-type forgetting struct {
+// forgetMatcher matches what the configuration owns against Desired.Forget.
+type forgetMatcher struct {
 	entries []string
 	matched map[string]bool
 	known   []string
@@ -21,7 +21,7 @@ type forgetting struct {
 
 // names reports whether an entry names an object or one of its blocks. An address
 // also stands for its instances, and a module's for all that is in it.
-func (f *forgetting) names(ref plan.Ref, addresses ...string) bool {
+func (f *forgetMatcher) names(ref plan.Ref, addresses ...string) bool {
 	f.known = append(append(f.known, ref.String()), addresses...)
 	found := false
 	for _, entry := range f.entries {
@@ -38,7 +38,7 @@ func (f *forgetting) names(ref plan.Ref, addresses ...string) bool {
 // forget removes poolform's marks from what Desired.Forget names. It looks only at the marks, so it also works after
 // a block was deleted. Parts that are marked as sensitive stay marked.
 func (r *resolver) forget() {
-	f := forgetting{entries: r.desired.Forget, matched: map[string]bool{}}
+	f := forgetMatcher{entries: r.desired.Forget, matched: map[string]bool{}}
 	for _, live := range r.state.All() {
 		claims := readClaims(live, r.desired.Name)
 		kept := maps.Clone(claims)
@@ -65,8 +65,8 @@ func (r *resolver) forget() {
 	}
 	for _, entry := range f.entries {
 		if !f.matched[entry] {
-			r.mistake(plan.Source{}, fmt.Sprintf("The configuration %q owns nothing called %q", r.desired.Name, entry),
-				"Give a block's address, or an object as Kind/name."+words.Question(entry, f.known))
+			r.addDiagnostic(plan.Source{}, fmt.Sprintf("The configuration %q owns nothing called %q", r.desired.Name, entry),
+				"Give a block's address, or an object as Kind/name."+words.DidYouMean(entry, f.known))
 		}
 	}
 }

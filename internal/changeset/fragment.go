@@ -17,8 +17,8 @@ import (
 // since the operator lets only the last object count. A declared custom pool
 // gets one for the worker blocks too: what it inherits from the worker's object
 // is lost when the controller next starts.
-func (r *resolver) mergeFragments(fragments []piece) {
-	byPool := map[string][]piece{}
+func (r *resolver) mergeFragments(fragments []declaration) {
+	byPool := map[string][]declaration{}
 	for _, d := range fragments {
 		for _, pool := range sets.List(sets.New(d.Pools...)) {
 			byPool[pool] = append(byPool[pool], d)
@@ -31,7 +31,7 @@ func (r *resolver) mergeFragments(fragments []piece) {
 		}
 	}
 	for _, pool := range sortedKeys(byPool) {
-		var fromWorker []piece
+		var fromWorker []declaration
 		if r.inheritsWorker(pool) {
 			fromWorker = worker
 		}
@@ -43,21 +43,21 @@ func (r *resolver) inheritsWorker(name string) bool {
 	if kube.BuiltInPool(name) {
 		return false
 	}
-	pool := r.poolToBe(name)
+	pool := r.plannedPool(name)
 	return pool == nil || mco.Selects(pool.Spec.MachineConfigSelector, map[string]string{kube.RoleLabel: kube.WorkerPool})
 }
 
-func (r *resolver) addKubeletConfig(pool string, fromWorker, own []piece) {
+func (r *resolver) addKubeletConfig(pool string, fromWorker, own []declaration) {
 	name := strings.ToLower(strings.ReplaceAll(r.desired.Name, "_", "-")) + "-" + pool
 	w := &wanted{ref: kube.KubeletConfigs.Ref("", name), kind: kube.KubeletConfigs.KindInfo, form: plan.Whole}
 	for _, d := range slices.Concat(fromWorker, own) {
-		w.credit(d)
+		w.addOrigin(d)
 	}
 	if len(own) > 0 {
 		w.origin = own[0].Origin
 	}
 	if other := r.wanted[w.ref]; other != nil {
-		r.mistake(other.origin.Source, fmt.Sprintf("%s is declared twice", w.ref),
+		r.addDiagnostic(other.origin.Source, fmt.Sprintf("%s is declared twice", w.ref),
 			fmt.Sprintf("That is the name of the object for the kubelet blocks of the pool %q. Give %s another name.", pool, other.origin.Address))
 		return
 	}
@@ -82,8 +82,8 @@ func (r *resolver) addKubeletConfig(pool string, fromWorker, own []piece) {
 }
 
 // combine joins the fragments of one pool. Two values for one field are a mistake.
-func (r *resolver) combine(pool string, fragments []piece) jsonobj.Map {
-	combined, setBy := jsonobj.Map{}, map[string]piece{}
+func (r *resolver) combine(pool string, fragments []declaration) jsonobj.Map {
+	combined, setBy := jsonobj.Map{}, map[string]declaration{}
 	for _, d := range fragments {
 		jsonobj.Leaves(jsonobj.Clone(settableFields(d.object)), isTLSProfile, func(path []string, value jsonobj.Value) {
 			k, earlier := key{Path: path}, jsonobj.Get(combined, path...)
@@ -92,7 +92,7 @@ func (r *resolver) combine(pool string, fragments []piece) jsonobj.Map {
 				jsonobj.Set(combined, value, path...)
 				setBy[k.id()] = d
 			case taken && !isEmptyMap(value) && !jsonobj.Equal(earlier, value):
-				r.mistake(d.originOf(path).Source, fmt.Sprintf("The kubelet setting %s has two values for the pool %q", settingName(path), pool),
+				r.addDiagnostic(d.originOf(path).Source, fmt.Sprintf("The kubelet setting %s has two values for the pool %q", settingName(path), pool),
 					fmt.Sprintf("%s and %s both set it. Keep one.", where(first.originOf(path)), where(d.originOf(path))))
 			}
 		})

@@ -23,8 +23,8 @@ func selectedPools(state *kube.State, o *kube.Object) []*mcfgv1.MachineConfigPoo
 	})
 }
 
-// poolToBe returns a pool as it is declared, or else as it is, or nil.
-func (r *resolver) poolToBe(name string) *mcfgv1.MachineConfigPool {
+// plannedPool returns a pool as it is declared, or else as it is, or nil.
+func (r *resolver) plannedPool(name string) *mcfgv1.MachineConfigPool {
 	if w := r.wanted[kube.Pools.Ref("", name)]; w != nil && w.form == plan.Whole {
 		declared, _ := kube.Pools.Parse(jsonobj.Encode(w.object)) // if it does not parse, it is refused later
 		return kube.Pools.Of(declared)

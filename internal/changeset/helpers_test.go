@@ -130,8 +130,8 @@ func (c *cluster) apply(desired *plan.Desired) changeset.Result {
 func (c *cluster) mistake(desired *plan.Desired, words ...string) {
 	c.Helper()
 	_, err := changeset.Changes(desired, c.state)
-	var mistakes plan.Mistakes
-	if !errors.As(err, &mistakes) {
+	var diagnostics plan.Diagnostics
+	if !errors.As(err, &diagnostics) {
 		c.Fatalf("got %v, want mistakes", err)
 	}
 	for _, word := range words {

@@ -37,7 +37,7 @@ func (r *resolver) applyLiteral(w *wanted) {
 	before := jsonobj.Of(live.JSON)
 	jsonobj.DropNulls(object)
 	foldStringData(w.kind, object)
-	keepStandIns(object, before)
+	keepPlaceholders(object, before)
 	keepPause(live, object, jsonobj.Get(w.object, "spec", "paused"))
 	keepSuffix(live, object)
 

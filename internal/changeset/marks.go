@@ -71,19 +71,19 @@ func (r *resolver) owns(live *kube.Object) bool {
 	return !r.desired.IsManifests() && labels[kube.OwnerLabel] == r.desired.Name && !marker && len(live.Meta.GetOwnerReferences()) == 0
 }
 
-// Holding is an object that a configuration owns, whole or in part.
-type Holding struct {
+// Owned is an object that a configuration owns, whole or in part.
+type Owned struct {
 	Ref plan.Ref
 	// Keys are the paths of the keys that it owns. There are none if it owns the whole object.
 	Keys [][]string
 }
 
-// Holdings lists what a configuration owns in a cluster, according to the marks.
-func Holdings(state *kube.State, configuration string) []Holding {
+// OwnedBy lists what a configuration owns in a cluster, according to the marks.
+func OwnedBy(state *kube.State, configuration string) []Owned {
 	r := resolver{desired: &plan.Desired{Name: configuration}}
-	var objects []Holding
+	var objects []Owned
 	for _, live := range state.All() {
-		object, claims := Holding{Ref: live.Ref()}, readClaims(live, configuration)
+		object, claims := Owned{Ref: live.Ref()}, readClaims(live, configuration)
 		for _, id := range sortedKeys(claims) {
 			object.Keys = append(object.Keys, claims[id].Path)
 		}
@@ -100,13 +100,13 @@ func (r *resolver) readable(live *kube.Object, source plan.Source) bool {
 	if format == "" || format == marksFormat {
 		return true
 	}
-	r.mistake(source, fmt.Sprintf("%s was written by a newer poolform", live.Ref()),
+	r.addDiagnostic(source, fmt.Sprintf("%s was written by a newer poolform", live.Ref()),
 		fmt.Sprintf("Its marks have format %q, and this version reads format %s. Upgrade poolform.", format, marksFormat))
 	return false
 }
 
-// Holder is someone who manages an object and would undo or lose what poolform did to it.
-type Holder struct {
+// Manager is someone who manages an object and would undo or lose what poolform did to it.
+type Manager struct {
 	Name string // such as "Argo CD", or empty if nobody does
 	Fix  string // how to take the object over
 	// Operator is set when the object is an operator's product, not an admin's.
@@ -121,22 +121,22 @@ const (
 	managedByLabel = "app.kubernetes.io/managed-by"
 )
 
-// HolderOf says who manages an object, as the configuration of the given name sees it.
-func HolderOf(o *kube.Object, configuration string) Holder {
+// ManagerOf says who manages an object, as the configuration of the given name sees it.
+func ManagerOf(o *kube.Object, configuration string) Manager {
 	const editTheSource = "Change what it is made from, or choose another name."
 	labels, name := o.Meta.GetLabels(), o.Meta.GetName()
 	if owners := o.Meta.GetOwnerReferences(); len(owners) > 0 {
-		return Holder{fmt.Sprintf("the operator of %s/%s", owners[0].Kind, owners[0].Name), editTheSource, true}
+		return Manager{fmt.Sprintf("the operator of %s/%s", owners[0].Kind, owners[0].Name), editTheSource, true}
 	}
 	if config := kube.MachineConfigs.Of(o); config != nil && mco.MadeByOperator(config) {
-		return Holder{"an operator", editTheSource, true}
+		return Manager{"an operator", editTheSource, true}
 	}
 	if o.Kind == kube.Tuneds.KindInfo && (name == "default" || name == "rendered") {
-		return Holder{"the Node Tuning Operator", "Choose another name.", true}
+		return Manager{"the Node Tuning Operator", "Choose another name.", true}
 	}
 	switch owner := labels[kube.OwnerLabel]; {
 	case owner != "" && owner != configuration:
-		return Holder{Name: fmt.Sprintf("the configuration %q", owner), Fix: "Run `poolform forget` on it in that configuration, or choose another name."}
+		return Manager{Name: fmt.Sprintf("the configuration %q", owner), Fix: "Run `poolform forget` on it in that configuration, or choose another name."}
 	case o.Meta.GetAnnotations()[argoAnnotation] != "":
 		return argo("annotation " + argoAnnotation)
 	case labels[argoLabel] != "":
@@ -144,14 +144,14 @@ func HolderOf(o *kube.Object, configuration string) Holder {
 	case owner == "" && labels[instanceLabel] != "" && !strings.EqualFold(labels[managedByLabel], "helm"):
 		return argo("label " + instanceLabel)
 	}
-	return Holder{}
+	return Manager{}
 }
 
-func argo(mark string) Holder {
-	return Holder{Name: "Argo CD", Fix: "Take it out of its application without pruning it, and remove the " + mark + ". Or keep it there and preview it with `poolform plan -f`."}
+func argo(mark string) Manager {
+	return Manager{Name: "Argo CD", Fix: "Take it out of its application without pruning it, and remove the " + mark + ". Or keep it there and preview it with `poolform plan -f`."}
 }
 
-func (r *resolver) refuseHeld(what string, other Holder, source plan.Source) {
+func (r *resolver) refuseManaged(what string, other Manager, source plan.Source) {
 	r.findings = append(r.findings, plan.Finding{
 		Code: plan.CodeOwnedElsewhere, Severity: plan.Error, Source: source,
 		Summary: fmt.Sprintf("%s belongs to %s", what, other.Name),

@@ -11,11 +11,11 @@ import (
 // Objects returns the desired objects as manifests for another tool to apply, in
 // the order of writing. They carry no marks of ownership, and a shared object has
 // only the declared keys. With a state they have its encodings, API groups and
-// suffixes. The error is plan.Mistakes.
+// suffixes. The error is plan.Diagnostics.
 func Objects(desired *plan.Desired, state *kube.State) ([]json.RawMessage, error) {
 	r := newResolver(desired, state)
-	if r.gather(); len(r.mistakes) > 0 {
-		return nil, r.sortedMistakes()
+	if r.gather(); len(r.diagnostics) > 0 {
+		return nil, r.sortedDiagnostics()
 	}
 	objects := []json.RawMessage{}
 	for _, w := range r.inWriteOrder() {
@@ -44,7 +44,7 @@ func (r *resolver) renderWhole(w *wanted) jsonobj.Map {
 	if r.offline {
 		return object
 	}
-	if scrubbed(contentOf(object)) { // a snapshot's stand-ins must never reach a node
+	if scrubbed(contentOf(object)) { // a snapshot's placeholders must never reach a node
 		object = jsonobj.Clone(w.object)
 		r.fitVersion(jsonobj.MapAt(object, "spec", "config"))
 	}

@@ -10,9 +10,9 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// place gives a piece the group and namespace that it has in this cluster, and
+// place gives a declaration the group and namespace that it has in this cluster, and
 // reports whether the cluster can hold it.
-func (r *resolver) place(d *piece) bool {
+func (r *resolver) place(d *declaration) bool {
 	if d.Form != plan.Literal && d.kind == kube.FeatureRules.KindInfo {
 		d.kind = r.ruleKind(d.Ref.Name)
 		d.object["apiVersion"] = d.kind.APIVersion()
@@ -27,15 +27,15 @@ func (r *resolver) place(d *piece) bool {
 	case r.offline:
 		return true
 	case access == kube.NotServed:
-		r.mistake(d.Origin.Source, fmt.Sprintf("This cluster does not serve %s (%s)", d.kind.Name, d.kind.APIVersion()), r.whatToInstall(d.kind))
+		r.addDiagnostic(d.Origin.Source, fmt.Sprintf("This cluster does not serve %s (%s)", d.kind.Name, d.kind.APIVersion()), r.whatToInstall(d.kind))
 	case access == kube.Forbidden:
-		r.mistake(d.Origin.Source, fmt.Sprintf("%s cannot be planned without permission to read it", d.Ref),
+		r.addDiagnostic(d.Origin.Source, fmt.Sprintf("%s cannot be planned without permission to read it", d.Ref),
 			fmt.Sprintf("Grant get, list and watch on %s.", d.kind.GVR().GroupResource()))
 	case kube.Nodes.Is(d.Ref) && r.state.Get(d.Ref) == nil:
-		r.mistake(d.Origin.Source, fmt.Sprintf("The cluster has no node %q", d.Ref.Name),
-			"Writing to it would create an empty Node."+words.Question(d.Ref.Name, names(r.state.List(d.kind)))+" `oc get nodes` lists them.")
+		r.addDiagnostic(d.Origin.Source, fmt.Sprintf("The cluster has no node %q", d.Ref.Name),
+			"Writing to it would create an empty Node."+words.DidYouMean(d.Ref.Name, names(r.state.List(d.kind)))+" `oc get nodes` lists them.")
 	case kube.Pools.Is(d.Ref) && d.Form == plan.Keys && r.state.Get(d.Ref) == nil:
-		r.mistake(d.Origin.Source, fmt.Sprintf("The cluster has no pool %q", d.Ref.Name), "Only a pool that exists can have single fields set.")
+		r.addDiagnostic(d.Origin.Source, fmt.Sprintf("The cluster has no pool %q", d.Ref.Name), "Only a pool that exists can have single fields set.")
 	default:
 		return true
 	}

@@ -35,11 +35,11 @@ func (r *resolver) prune() {
 		}
 	}
 	for _, live := range orphans { // now that every node has its final labels
-		switch other := HolderOf(live, r.desired.Name); {
+		switch other := ManagerOf(live, r.desired.Name); {
 		case !r.readable(live, plan.Source{}):
 		case other.Name != "":
 			other.Fix = "Run `poolform forget " + live.Ref().String() + "` to leave it to them."
-			r.refuseHeld(live.Ref().String(), other, plan.Source{})
+			r.refuseManaged(live.Ref().String(), other, plan.Source{})
 		default:
 			r.delete(live, readRecord(live).origin(), r.retiring(live))
 		}
@@ -89,7 +89,7 @@ func (r *resolver) deleteListed() {
 	for _, ref := range slices.Compact(refs) {
 		kind := kube.Lookup(ref.Group, ref.Kind)
 		if kind == nil {
-			r.mistake(plan.Source{}, fmt.Sprintf("%s cannot be deleted", ref), "poolform does not manage objects of that kind.")
+			r.addDiagnostic(plan.Source{}, fmt.Sprintf("%s cannot be deleted", ref), "poolform does not manage objects of that kind.")
 			continue
 		}
 		if kind == kube.FeatureRules.KindInfo { // Kind/name does not say which of its groups is meant
@@ -101,17 +101,17 @@ func (r *resolver) deleteListed() {
 		w := r.wanted[kind.Ref(r.namespaceOf(kind, ref), ref.Name)]
 		switch {
 		case len(matches) > 1:
-			r.mistake(plan.Source{}, fmt.Sprintf("%s is in %d namespaces", ref, len(matches)), "Say which one to delete by giving its manifest to --base.")
+			r.addDiagnostic(plan.Source{}, fmt.Sprintf("%s is in %d namespaces", ref, len(matches)), "Say which one to delete by giving its manifest to --base.")
 		case w != nil:
-			r.mistake(w.origin.Source, fmt.Sprintf("%s is both declared and to be deleted", ref), "Take it out of the input, or do not delete it.")
+			r.addDiagnostic(w.origin.Source, fmt.Sprintf("%s is both declared and to be deleted", ref), "Take it out of the input, or do not delete it.")
 		case r.state.Access(kind) == kube.Forbidden:
-			r.mistake(plan.Source{}, fmt.Sprintf("%s cannot be deleted without permission to read it", ref),
+			r.addDiagnostic(plan.Source{}, fmt.Sprintf("%s cannot be deleted without permission to read it", ref),
 				fmt.Sprintf("Grant get, list and watch on %s.", kind.GVR().GroupResource()))
 		case len(matches) == 0: // This is not an error, because a finished apply must be safe to run again.
 			r.findings = append(r.findings, plan.Finding{
 				Code: plan.CodeAlreadyAbsent, Severity: plan.Warning,
 				Summary: fmt.Sprintf("%s is to be deleted, but is not in the cluster", ref),
-				Fix:     "Check the name." + words.Question(ref.Name, names(r.state.List(kind))),
+				Fix:     "Check the name." + words.DidYouMean(ref.Name, names(r.state.List(kind))),
 			})
 		case r.after.Get(matches[0].Ref()) != nil:
 			r.delete(matches[0], plan.Origin{Address: ref.String()}, nil)

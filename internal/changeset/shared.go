@@ -21,25 +21,25 @@ type declaredKey struct {
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
-// addKeys gathers the keys of one piece.
-func (r *resolver) addKeys(d piece) {
+// addKeys gathers the keys of one declaration.
+func (r *resolver) addKeys(d declaration) {
 	w := r.wanted[d.Ref]
 	if w == nil {
 		w = &wanted{ref: d.Ref, kind: d.kind, form: plan.Keys, keys: map[string]declaredKey{}}
 		r.wanted[d.Ref] = w
 	}
 	if w.form != plan.Keys {
-		r.mistake(d.Origin.Source, fmt.Sprintf("%s is declared twice", d.Ref),
+		r.addDiagnostic(d.Origin.Source, fmt.Sprintf("%s is declared twice", d.Ref),
 			fmt.Sprintf("%s declares all of it, and %s some of its fields. Put them in one block.", where(w.origin), where(d.Origin)))
 		return
 	}
-	w.credit(d)
+	w.addOrigin(d)
 	foldStringData(d.kind, d.object)
 	eachKey(d.object, func(k key, value jsonobj.Value) {
 		declared := declaredKey{k, value, d.originOf(k.Path), d.PreventDestroy}
 		if first, taken := w.keys[k.id()]; taken {
 			if !jsonobj.Equal(first.value, value) {
-				r.mistake(declared.origin.Source, fmt.Sprintf("%s of %s has two values", k, d.Ref),
+				r.addDiagnostic(declared.origin.Source, fmt.Sprintf("%s of %s has two values", k, d.Ref),
 					fmt.Sprintf("%s and %s both set it. Keep one.", where(first.origin), where(declared.origin)))
 			}
 			declared.origin, declared.protected = first.origin, first.protected || declared.protected
@@ -74,11 +74,11 @@ func (r *resolver) applyKeys(w *wanted) {
 	}
 	e.result, e.held = jsonobj.Clone(e.before), readClaims(e.live, r.desired.Name)
 	for _, id := range sortedKeys(w.keys) {
-		r.take(&e, w.keys[id])
+		r.claimKey(&e, w.keys[id])
 	}
 	for _, id := range sortedKeys(e.held) {
 		if _, declared := w.keys[id]; !declared {
-			r.giveBack(&e, e.held[id])
+			r.releaseKey(&e, e.held[id])
 		}
 	}
 	if e.live != nil {
@@ -111,8 +111,8 @@ func skeleton(w *wanted) jsonobj.Map {
 	return object
 }
 
-// take claims one declared key and sets it.
-func (r *resolver) take(e *sharedEdit, declared declaredKey) {
+// claimKey claims one declared key and sets it.
+func (r *resolver) claimKey(e *sharedEdit, declared declaredKey) {
 	owned, ours := e.held[declared.id()]
 	current := declared.get(e.before)
 	byPoolform := e.live != nil && pauseMark(e.live) != "" && declared.id() == pausedKey.id()
@@ -120,15 +120,15 @@ func (r *resolver) take(e *sharedEdit, declared declaredKey) {
 		current = false
 	}
 	want := digest(declared.value)
-	value := keepStandIns(declared.value, current)
+	value := keepPlaceholders(declared.value, current)
 	same := jsonobj.Equal(current, value) || current == nil && value == false && declared.id() == pausedKey.id()
 	if !ours {
-		if owner := r.keyHolder(e, declared.key, current != nil && !same); owner.Name != "" {
-			r.refuseHeld(fmt.Sprintf("%s of %s", declared.key, e.ref), owner, declared.origin.Source)
+		if owner := r.keyManager(e, declared.key, current != nil && !same); owner.Name != "" {
+			r.refuseManaged(fmt.Sprintf("%s of %s", declared.key, e.ref), owner, declared.origin.Source)
 			return
 		}
 		e.adopts = true
-		owned = claim{key: declared.key, Keep: current != nil && (holdsSecrets(e.kind) || same && essential(e.ref, declared.key))}
+		owned = claim{key: declared.key, Keep: current != nil && (holdsSecrets(e.kind) || same && isInstalledKey(e.ref, declared.key))}
 		if !same && !owned.Keep {
 			owned.Previous = current
 		}
@@ -142,24 +142,24 @@ func (r *resolver) take(e *sharedEdit, declared declaredKey) {
 	}
 }
 
-// keyHolder says who else manages a key. Argo CD only restores the values that are in its manifests, so it counts
+// keyManager says who else manages a key. Argo CD only restores the values that are in its manifests, so it counts
 // only if an existing value would be overwritten.
-func (r *resolver) keyHolder(e *sharedEdit, k key, overwrites bool) Holder {
+func (r *resolver) keyManager(e *sharedEdit, k key, overwrites bool) Manager {
 	if e.live == nil {
-		return Holder{}
+		return Manager{}
 	}
 	for _, other := range Sharers(e.live, r.desired.Name) {
 		if owned, taken := readClaims(e.live, other)[k.id()]; taken {
-			return Holder{
+			return Manager{
 				Name: fmt.Sprintf("the configuration %q", other),
 				Fix:  fmt.Sprintf("Remove it from one of the two, or run `poolform forget %s` in that one.", owned.Address),
 			}
 		}
 	}
-	if owner := HolderOf(e.live, r.desired.Name); overwrites && !owner.Operator {
+	if owner := ManagerOf(e.live, r.desired.Name); overwrites && !owner.Operator {
 		return owner
 	}
-	return Holder{}
+	return Manager{}
 }
 
 // Sharers names the configurations, other than the given one, that own keys of an object.
@@ -179,9 +179,9 @@ func holdsSecrets(kind *kube.KindInfo) bool {
 	return kind == kube.Secrets.KindInfo || kind == kube.Proxies.KindInfo
 }
 
-// essential reports whether the cluster was installed with a key and needs it. Such a key stays when a block that
+// isInstalledKey reports whether the cluster was installed with a key and needs it. Such a key stays when a block that
 // repeated its value is removed.
-func essential(ref plan.Ref, k key) bool {
+func isInstalledKey(ref plan.Ref, k key) bool {
 	name := k.Path[len(k.Path)-1]
 	switch {
 	case kube.Nodes.Is(ref):
@@ -196,8 +196,8 @@ func essential(ref plan.Ref, k key) bool {
 	return name == "managementState"
 }
 
-// giveBack ends a claim whose key is no longer declared.
-func (r *resolver) giveBack(e *sharedEdit, owned claim) {
+// releaseKey ends a claim whose key is no longer declared.
+func (r *resolver) releaseKey(e *sharedEdit, owned claim) {
 	if e.change.Origin.Address == "" {
 		e.change.Origin.Address = owned.Address
 	}

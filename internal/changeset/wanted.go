@@ -30,14 +30,14 @@ type wanted struct {
 	protected bool
 }
 
-// piece is one plan.Object, decoded and given its place in this cluster.
-type piece struct {
+// declaration is one plan.Object, decoded and given its place in this cluster.
+type declaration struct {
 	plan.Object
 	kind   *kube.KindInfo
 	object jsonobj.Map
 }
 
-func (d piece) originOf(path []string) plan.Origin {
+func (d declaration) originOf(path []string) plan.Origin {
 	for ; len(path) > 0; path = path[:len(path)-1] {
 		field := plan.Part{Kind: plan.PartField, Name: strings.Join(path, ".")}
 		for _, declared := range d.Parts {
@@ -62,8 +62,8 @@ func (w *wanted) originOf(part plan.Part) plan.Origin {
 	}
 }
 
-// credit records that a declaration went into the object. If several declare one part, the last one's line counts.
-func (w *wanted) credit(d piece) {
+// addOrigin records that a declaration went into the object. If several declare one part, the last one's line counts.
+func (w *wanted) addOrigin(d declaration) {
 	if w.parts == nil {
 		w.origin, w.parts = d.Origin, map[plan.Part]plan.Origin{}
 		w.addresses, w.sensitive = sets.New[string](), sets.New[string]()
@@ -85,7 +85,7 @@ func (r *resolver) gather() {
 	slices.SortStableFunc(objects, func(a, b plan.Object) int {
 		return cmp.Or(a.Origin.Source.Compare(b.Origin.Source), cmp.Compare(a.Origin.Address, b.Origin.Address), a.Ref.Compare(b.Ref))
 	})
-	var declarations, fragments []piece
+	var declarations, fragments []declaration
 	for _, object := range objects {
 		d, ok := r.decode(object)
 		if !ok {
@@ -108,14 +108,14 @@ func (r *resolver) gather() {
 	r.labelSelectedPools(declarations)
 }
 
-func (r *resolver) decode(object plan.Object) (piece, bool) {
-	d := piece{Object: object, kind: kube.Lookup(object.Ref.Group, object.Ref.Kind)}
+func (r *resolver) decode(object plan.Object) (declaration, bool) {
+	d := declaration{Object: object, kind: kube.Lookup(object.Ref.Group, object.Ref.Kind)}
 	if d.Form == plan.Fragment {
 		d.kind = kube.KubeletConfigs.KindInfo
 	}
 	var err error
 	if d.object, err = jsonobj.Decode(object.JSON); err != nil || d.kind == nil {
-		r.mistake(d.Origin.Source, fmt.Sprintf("%s cannot be planned", d.Ref), "It is not an object of a kind that poolform manages.")
+		r.addDiagnostic(d.Origin.Source, fmt.Sprintf("%s cannot be planned", d.Ref), "It is not an object of a kind that poolform manages.")
 		return d, false
 	}
 	if d.Form != plan.Literal { // there a null removes a field
@@ -139,25 +139,25 @@ func removeServerFields(object jsonobj.Map, otherMetadata ...string) {
 	}
 }
 
-func (r *resolver) addObject(d piece) {
+func (r *resolver) addObject(d declaration) {
 	w := r.wanted[d.Ref]
 	switch {
 	case w == nil:
 		w = &wanted{ref: d.Ref, kind: d.kind, form: d.Form, object: d.object}
-		w.credit(d)
+		w.addOrigin(d)
 		r.wanted[d.Ref] = w
 	case w.form != d.Form || !jsonobj.Equal(w.object, d.object):
-		r.mistake(d.Origin.Source, fmt.Sprintf("%s is declared twice, with different content", d.Ref),
+		r.addDiagnostic(d.Origin.Source, fmt.Sprintf("%s is declared twice, with different content", d.Ref),
 			fmt.Sprintf("%s and %s both declare it, so the result would depend on their order. Keep one, or rename one.", where(w.origin), where(d.Origin)))
 	default:
 		origin := w.origin
-		w.credit(d)
+		w.addOrigin(d)
 		w.origin = origin
 	}
 }
 
 // checkPools makes sure that each pool which a block names will be there.
-func (r *resolver) checkPools(declarations []piece) {
+func (r *resolver) checkPools(declarations []declaration) {
 	if r.offline {
 		return
 	}
@@ -179,28 +179,28 @@ func (r *resolver) checkPools(declarations []piece) {
 				continue
 			}
 			known := sets.List(pools)
-			detail := fmt.Sprintf("The cluster has %s.%s To create it, add a pool block.", strings.Join(known, ", "), words.Question(pool, known))
+			detail := fmt.Sprintf("The cluster has %s.%s To create it, add a pool block.", strings.Join(known, ", "), words.DidYouMean(pool, known))
 			if kube.Pools.Get(r.state, pool) != nil {
 				detail = "Its pool block is gone, so this plan would delete it. Put the block back, or stop naming the pool."
 			}
-			r.mistake(d.Origin.Source, fmt.Sprintf("%s names the unknown pool %q", d.Origin.Address, pool), detail)
+			r.addDiagnostic(d.Origin.Source, fmt.Sprintf("%s names the unknown pool %q", d.Origin.Address, pool), detail)
 		}
 	}
 }
 
 // checkInherits catches a custom pool that is listed beside worker, and so is
 // meant to get the worker's object, but does not take the worker's configs.
-func (r *resolver) checkInherits(d piece, pool string) {
+func (r *resolver) checkInherits(d declaration, pool string) {
 	byRole := d.kind == kube.MachineConfigs.KindInfo || d.kind.Has(kube.FeedsNumberedConfigs)
 	if byRole && d.Form == plan.Whole && d.Pools[0] == kube.WorkerPool && mco.Custom(pool) && !r.inheritsWorker(pool) {
-		r.mistake(d.Origin.Source, fmt.Sprintf("%s would not reach the pool %q", d.Origin.Address, pool),
+		r.addDiagnostic(d.Origin.Source, fmt.Sprintf("%s would not reach the pool %q", d.Origin.Address, pool),
 			"That pool does not select the worker's configs. Give it a block of its own.")
 	}
 }
 
 // labelSelectedPools gives each pool that a block selects by name the label that the selector looks for. Only the
 // built-in pools have that label from the start.
-func (r *resolver) labelSelectedPools(declarations []piece) {
+func (r *resolver) labelSelectedPools(declarations []declaration) {
 	done := map[string]bool{}
 	for _, d := range declarations {
 		if d.Form == plan.Literal || !selectsPoolsByLabel(d.kind) {
@@ -223,7 +223,7 @@ func (r *resolver) labelSelectedPools(declarations []piece) {
 			}
 			object := jsonobj.Map{}
 			label.set(object, "")
-			r.addKeys(piece{Object: plan.Object{Ref: pool.Ref(), Origin: d.Origin}, kind: pool.Kind, object: object})
+			r.addKeys(declaration{Object: plan.Object{Ref: pool.Ref(), Origin: d.Origin}, kind: pool.Kind, object: object})
 		}
 	}
 }

@@ -42,8 +42,8 @@ func (r *resolver) applyWhole(w *wanted) {
 		r.write(plan.Change{Action: plan.Create, Ref: w.ref, Origin: w.origin}, declared)
 		return
 	}
-	if other := HolderOf(live, r.desired.Name); other.Name != "" {
-		r.refuseHeld(w.ref.String(), other, w.origin.Source)
+	if other := ManagerOf(live, r.desired.Name); other.Name != "" {
+		r.refuseManaged(w.ref.String(), other, w.origin.Source)
 		return
 	}
 	r.updateWhole(w, live, declared)
@@ -61,7 +61,7 @@ func (r *resolver) fitToCluster(w *wanted) jsonobj.Map {
 
 func (r *resolver) updateWhole(w *wanted, live *kube.Object, declared jsonobj.Map) {
 	before, last := jsonobj.Of(live.JSON), readRecord(live)
-	keepStandIns(declared, before)
+	keepPlaceholders(declared, before)
 	object := overlay(live, before, declared, last)
 	edits := !sameContent(w.kind, before, object)
 	if !edits { // the live form of the same content stays

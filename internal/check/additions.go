@@ -13,8 +13,8 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// piece is a file, a unit or a drop-in, as text.
-type piece struct {
+// nodeFile is a file, a unit or a drop-in, as text.
+type nodeFile struct {
 	part plan.Part
 	name string // the path, the unit, or unit.d/drop-in
 	text string // empty if it cannot be read
@@ -22,7 +22,7 @@ type piece struct {
 	readable bool
 }
 
-func (p piece) isFile() bool { return p.part.Kind == plan.PartFile }
+func (p nodeFile) isFile() bool { return p.part.Kind == plan.PartFile }
 
 // isSecret reports whether no fragment of a text may be quoted. The planner's mask knows only whole values.
 func (v *view) isSecret(name, text string) bool {
@@ -30,17 +30,17 @@ func (v *view) isSecret(name, text string) bool {
 		slices.ContainsFunc(v.Desired.Sensitive, func(value string) bool { return value != "" && strings.Contains(text, value) })
 }
 
-func (v *view) pieces(mc *mcfgv1.MachineConfig) []piece {
+func (v *view) nodeFiles(mc *mcfgv1.MachineConfig) []nodeFile {
 	config := v.config(mc)
-	var pieces []piece
+	var pieces []nodeFile
 	for _, file := range config.Storage.Files {
 		text, readable := v.text(mc, file.Path)
-		pieces = append(pieces, piece{plan.Part{Kind: plan.PartFile, Name: file.Path}, file.Path, text, readable})
+		pieces = append(pieces, nodeFile{plan.Part{Kind: plan.PartFile, Name: file.Path}, file.Path, text, readable})
 	}
 	for _, unit := range config.Systemd.Units {
 		add := func(name string, contents *string) {
 			if text := ptr.Deref(contents, ""); text != "" {
-				pieces = append(pieces, piece{plan.Part{Kind: plan.PartUnit, Name: unit.Name}, name, text, !withheld(text)})
+				pieces = append(pieces, nodeFile{plan.Part{Kind: plan.PartUnit, Name: unit.Name}, name, text, !withheld(text)})
 			}
 		}
 		add(unit.Name, unit.Contents)
@@ -64,7 +64,7 @@ func (v *view) unit(mc *mcfgv1.MachineConfig, name string) *ignition.Unit {
 // addition is a file, unit or drop-in that the plan adds to nodes or changes on them. Renaming or adopting a config
 // adds nothing.
 type addition struct {
-	piece
+	nodeFile
 	config *mcfgv1.MachineConfig
 	source plan.Source
 	pools  []*pool
@@ -87,18 +87,18 @@ func (v *view) findAdditions() []*addition {
 			}
 			if had == nil {
 				had = map[string]string{}
-				for _, old := range v.pieces(p.from) {
+				for _, old := range v.nodeFiles(p.from) {
 					had[old.name] = old.text
 				}
 			}
-			for _, fresh := range v.pieces(source) {
+			for _, fresh := range v.nodeFiles(source) {
 				if old, there := had[fresh.name]; there && sameText(old, fresh.text) || fresh.isFile() && p.winner(fresh.name) != source {
 					continue
 				}
 				k := key{fresh.name, fresh.text, had[fresh.name], v.source(configRef(source), fresh.part)}
 				added := known[k]
 				if added == nil {
-					added = &addition{piece: fresh, config: source, source: k.source, old: k.old}
+					added = &addition{nodeFile: fresh, config: source, source: k.source, old: k.old}
 					known[k], additions = added, append(additions, added)
 				}
 				if last(added.pools) != p {

@@ -28,7 +28,7 @@ func exceedsNode(v *view) []plan.Finding {
 	for _, p := range v.pools {
 		want, had := v.demandOf(p.to), v.demandOf(p.from)
 		for _, n := range p.nodes {
-			summary, culprit := want.beyond(n)
+			summary, culprit := want.exceeds(n)
 			// A PerformanceProfile's CPUs have a finding of their own.
 			if summary == "" || culprit == generate.KubeletConfPath && v.fromPerformanceProfile(p.winner(culprit)) {
 				continue
@@ -53,8 +53,8 @@ func (v *view) fromPerformanceProfile(mc *mcfgv1.MachineConfig) bool {
 	return product
 }
 
-// beyond says which resource the node has too little of, and which file asks for it.
-func (d demand) beyond(n *node) (summary, path string) {
+// exceeds says which resource the node has too little of, and which file asks for it.
+func (d demand) exceeds(n *node) (summary, path string) {
 	memory, cpus := n.Status.Capacity.Memory().Value(), n.Status.Capacity.Cpu()
 	gib := func(bytes int64) string { return fmt.Sprintf("%.1f GiB", float64(bytes)/(1<<30)) }
 	switch {

@@ -40,7 +40,7 @@ func drainForecast(v *view) []plan.Finding {
 			d.evicted[pod.Spec.NodeName] = append(d.evicted[pod.Spec.NodeName], pod)
 		}
 	}
-	return slices.Concat(d.unchecked(), d.blocked(), d.unmanaged(), d.localData(), d.homeless())
+	return slices.Concat(d.unchecked(), d.blocked(), d.unmanaged(), d.localData(), d.unschedulablePods())
 }
 
 func isRunning(pod *corev1.Pod) bool {

@@ -43,10 +43,10 @@ type host struct {
 	pods []*corev1.Pod
 }
 
-// placer puts a drained node's pods on other nodes, first fit. It knows node
+// scheduler puts a drained node's pods on other nodes, first fit. It knows node
 // selectors and affinity, taints, requests and anti-affinity between hosts. What
 // it leaves out, such as volumes and spread constraints, can only hide a problem.
-type placer struct {
+type scheduler struct {
 	hosts []*host
 	next  int // where the last search ended: the nodes before it are likely full
 	// eligible holds, by controller, the hosts that its pods may run on. It is
@@ -54,12 +54,12 @@ type placer struct {
 	eligible map[string][]*host
 }
 
-// homeless finds evicted pods that no other node has room for or may run. It drains the nodes one at a time.
-func (d *drain) homeless() []plan.Finding {
+// unschedulablePods finds evicted pods that no other node has room for or may run. It drains the nodes one at a time.
+func (d *drain) unschedulablePods() []plan.Finding {
 	if len(d.evicted) == 0 {
 		return nil
 	}
-	p := d.newPlacer()
+	p := d.newScheduler()
 	var pending []*corev1.Pod
 	for _, n := range d.draining {
 		var undo []func()
@@ -89,8 +89,8 @@ func (d *drain) homeless() []plan.Finding {
 	})
 }
 
-func (d *drain) newPlacer() *placer {
-	p := &placer{eligible: map[string][]*host{}}
+func (d *drain) newScheduler() *scheduler {
+	p := &scheduler{eligible: map[string][]*host{}}
 	byName := map[string]*host{}
 	for _, n := range d.nodes {
 		// A node that is updating is back before the next is drained.
@@ -112,10 +112,12 @@ func (d *drain) newPlacer() *placer {
 	return p
 }
 
-func (p *placer) find(pod *corev1.Pod, needs load) *host {
+func (p *scheduler) find(pod *corev1.Pod, needs load) *host {
 	owner := metav1.GetControllerOf(pod)
 	key := pod.Namespace + "/" + owner.Kind + "/" + owner.Name
-	takes := func(h *host) bool { return h.Name != pod.Spec.NodeName && h.fits(needs) && !h.repels(pod) }
+	takes := func(h *host) bool {
+		return h.Name != pod.Spec.NodeName && h.fits(needs) && !h.violatesAntiAffinity(pod)
+	}
 	if hosts, known := p.eligible[key]; known {
 		if i := slices.IndexFunc(hosts, takes); i >= 0 {
 			return hosts[i]
@@ -156,8 +158,8 @@ func (h *host) toleratedBy(pod *corev1.Pod) bool {
 	})
 }
 
-// repels reports whether the pod must keep away from one that runs on the host.
-func (h *host) repels(pod *corev1.Pod) bool {
+// violatesAntiAffinity reports whether the pod must keep away from one that runs on the host.
+func (h *host) violatesAntiAffinity(pod *corev1.Pod) bool {
 	if pod.Spec.Affinity == nil || pod.Spec.Affinity.PodAntiAffinity == nil {
 		return false
 	}

@@ -16,12 +16,12 @@ func fileInUse(v *view) []plan.Finding {
 		if p.to == nil || p.to == p.from {
 			continue
 		}
-		staying := v.pieces(p.to)
+		staying := v.nodeFiles(p.to)
 		stays := map[string]bool{}
 		for _, kept := range staying {
 			stays[kept.name] = true
 		}
-		for _, removed := range v.pieces(p.from) {
+		for _, removed := range v.nodeFiles(p.from) {
 			if stays[removed.name] || removed.name != removed.part.Name || slices.Contains(hostUnits, removed.name) {
 				continue
 			}
@@ -56,7 +56,7 @@ func (v *view) removalSource(p *pool, part plan.Part) plan.Source {
 	return plan.Source{}
 }
 
-func (v *view) movedTo(removed piece) string {
+func (v *view) movedTo(removed nodeFile) string {
 	for _, added := range v.additions {
 		if removed.text != "" && added.text == removed.text {
 			return " The same contents are now at " + added.name + "."

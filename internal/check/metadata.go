@@ -31,7 +31,7 @@ func metadataDependency(v *view) []plan.Finding {
 		if len(added) == 0 {
 			continue
 		}
-		for _, poll := range findPolling(v.pieces(p.to)) {
+		for _, poll := range findPolling(v.nodeFiles(p.to)) {
 			if i := slices.IndexFunc(poll.through, func(name string) bool { return added[name] != nil }); i >= 0 {
 				findings = append(findings, about(plan.Finding{
 					Code: plan.CodeMetadataDependency, Severity: plan.Warning, Source: added[poll.through[i]].source,
@@ -105,11 +105,11 @@ const shortInterval = 10 * time.Minute
 
 // polling is one way in which a node would keep asking.
 type polling struct {
-	through []string // the pieces that take part, first the one that asks
+	through []string // the files and units that take part, first the one that asks
 	how     string
 }
 
-func findPolling(pieces []piece) []polling {
+func findPolling(pieces []nodeFile) []polling {
 	var found []polling
 	for _, client := range pieces {
 		if !slices.ContainsFunc(metadataHints, func(hint string) bool { return strings.Contains(client.text, hint) }) {
@@ -186,7 +186,7 @@ func asksInLoop(code string) bool {
 }
 
 // repeater says what runs a unit or a crontab again and again, and how.
-func repeater(runner piece, pieces []piece) (by, how string) {
+func repeater(runner nodeFile, pieces []nodeFile) (by, how string) {
 	if strings.HasPrefix(runner.name, "/etc/cron") {
 		for _, line := range codeLines(runner.text) {
 			if cronOften.MatchString(line) {

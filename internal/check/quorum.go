@@ -28,10 +28,10 @@ func quorumAtRisk(v *view) []plan.Finding {
 	}
 	spare := max(1, (len(members)-1)/2)
 	rebooting := filter(members, (*node).reboots)
-	return slices.Concat(v.quorumBesideSick(members, rebooting, spare), v.quorumTooManyAtOnce(rebooting, spare))
+	return slices.Concat(v.quorumWithUnhealthyNodes(members, rebooting, spare), v.quorumTooManyAtOnce(rebooting, spare))
 }
 
-func (v *view) quorumBesideSick(members, rebooting []*node, spare int) []plan.Finding {
+func (v *view) quorumWithUnhealthyNodes(members, rebooting []*node, spare int) []plan.Finding {
 	etcd := kube.EtcdReadiness(v.Before)
 	var unhealthy []*node
 	var why []string

@@ -25,7 +25,7 @@ func poolStalled(v *view) []plan.Finding {
 		}
 		var why []string
 		for _, n := range down {
-			why = append(why, n.Name+" is "+n.ailment())
+			why = append(why, n.Name+" is "+n.whyUnavailable())
 		}
 		limit := mco.MaxUnavailable(p.MachineConfigPool, len(p.nodes))
 		finding := plan.Finding{
@@ -45,7 +45,7 @@ func poolStalled(v *view) []plan.Finding {
 	return findings
 }
 
-func (n *node) ailment() string {
+func (n *node) whyUnavailable() string {
 	switch {
 	case mco.Degraded(n.Node):
 		return n.Annotations[kube.StateAnnotation]
@@ -69,7 +69,7 @@ func nodeDegraded(v *view) []plan.Finding {
 		}
 		findings = append(findings, plan.Finding{
 			Code: plan.CodeNodeDegraded, Severity: plan.Warning, Nodes: []string{n.Name}, Detail: detail,
-			Summary: fmt.Sprintf("%s is %s", n.Name, n.ailment()),
+			Summary: fmt.Sprintf("%s is %s", n.Name, n.whyUnavailable()),
 			Fix:     "Read the log of its machine-config-daemon pod in " + kube.MCONamespace + ".",
 		})
 	}

@@ -19,7 +19,7 @@ import (
 func syntaxInvalid(v *view) []plan.Finding {
 	var findings []plan.Finding
 	for _, added := range v.additions {
-		language, harm, badLine := languageOf(added.piece)
+		language, harm, badLine := languageOf(added.nodeFile)
 		if language == "" || !added.readable {
 			continue
 		}
@@ -39,7 +39,7 @@ var (
 	tomlPath = regexp.MustCompile(`\.toml$|^/etc/crio/crio\.conf(\.d/.+)?$|^/etc/containers/(registries|storage|containers)\.conf(\.d/[^/]+\.conf)?$`)
 )
 
-func languageOf(p piece) (language, harm string, badLine func(string) int) {
+func languageOf(p nodeFile) (language, harm string, badLine func(string) int) {
 	const stops = "The program that reads it will fail. If that is CRI-O or the kubelet, the node does not come back."
 	switch {
 	case !p.isFile() || unitPath.MatchString(p.name):

@@ -42,7 +42,7 @@ func describeGroup(group tuning.Group) string {
 // missingCPUs finds CPU sets of a PerformanceProfile that its nodes cannot have.
 func missingCPUs(v *view) []plan.Finding {
 	var findings []plan.Finding
-	for _, misfit := range v.Tuning.Misfits {
+	for _, misfit := range v.Tuning.MissingCPUs {
 		effect := map[string]string{
 			"reserved": "The kubelet does not start with reserved CPUs that are not online.",
 			"shared":   "Shared CPUs are reserved too, and the kubelet does not start with reserved CPUs that are not online.",

@@ -20,12 +20,12 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// Validate returns a plan that has only findings, and a change for each object. The error is plan.Mistakes.
+// Validate returns a plan that has only findings, and a change for each object. The error is plan.Diagnostics.
 func Validate(desired *plan.Desired) (*plan.Plan, error) {
 	mask := diff.NewMask(desired)
-	writes, err := changeset.Alone(desired)
+	writes, err := changeset.WithoutCluster(desired)
 	if err != nil {
-		return nil, mask.Mistakes(err)
+		return nil, mask.Diagnostics(err)
 	}
 	type identity struct {
 		code    plan.Code

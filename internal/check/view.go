@@ -158,7 +158,7 @@ func (v *view) text(mc *mcfgv1.MachineConfig, path string) (string, bool) {
 	return text, !withheld(text)
 }
 
-func withheld(text string) bool { return len(text) < 256 && redact.IsStandIn([]byte(text)) }
+func withheld(text string) bool { return len(text) < 256 && redact.IsPlaceholder([]byte(text)) }
 
 // sameFile reports whether two configs give a path the same bytes, in whatever encoding.
 func (v *view) sameFile(a, b *mcfgv1.MachineConfig, path string) bool {

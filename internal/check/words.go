@@ -52,7 +52,7 @@ func atMost(limit int, items []string) string {
 	case len(items) < 2:
 		return strings.Join(items, "")
 	case len(items) > limit+1:
-		return words.Some(items, limit)
+		return words.ListSome(items, limit)
 	}
 	return strings.Join(items[:len(items)-1], ", ") + " and " + items[len(items)-1]
 }

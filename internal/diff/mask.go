@@ -138,11 +138,11 @@ func (m Mask) Text(text string) string {
 	})
 }
 
-// Mistakes returns an error as mistakes, with the sensitive values in them withheld.
-func (m Mask) Mistakes(err error) plan.Mistakes {
-	mistakes, ok := errors.AsType[plan.Mistakes](err)
+// Diagnostics returns an error as mistakes, with the sensitive values in them withheld.
+func (m Mask) Diagnostics(err error) plan.Diagnostics {
+	mistakes, ok := errors.AsType[plan.Diagnostics](err)
 	if !ok {
-		return plan.Mistakes{{Summary: m.Text(err.Error())}}
+		return plan.Diagnostics{{Summary: m.Text(err.Error())}}
 	}
 	mistakes = slices.Clone(mistakes)
 	for i := range mistakes {
@@ -168,7 +168,7 @@ func (m Mask) hides(part plan.Part, contents []byte) bool {
 	if part.Kind == plan.PartFile {
 		path = part.Name
 	}
-	return m.marks(part) || redact.IsStandIn(contents) || redact.InFile(path, contents) ||
+	return m.marks(part) || redact.IsPlaceholder(contents) || redact.InFile(path, contents) ||
 		m.long(string(contents)) != string(contents)
 }
 

@@ -83,7 +83,7 @@ func TestTheQuickStartAppliesToTheSandboxBinary(t *testing.T) {
 			t.Errorf("the sandbox ended with %v:\n%s", err, &log)
 		}
 	})
-	for deadline := time.Now().Add(2 * sandboxtest.Patience); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
+	for deadline := time.Now().Add(2 * sandboxtest.Timeout); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
 		if _, err := os.Stat(kubeconfig); err == nil {
 			break
 		}

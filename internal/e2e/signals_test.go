@@ -59,7 +59,7 @@ func startGatedApply(t *testing.T, release string) *gatedApply {
 	a.process.Stderr = pipe
 	a.check(a.process.Start())
 	t.Cleanup(func() { _, _, _ = a.process.Process.Kill(), reader.Close(), pipe.Close() })
-	a.check(reader.SetReadDeadline(time.Now().Add(sandboxtest.Patience)))
+	a.check(reader.SetReadDeadline(time.Now().Add(sandboxtest.Timeout)))
 	for !strings.Contains(must(a.progress.ReadString('\n'))(t), "Rolling out") {
 		continue
 	}

@@ -24,15 +24,15 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// topic is one file of HCL.
-type topic struct {
+// outputFile is one file of HCL.
+type outputFile struct {
 	file  string
 	kinds []*kube.KindInfo
 	// write gives the object's block, or nil if there is nothing to say about it.
 	write func(*item) *block
 }
 
-var topics = []topic{
+var topics = []outputFile{
 	{"pools.hcl", []*kube.KindInfo{kube.Pools.KindInfo}, (*item).pool},
 	{"machine_configs.hcl", []*kube.KindInfo{kube.MachineConfigs.KindInfo}, (*item).machineConfig},
 	{"disruption_policy.hcl", []*kube.KindInfo{kube.MachineConfigurations.KindInfo}, (*item).disruptionPolicy},
@@ -56,8 +56,8 @@ type importer struct {
 	// placed holds the nodes that a pool block lists.
 	placed map[string]bool
 	// imported holds the objects that blocks stand for, without their namespaces.
-	imported map[plan.Ref]bool
-	mistakes plan.Mistakes
+	imported    map[plan.Ref]bool
+	diagnostics plan.Diagnostics
 }
 
 func newImporter(state *kube.State, name string, live bool) *importer {
@@ -105,7 +105,7 @@ func FromManifests(desired *plan.Desired, cluster *kube.State, name string) (*Tr
 		o, err := kind.Parse(jsonobj.Encode(object))
 		if err != nil {
 			faults := append(apiserver.Check(m.state, plan.Change{Ref: ref, Write: plan.Write{After: document}}), err.Error())
-			m.mistakes = append(m.mistakes, plan.Mistake{Summary: ref.String() + " is not valid", Detail: faults[0], Source: m.sources[ref]})
+			m.diagnostics = append(m.diagnostics, plan.Diagnostic{Summary: ref.String() + " is not valid", Detail: faults[0], Source: m.sources[ref]})
 			continue
 		}
 		m.state.Put(o)
@@ -134,7 +134,7 @@ func (m *importer) run(cluster *kube.State) (*Tree, error) {
 		var items []*item
 		for _, kind := range t.kinds {
 			for _, o := range m.state.List(kind) {
-				if m.admins(o) {
+				if m.isAdminManaged(o) {
 					items = append(items, m.newItem(o))
 				}
 			}
@@ -151,8 +151,8 @@ func (m *importer) run(cluster *kube.State) (*Tree, error) {
 		}
 	}
 	m.noteTheRest()
-	if len(m.mistakes) > 0 {
-		return nil, m.mistakes
+	if len(m.diagnostics) > 0 {
+		return nil, m.diagnostics
 	}
 	if len(texts) == 0 {
 		return nil, errors.New(strings.Join(append([]string{"there is nothing to import"}, m.Notices...), "\n"))
@@ -177,7 +177,7 @@ func (m *importer) checkName(cluster *kube.State) error {
 		return nil
 	}
 	var others []string
-	for _, holding := range changeset.Holdings(cluster, m.name) {
+	for _, holding := range changeset.OwnedBy(cluster, m.name) {
 		covered := m.imported[withoutNamespace(holding.Ref)] && (m.live || len(holding.Keys) == 0)
 		if kube.Nodes.Is(holding.Ref) { // a pool block stands for a node's role label and for nothing else
 			covered = m.placed[holding.Ref.Name] && !slices.ContainsFunc(holding.Keys, func(path []string) bool {
@@ -192,11 +192,11 @@ func (m *importer) checkName(cluster *kube.State) error {
 		return nil
 	}
 	return fmt.Errorf("the configuration name %q already owns other objects in this cluster: %s. "+
-		"An apply of the imported HCL would remove them, so nothing was written. Choose another name with --name", m.name, words.Some(others, 8))
+		"An apply of the imported HCL would remove them, so nothing was written. Choose another name with --name", m.name, words.ListSome(others, 8))
 }
 
 // blockText gives one item's block, and keeps the files beside it only if there is one.
-func (m *importer) blockText(it *item, t topic) []byte {
+func (m *importer) blockText(it *item, t outputFile) []byte {
 	b := t.write(it)
 	if it.fault == "" && b != nil {
 		it.checkLeftovers()
@@ -207,7 +207,7 @@ func (m *importer) blockText(it *item, t topic) []byte {
 			if m.live {
 				m.notice("%s is left out: %s.", ref, it.fault)
 			} else {
-				m.mistakes = append(m.mistakes, plan.Mistake{Summary: ref.String() + " cannot be imported", Detail: it.fault, Source: m.sources[withoutNamespace(ref)]})
+				m.diagnostics = append(m.diagnostics, plan.Diagnostic{Summary: ref.String() + " cannot be imported", Detail: it.fault, Source: m.sources[withoutNamespace(ref)]})
 			}
 		}
 		return nil
@@ -222,10 +222,10 @@ func (m *importer) blockText(it *item, t topic) []byte {
 	return b.format()
 }
 
-// admins reports whether an object is one that admins manage. If it is not and the user might expect otherwise, it
+// isAdminManaged reports whether an object is one that admins manage. If it is not and the user might expect otherwise, it
 // adds a notice.
-func (m *importer) admins(o *kube.Object) bool {
-	name, holder := o.Meta.GetName(), changeset.HolderOf(o, m.name)
+func (m *importer) isAdminManaged(o *kube.Object) bool {
+	name, holder := o.Meta.GetName(), changeset.ManagerOf(o, m.name)
 	config := kube.MachineConfigs.Of(o)
 	_, marker := o.Meta.GetLabels()[kube.MarkerLabel]
 	switch {
@@ -263,7 +263,7 @@ func (m *importer) noteTheRest() {
 	}
 	for _, o := range m.state.All() {
 		switch {
-		case slices.ContainsFunc(topics, func(t topic) bool { return slices.Contains(t.kinds, o.Kind) }):
+		case slices.ContainsFunc(topics, func(t outputFile) bool { return slices.Contains(t.kinds, o.Kind) }):
 		case m.placed[o.Meta.GetName()] && o.Kind == kube.Nodes.KindInfo:
 			m.notice("Of %s only the label that puts it in its pool is imported.", o.Ref())
 		default:

@@ -58,7 +58,7 @@ func written(t *testing.T, tree *importer.Tree) string {
 		t.Fatal(err)
 	}
 	if differences, err := tree.Verify(dir); err != nil || len(differences) > 0 {
-		t.Fatalf("reading it back: %v, %v\n%s", differences, err, allHCL(dir))
+		t.Fatalf("reading it back: %v, %v\n%s", differences, err, allHCL(t, dir))
 	}
 	for _, name := range fixture.Glob(t, filepath.Join(dir, "*.hcl")) {
 		if text := must(os.ReadFile(name)); string(must(hcl.Format(name, text))) != string(text) {
@@ -68,7 +68,7 @@ func written(t *testing.T, tree *importer.Tree) string {
 	return dir
 }
 
-func allHCL(dir string) string {
+func allHCL(t testing.TB, dir string) string {
 	var all strings.Builder
 	for _, name := range fixture.Glob(t, filepath.Join(dir, "*.hcl")) {
 		all.WriteString("-- " + filepath.Base(name) + " --\n" + string(must(os.ReadFile(name))))
@@ -78,7 +78,7 @@ func allHCL(dir string) string {
 
 func TestEveryKindGetsTypedBlocksWhetherFromManifestsOrFromACluster(t *testing.T) {
 	const golden = "testdata/everything.txt"
-	got := allHCL(written(t, must(importer.FromManifests(everything(), nil, "prod"))))
+	got := allHCL(t, written(t, must(importer.FromManifests(everything(), nil, "prod"))))
 	if *update {
 		if err := os.WriteFile(golden, []byte(got), 0o644); err != nil {
 			t.Fatal(err)
@@ -131,8 +131,8 @@ func TestWhatWasMarkedSensitiveStaysSo(t *testing.T) {
 	kube.MachineConfigs.Put(state, config)
 	dir := written(t, must(importer.FromState(state, "prod")))
 	after := must(changeset.Changes(must(hcl.Load(dir, hcl.Options{})), state)).After
-	if kube.MachineConfigs.Get(after, config.Name).Annotations[kube.SensitiveAnnotation] == "" || strings.Contains(allHCL(dir), "HIDDEN") {
-		t.Errorf("the file is no longer sensitive:\n%s", allHCL(dir))
+	if kube.MachineConfigs.Get(after, config.Name).Annotations[kube.SensitiveAnnotation] == "" || strings.Contains(allHCL(t, dir), "HIDDEN") {
+		t.Errorf("the file is no longer sensitive:\n%s", allHCL(t, dir))
 	}
 }
 
@@ -153,7 +153,7 @@ func TestWhatIsNotTheAdminsIsLeftOut(t *testing.T) {
 	add("50-nobody", "nobody", nil)
 	add("50-worker-scrubbed", "worker", nil, fixture.File("/etc/a", string(redact.Scrub([]byte("a")))))
 	tree := must(importer.FromState(state, "prod"))
-	text, notices := allHCL(written(t, tree)), strings.Join(tree.Notices, "\n")
+	text, notices := allHCL(t, written(t, tree)), strings.Join(tree.Notices, "\n")
 	for word, noticed := range map[string]bool{"auto-sizing": false, "generated": false, "installer-ignition": true, "theirs": true, "argo": true, "nobody": true, "scrubbed": true} {
 		if strings.Contains(text, word) || strings.Contains(notices, word) != noticed {
 			t.Errorf("%s:\n%s\n%s", word, notices, text)
@@ -169,7 +169,7 @@ func TestANodeThatAMachineCanReplaceIsNotListed(t *testing.T) {
 	node := kube.Nodes.Get(state, "worker-3").DeepCopy()
 	node.Annotations["machine.openshift.io/machine"] = "openshift-machine-api/worker-3"
 	kube.Nodes.Put(state, node)
-	if text := allHCL(written(t, must(importer.FromState(state, "prod")))); strings.Contains(text, "worker-3") {
+	if text := allHCL(t, written(t, must(importer.FromState(state, "prod")))); strings.Contains(text, "worker-3") {
 		t.Errorf("the node is listed:\n%s", text)
 	}
 }
@@ -177,7 +177,7 @@ func TestANodeThatAMachineCanReplaceIsNotListed(t *testing.T) {
 const configHead = "apiVersion: machineconfiguration.openshift.io/v1\nkind: MachineConfig\nmetadata: {name: odd}\n"
 
 func TestWhatNoBlockCanSayGoesIntoRawIgnition(t *testing.T) {
-	text := allHCL(written(t, must(importer.FromManifests(manifests(configHead+`spec:
+	text := allHCL(t, written(t, must(importer.FromManifests(manifests(configHead+`spec:
   config:
     ignition: {version: 3.2.0}
     storage:

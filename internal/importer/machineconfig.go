@@ -254,9 +254,9 @@ func (it *item) contents(b *block, name string, data []byte, sensitive bool) {
 	text := string(data)
 	inline, isHeredoc := heredoc(text[:min(len(text), longBytes+1)])
 	switch lines := bytes.Count(data, []byte("\n")); {
-	case redact.IsStandIn(data):
+	case redact.IsPlaceholder(data):
 		it.fail(scrubbedFault)
-	case sensitive && holdable(text):
+	case sensitive && fitsInString(text):
 		b.set("content", it.secretText(name, text))
 	case sensitive:
 		b.set("content_base64", "sensitive(filebase64("+quote(it.store(name, file{data, true}))+"))")

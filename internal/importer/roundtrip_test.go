@@ -120,14 +120,14 @@ func TestRandomMachineConfigsSurviveImportAndRender(t *testing.T) {
 			r.Fatal(err)
 		}
 		if differences, err := imported.Verify(dir); err != nil || len(differences) > 0 {
-			r.Fatalf("%v, %v\n%s", differences, err, allHCL(dir))
+			r.Fatalf("%v, %v\n%s", differences, err, allHCL(t, dir))
 		}
 		got := map[string]jsonobj.Map{}
 		for _, raw := range must(changeset.Objects(must(hcl.Load(dir, hcl.Options{})), nil)) {
 			got[jsonobj.StringAt(jsonobj.Of(raw), "metadata", "name")] = effect(raw)
 		}
 		if diff := cmp.Diff(want, got); diff != "" {
-			r.Fatalf("(-want +got)\n%s\n%s", diff, allHCL(dir))
+			r.Fatalf("(-want +got)\n%s\n%s", diff, allHCL(t, dir))
 		}
 	})
 }

@@ -144,14 +144,14 @@ func quote(text string) expression {
 
 var quoteEscapes = map[rune]string{'"': `\"`, '\\': `\\`, '\n': `\n`, '\r': `\r`, '\t': `\t`}
 
-// holdable reports whether an HCL string keeps these bytes. Each is normalised to Unicode's form C.
-func holdable(text string) bool {
+// fitsInString reports whether an HCL string keeps these bytes. Each is normalised to Unicode's form C.
+func fitsInString(text string) bool {
 	return utf8.ValidString(text) && norm.NFC.IsNormalString(text) && (text == "" || norm.NFC.PropertiesString(text).BoundaryBefore())
 }
 
 // plainText reports whether text survives in a text file that people edit and git checks out.
 func plainText(text string) bool {
-	return holdable(text) && !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) && r != '\n' && r != '\t' })
+	return fitsInString(text) && !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) && r != '\n' && r != '\t' })
 }
 
 var blankWithSpace = regexp.MustCompile(`(?m)^[ \t]+$`)

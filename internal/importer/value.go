@@ -181,9 +181,9 @@ const scrubbedFault = "its contents are scrubbed or redacted in this snapshot; i
 
 // exact passes on text that must go into the HCL as it is.
 func (it *item) exact(text string) string {
-	if redact.IsStandIn([]byte(text)) || redact.IsSourceStandIn(text) {
+	if redact.IsPlaceholder([]byte(text)) || redact.IsSourcePlaceholder(text) {
 		it.fail(scrubbedFault)
-	} else if !holdable(text) {
+	} else if !fitsInString(text) {
 		it.fail("it has text that is not in Unicode normal form C, which an HCL string would change")
 	}
 	return text

@@ -10,9 +10,9 @@ type Progress struct {
 	Done bool
 	// Failed is set when waiting longer cannot help.
 	Failed bool
-	// Guess is set together with Done if the result could not be predicted. The caller
+	// Unconfirmed is set together with Done if the result could not be predicted. The caller
 	// must then wait until nothing has changed for a while before it trusts the result.
-	Guess bool
+	Unconfirmed bool
 	// Message says what is still awaited, or what failed.
 	Message string
 	// Key identifies what is awaited, and stays the same if Message is reworded. Journals store it.

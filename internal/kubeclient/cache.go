@@ -16,30 +16,30 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// ErrStopped is returned by waits on a Mirror that was stopped.
+// ErrStopped is returned by waits on a Cache that was stopped.
 var ErrStopped = errors.New("the watch on the cluster was stopped")
 
-// Mirror keeps a current copy of chosen objects, by listing and then watching.
+// Cache keeps a current copy of chosen objects, by listing and then watching.
 // It outlasts expired watches and outages of any length. Each selection has its
 // own watch, so a change to one kind may show before an earlier one to another.
 //
 // client-go's Reflector is not used, because it hides failed watches. A rollout
 // must know when its view may be out of date, and [Cache.Err] tells it.
-type Mirror struct {
+type Cache struct {
 	client  *Client
 	stop    context.CancelFunc
 	stopped <-chan struct{}
 	running sync.WaitGroup
 
-	mutex   sync.Mutex
-	feeds   []*feed
-	live    *kube.State // the objects of all feeds
-	state   *kube.State // a copy of live to hand out; nil when live has changed since
-	changed chan struct{}
+	mutex      sync.Mutex
+	selections []*cachedSelection
+	live       *kube.State // the objects of all selections
+	state      *kube.State // a copy of live to hand out; nil when live has changed since
+	changed    chan struct{}
 }
 
-// feed is one selection's share of a Mirror.
-type feed struct {
+// cachedSelection is one selection's share of a Cache.
+type cachedSelection struct {
 	Selection
 	objects map[plan.Ref]*kube.Object
 	access  kube.Access
@@ -47,15 +47,15 @@ type feed struct {
 	broken  error  // why objects may be out of date
 }
 
-// Mirror lists the selections, which must not overlap, and keeps following them until ctx ends or Stop is called.
-func (c *Client) Mirror(ctx context.Context, selections ...Selection) (*Mirror, error) {
+// NewCache lists the selections, which must not overlap, and keeps following them until ctx ends or Stop is called.
+func (c *Client) NewCache(ctx context.Context, selections ...Selection) (*Cache, error) {
 	ctx, stop := context.WithCancel(ctx)
-	m := &Mirror{client: c, stop: stop, stopped: ctx.Done(), live: kube.NewState(), changed: make(chan struct{})}
+	m := &Cache{client: c, stop: stop, stopped: ctx.Done(), live: kube.NewState(), changed: make(chan struct{})}
 	for _, selection := range selections {
-		m.feeds = append(m.feeds, &feed{Selection: selection})
+		m.selections = append(m.selections, &cachedSelection{Selection: selection})
 	}
 	lists, listing := errgroup.WithContext(ctx)
-	for _, f := range m.feeds {
+	for _, f := range m.selections {
 		lists.Go(func() error {
 			err := m.list(listing, c, f)
 			if access, denied := Denied(err); denied && f.Optional {
@@ -69,7 +69,7 @@ func (c *Client) Mirror(ctx context.Context, selections ...Selection) (*Mirror, 
 		stop()
 		return nil, err
 	}
-	for _, f := range m.feeds {
+	for _, f := range m.selections {
 		if f.objects != nil {
 			m.running.Go(func() { m.follow(ctx, f) })
 		}
@@ -78,25 +78,25 @@ func (c *Client) Mirror(ctx context.Context, selections ...Selection) (*Mirror, 
 }
 
 // Stop ends the watches and waits until they are gone.
-func (m *Mirror) Stop() {
+func (m *Cache) Stop() {
 	m.stop()
 	m.running.Wait()
 }
 
 // State returns the objects as they are now. It never changes afterwards, and
 // other callers share it: clone it before editing.
-func (m *Mirror) State() *kube.State {
+func (m *Cache) State() *kube.State {
 	state, _ := m.Current()
 	return state
 }
 
 // Current returns State, and a channel that is closed when that state or Err has changed.
-func (m *Mirror) Current() (*kube.State, <-chan struct{}) {
+func (m *Cache) Current() (*kube.State, <-chan struct{}) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	if m.state == nil {
 		m.state = m.live.Clone()
-		for _, f := range m.feeds {
+		for _, f := range m.selections {
 			m.state.SetAccess(f.Kind, max(m.state.Access(f.Kind), f.access))
 		}
 	}
@@ -104,10 +104,10 @@ func (m *Mirror) Current() (*kube.State, <-chan struct{}) {
 }
 
 // Err says why the state may be out of date. It is nil while every watch is open.
-func (m *Mirror) Err() error {
+func (m *Cache) Err() error {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	for _, f := range m.feeds {
+	for _, f := range m.selections {
 		if f.broken != nil {
 			return fmt.Errorf("watching %s: %w", f.Kind.Resource, f.broken)
 		}
@@ -117,7 +117,7 @@ func (m *Mirror) Err() error {
 
 // Wait calls done now and after each change, until it reports true or fails, and
 // returns the last state that it was given.
-func (m *Mirror) Wait(ctx context.Context, done func(*kube.State) (bool, error)) (*kube.State, error) {
+func (m *Cache) Wait(ctx context.Context, done func(*kube.State) (bool, error)) (*kube.State, error) {
 	for {
 		state, changed := m.Current()
 		if ok, err := done(state); ok || err != nil {
@@ -133,14 +133,14 @@ func (m *Mirror) Wait(ctx context.Context, done func(*kube.State) (bool, error))
 	}
 }
 
-// Await waits until the mirror has seen the write that returned this object, so
+// Await waits until the cache has seen the write that returned this object, so
 // that State holds that or something later. The object must be in a selection.
-func (m *Mirror) Await(ctx context.Context, written *kube.Object) error {
+func (m *Cache) Await(ctx context.Context, written *kube.Object) error {
 	_, err := m.Wait(ctx, func(*kube.State) (bool, error) {
 		m.mutex.Lock()
 		defer m.mutex.Unlock()
 		watched := false
-		for _, f := range m.feeds {
+		for _, f := range m.selections {
 			if f.Kind == written.Kind && f.objects != nil && (f.Namespace == "" || f.Namespace == written.Meta.GetNamespace()) {
 				if watched = true; reached(f.version, written.Meta.GetResourceVersion()) {
 					return true, nil
@@ -167,7 +167,7 @@ func reached(have, want string) bool {
 }
 
 // change runs edit under the lock and wakes those who wait.
-func (m *Mirror) change(edit func()) {
+func (m *Cache) change(edit func()) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	edit()
@@ -176,7 +176,7 @@ func (m *Mirror) change(edit func()) {
 	m.changed = make(chan struct{})
 }
 
-func (m *Mirror) list(ctx context.Context, c *Client, f *feed) error {
+func (m *Cache) list(ctx context.Context, c *Client, f *cachedSelection) error {
 	list, err := c.List(ctx, f.Selection)
 	if err != nil {
 		return err
@@ -197,10 +197,10 @@ func (m *Mirror) list(ctx context.Context, c *Client, f *feed) error {
 	return nil
 }
 
-// follow keeps a feed current. It is the feed's only writer, so it reads it without the lock.
-func (m *Mirror) follow(ctx context.Context, f *feed) {
+// follow keeps a selection current. It is the only writer of f, so it reads f without the lock.
+func (m *Cache) follow(ctx context.Context, f *cachedSelection) {
 	pauses := newBackoff()
-	once := m.client.WithPatience(0)
+	once := m.client.WithRetryTimeout(0)
 	for stale := false; ; {
 		var err error
 		if stale {
@@ -231,7 +231,7 @@ func (m *Mirror) follow(ctx context.Context, f *feed) {
 	}
 }
 
-func (m *Mirror) apply(f *feed, event Event) {
+func (m *Cache) apply(f *cachedSelection, event Event) {
 	m.change(func() {
 		f.version = event.Object.Meta.GetResourceVersion()
 		switch event.Type {

@@ -26,8 +26,8 @@ import (
 )
 
 const (
-	// DefaultPatience is how long a new Client keeps retrying one request.
-	DefaultPatience = 30 * time.Second
+	// DefaultRetryTimeout is how long a new Client keeps retrying one request.
+	DefaultRetryTimeout = 30 * time.Second
 	// attemptLimit ends a request that hangs. The API server's own limit is a minute.
 	attemptLimit = 90 * time.Second
 	jsonType     = "application/json"
@@ -35,10 +35,10 @@ const (
 
 // Client talks to one API server. Any number of goroutines may use it.
 type Client struct {
-	login    *login
-	server   *url.URL
-	patience time.Duration
-	onRetry  func(error)
+	login        *login
+	server       *url.URL
+	retryTimeout time.Duration
+	onRetry      func(error)
 }
 
 var silenceKlog = sync.OnceFunc(func() { klog.SetLogger(logr.Discard()) })
@@ -57,15 +57,15 @@ func NewReloading(config *rest.Config, reload func() (*rest.Config, error)) (*Cl
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{login: &login{reload: reload}, server: server, patience: DefaultPatience}
+	c := &Client{login: &login{reload: reload}, server: server, retryTimeout: DefaultRetryTimeout}
 	return c, c.login.use(config)
 }
 
-// WithPatience returns a client, on the same connections, that retries each
+// WithRetryTimeout returns a client, on the same connections, that retries each
 // request for that long. With zero it tries once.
-func (c *Client) WithPatience(patience time.Duration) *Client {
+func (c *Client) WithRetryTimeout(retryTimeout time.Duration) *Client {
 	other := *c
-	other.patience = patience
+	other.retryTimeout = retryTimeout
 	return &other
 }
 

@@ -149,14 +149,14 @@ func TestCredentialsThatWorkedAreTriedAgainAfterARefusal(t *testing.T) {
 	}
 }
 
-func TestAMirrorCatchesUpAfterOutagesAndExpiredWatches(t *testing.T) {
+func TestACacheCatchesUpAfterOutagesAndExpiredWatches(t *testing.T) {
 	config := loaded(t)
 	network := must(proxy.Start(config, proxy.Options{}))
 	defer network.Stop()
-	ctx, cancel := context.WithTimeout(t.Context(), sandboxtest.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), sandboxtest.Timeout)
 	defer cancel()
 	direct := must(kubeclient.New(config))
-	mirror := must(must(kubeclient.New(network.Config())).WithPatience(time.Minute).Mirror(ctx, kubeclient.Selection{Kind: kube.MachineConfigs.KindInfo}))
+	mirror := must(must(kubeclient.New(network.Config())).WithRetryTimeout(time.Minute).NewCache(ctx, kubeclient.Selection{Kind: kube.MachineConfigs.KindInfo}))
 	defer mirror.Stop()
 
 	first := must(create(t, direct, "50-a", kubeclient.WriteOptions{}))

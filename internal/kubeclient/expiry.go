@@ -25,7 +25,7 @@ func (c *Client) LoginExpiry(ctx context.Context) time.Time {
 	}
 	// Such a token says nothing itself. Its user may read its object, which is named after its digest.
 	digest := sha256.Sum256([]byte(secret))
-	body, err := c.WithPatience(0).Do(ctx, Request{
+	body, err := c.WithRetryTimeout(0).Do(ctx, Request{
 		Path: "/apis/oauth.openshift.io/v1/useroauthaccesstokens/" + oauthPrefix + base64.RawURLEncoding.EncodeToString(digest[:]),
 	})
 	var token struct {

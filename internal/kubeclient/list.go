@@ -30,7 +30,7 @@ type Selection struct {
 	Fields    string // a field selector
 	// MetadataOnly leaves everything but metadata on the server.
 	MetadataOnly bool
-	// Optional lets a Mirror go on without a kind that is not served or is forbidden.
+	// Optional lets a Cache go on without a kind that is not served or is forbidden.
 	Optional bool
 }
 

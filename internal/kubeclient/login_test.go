@@ -64,7 +64,7 @@ func TestRefusedCredentialsAreReadAgainButNeverForAnotherServer(t *testing.T) {
 		t.Fatal(err)
 	}
 	try := func() error {
-		_, err := c.WithPatience(50*time.Millisecond).Do(t.Context(), Request{})
+		_, err := c.WithRetryTimeout(50*time.Millisecond).Do(t.Context(), Request{})
 		return err
 	}
 	if err := try(); err != nil {

@@ -21,7 +21,7 @@ const (
 	refusalsAfterOutage = 5
 )
 
-// ErrUnavailable is in the error of a request that was still failing when patience ran out.
+// ErrUnavailable is in the error of a request that was still failing when the retry timeout ran out.
 var ErrUnavailable = errors.New("the API server is not available")
 
 // MayHaveHappened reports whether a failed write may have taken effect all the
@@ -37,7 +37,7 @@ type lostAnswerError struct{ error }
 
 func (e lostAnswerError) Unwrap() error { return e.error }
 
-// retry calls attempt until it succeeds, fails for good or patience runs out.
+// retry calls attempt until it succeeds, fails for good or the retry timeout runs out.
 func (c *Client) retry(ctx context.Context, writes bool, attempt func() error) error {
 	var (
 		deadline time.Time
@@ -52,9 +52,9 @@ func (c *Client) retry(ctx context.Context, writes bool, attempt func() error) e
 		}
 		lost = lost || writes && outcomeUnknown(err)
 		if deadline.IsZero() {
-			deadline = time.Now().Add(c.patience)
+			deadline = time.Now().Add(c.retryTimeout)
 		}
-		again := c.passing(err)
+		again := c.isTransient(err)
 		if neverSent(err) {
 			refusals = refusalsAfterOutage
 		} else if apierrors.IsForbidden(err) && refusals > 0 {
@@ -67,7 +67,7 @@ func (c *Client) retry(ctx context.Context, writes bool, attempt func() error) e
 			err = ctx.Err()
 		case !again:
 		case time.Now().Add(pause).After(deadline) && RefusedLogin(err):
-			if c.patience > 0 { // a single refusal proves nothing
+			if c.retryTimeout > 0 { // a single refusal proves nothing
 				err = loginExpired(err)
 			}
 		case time.Now().Add(pause).After(deadline):
@@ -87,8 +87,8 @@ func (c *Client) retry(ctx context.Context, writes bool, attempt func() error) e
 	}
 }
 
-// passing reports whether a failure may go away by itself.
-func (c *Client) passing(err error) bool {
+// isTransient reports whether a failure may go away by itself.
+func (c *Client) isTransient(err error) bool {
 	code := statusCode(err)
 	switch {
 	case RefusedLogin(err):

@@ -26,7 +26,7 @@ type Event struct {
 }
 
 // Watch calls handle for each change after resourceVersion, until the server
-// ends the watch (nil) or it fails. It does not retry: a [Mirror] does.
+// ends the watch (nil) or it fails. It does not retry: a [Cache] does.
 func (c *Client) Watch(ctx context.Context, selection Selection, resourceVersion string, handle func(Event)) error {
 	ctx, cancel := context.WithTimeout(ctx, watchTime+attemptLimit)
 	defer cancel()

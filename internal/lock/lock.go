@@ -31,9 +31,9 @@ import (
 const (
 	// Name is the name of the Lease.
 	Name = "poolform-lock"
-	// longDead is the age at which a lease is taken over without waiting. It is far more than the clocks of two
+	// staleAfter is the age at which a lease is taken over without waiting. It is far more than the clocks of two
 	// machines should differ by.
-	longDead = 10 * time.Minute
+	staleAfter = 10 * time.Minute
 	// runSeparator separates the user's identity from the random ID of the run.
 	runSeparator = "#"
 )
@@ -114,7 +114,7 @@ func Acquire(ctx context.Context, c *kubeclient.Client, options Options) (*Lock,
 		if err != nil {
 			return nil, err
 		}
-		if lease != nil && !l.mine(lease) && lease.ResourceVersion != abandoned {
+		if lease != nil && !l.isOurs(lease) && lease.ResourceVersion != abandoned {
 			if abandoned, err = l.awaitEnd(ctx); err != nil {
 				return nil, err
 			}
@@ -130,11 +130,11 @@ func Acquire(ctx context.Context, c *kubeclient.Client, options Options) (*Lock,
 	// The lock outlives ctx: a run that is interrupted still has pools to pause.
 	renewing, stop := context.WithCancel(context.WithoutCancel(ctx))
 	l.stop = stop
-	go l.keep(renewing)
+	go l.keepRenewing(renewing)
 	return l, nil
 }
 
-func (l *Lock) mine(lease *coordinationv1.Lease) bool {
+func (l *Lock) isOurs(lease *coordinationv1.Lease) bool {
 	return lease != nil && ptr.Deref(lease.Spec.HolderIdentity, "") == l.holder
 }
 
@@ -157,20 +157,20 @@ func (l *Lock) claim(ctx context.Context, old *coordinationv1.Lease) error {
 
 // awaitEnd watches the lease until it is gone, or has run out. Then it gives that lease's resourceVersion.
 func (l *Lock) awaitEnd(ctx context.Context) (string, error) {
-	mirror, err := l.client.Mirror(ctx, kubeclient.Selection{Kind: kube.Leases.KindInfo, Namespace: l.options.Namespace, Fields: "metadata.name=" + Name})
+	cache, err := l.client.NewCache(ctx, kubeclient.Selection{Kind: kube.Leases.KindInfo, Namespace: l.options.Namespace, Fields: "metadata.name=" + Name})
 	if err != nil {
 		return "", err
 	}
-	defer mirror.Stop()
+	defer cache.Stop()
 	var told string
 	for {
-		state, changed := mirror.Current()
+		state, changed := cache.Current()
 		lease := kube.Leases.GetIn(state, l.options.Namespace, Name)
 		if lease == nil {
 			return "", nil
 		}
 		holder := holderOf(lease)
-		if holder.Identity == "" || time.Since(holder.Renewed) > holder.Duration+longDead {
+		if holder.Identity == "" || time.Since(holder.Renewed) > holder.Duration+staleAfter {
 			return lease.ResourceVersion, nil
 		}
 		if told != holder.Identity && l.options.OnWait != nil {
@@ -180,7 +180,7 @@ func (l *Lock) awaitEnd(ctx context.Context) (string, error) {
 		select {
 		case <-changed: // also when the watch breaks or mends: a holder cannot renew during an outage
 		case <-time.After(holder.Duration):
-			if mirror.Err() == nil {
+			if cache.Err() == nil {
 				return lease.ResourceVersion, nil
 			}
 		case <-ctx.Done():
@@ -189,7 +189,7 @@ func (l *Lock) awaitEnd(ctx context.Context) (string, error) {
 	}
 }
 
-func (l *Lock) keep(ctx context.Context) {
+func (l *Lock) keepRenewing(ctx context.Context) {
 	defer close(l.done)
 	for {
 		select {
@@ -214,7 +214,7 @@ func (l *Lock) renew(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if !l.mine(lease) {
+		if !l.isOurs(lease) {
 			l.lose()
 			return ErrLost
 		}
@@ -264,7 +264,7 @@ func (l *Lock) Release(ctx context.Context) error {
 	<-l.done
 	for {
 		lease, err := get(ctx, l.client, l.options.Namespace)
-		if err != nil || !l.mine(lease) {
+		if err != nil || !l.isOurs(lease) {
 			return err
 		}
 		err = l.client.Delete(ctx, ref(l.options.Namespace), kubeclient.DeleteOptions{UID: lease.UID, ResourceVersion: lease.ResourceVersion})

@@ -67,7 +67,7 @@ func (r *reader) reportButane(f file, d decode.Document, root *yaml.Node, proble
 			source.Line = d.Line + int(start.Line) - 1
 		}
 		if entry.Kind.IsFatal() {
-			r.mistake(source, "Butane refuses "+entry.Context.String(), words.Capitalize(entry.Message)+".")
+			r.addDiagnostic(source, "Butane refuses "+entry.Context.String(), words.Capitalize(entry.Message)+".")
 			continue
 		}
 		r.findings = append(r.findings, plan.Finding{

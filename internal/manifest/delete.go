@@ -16,12 +16,12 @@ func (r *reader) deletions(arguments []string, kept []plan.Object, base []object
 	for _, argument := range arguments {
 		ref, problem := parseRef(argument)
 		if problem != "" {
-			r.mistake(plan.Source{}, fmt.Sprintf("Cannot delete %q", argument), problem)
+			r.addDiagnostic(plan.Source{}, fmt.Sprintf("Cannot delete %q", argument), problem)
 			continue
 		}
 		for _, o := range kept {
 			if o.Ref == ref || ref.Namespace == "" && o.Ref == (plan.Ref{Group: ref.Group, Kind: ref.Kind, Namespace: o.Ref.Namespace, Name: ref.Name}) {
-				r.mistake(o.Origin.Source, fmt.Sprintf("%s is both applied and deleted", ref), "Take it out of -f, or out of --delete.")
+				r.addDiagnostic(o.Origin.Source, fmt.Sprintf("%s is both applied and deleted", ref), "Take it out of -f, or out of --delete.")
 			}
 		}
 		refs = append(refs, ref)
@@ -61,7 +61,7 @@ func parseRef(argument string) (ref plan.Ref, problem string) {
 		for _, known := range kube.Kinds() {
 			names = append(names, known.Name)
 		}
-		return ref, fmt.Sprintf("%s is not a kind that configures nodes.%s", parts[0], words.Question(parts[0], names))
+		return ref, fmt.Sprintf("%s is not a kind that configures nodes.%s", parts[0], words.DidYouMean(parts[0], names))
 	}
 	if ref = kind.Ref("", parts[len(parts)-1]); len(parts) == 3 {
 		if !kind.Has(kube.Namespaced) {

@@ -29,33 +29,33 @@ type Options struct {
 }
 
 // Read returns the objects as literal ones, in an order that does not depend on
-// that of the paths. The error is plan.Mistakes, with every mistake of the run.
+// that of the paths. The error is plan.Diagnostics, with every mistake of the run.
 func Read(options Options) (*plan.Desired, error) {
 	if slices.Contains(options.Paths, stdinPath) && slices.Contains(options.Base, stdinPath) {
-		return nil, plan.Mistakes{{Summary: "Both -f and --base are -", Detail: "Standard input can be read only once. Put one of them in a file."}}
+		return nil, plan.Diagnostics{{Summary: "Both -f and --base are -", Detail: "Standard input can be read only once. Put one of them in a file."}}
 	}
 	input, base := readPaths(options.Paths, options.Stdin), readPaths(options.Base, options.Stdin)
 	// With --base, a failed `kustomize build` before the pipe would delete everything.
-	if input.documents == 0 && len(input.mistakes) == 0 && (len(options.Paths)+len(options.Base) > 0 || len(options.Delete) == 0) {
+	if input.documents == 0 && len(input.diagnostics) == 0 && (len(options.Paths)+len(options.Base) > 0 || len(options.Delete) == 0) {
 		input.refuseEmpty(options.Paths)
 	}
 	desired := &plan.Desired{Objects: input.distinct(), Sensitive: input.sensitive}
 	desired.Delete = input.deletions(options.Delete, desired.Objects, base.objects)
 	desired.Findings = slices.Concat(input.findings, input.notConsidered())
-	if mistakes := slices.Concat(input.mistakes, base.mistakes); len(mistakes) > 0 {
-		return nil, mistakes
+	if diagnostics := slices.Concat(input.diagnostics, base.diagnostics); len(diagnostics) > 0 {
+		return nil, diagnostics
 	}
 	return desired, nil
 }
 
 // reader gathers what one set of paths holds.
 type reader struct {
-	objects   []object
-	others    []other
-	documents int
-	sensitive []string
-	findings  []plan.Finding
-	mistakes  plan.Mistakes
+	objects     []object
+	others      []other
+	documents   int
+	sensitive   []string
+	findings    []plan.Finding
+	diagnostics plan.Diagnostics
 }
 
 // object is a desired object, with how it was found.
@@ -64,8 +64,8 @@ type object struct {
 	butane bool
 }
 
-func (r *reader) mistake(source plan.Source, summary, detail string) {
-	r.mistakes = append(r.mistakes, plan.Mistake{Summary: summary, Detail: detail, Source: source})
+func (r *reader) addDiagnostic(source plan.Source, summary, detail string) {
+	r.diagnostics = append(r.diagnostics, plan.Diagnostic{Summary: summary, Detail: detail, Source: source})
 }
 
 // fail records an error from reading or parsing a file.
@@ -76,11 +76,11 @@ func (r *reader) fail(file string, err error) {
 	)
 	switch {
 	case errors.As(err, &fault):
-		r.mistake(plan.Source{File: file, Line: fault.Line}, words.Capitalize(fault.Problem), fault.Fix)
+		r.addDiagnostic(plan.Source{File: file, Line: fault.Line}, words.Capitalize(fault.Problem), fault.Fix)
 	case errors.As(err, &denied):
-		r.mistake(plan.Source{File: denied.Path}, "Cannot be read", words.Capitalize(denied.Err.Error())+". Check the path and its permissions.")
+		r.addDiagnostic(plan.Source{File: denied.Path}, "Cannot be read", words.Capitalize(denied.Err.Error())+". Check the path and its permissions.")
 	default:
-		r.mistake(plan.Source{File: file}, "Cannot be read", words.Capitalize(err.Error())+".")
+		r.addDiagnostic(plan.Source{File: file}, "Cannot be read", words.Capitalize(err.Error())+".")
 	}
 }
 
@@ -89,7 +89,7 @@ func (r *reader) refuseEmpty(paths []string) {
 	if len(paths) > 0 {
 		source.File = displayName(paths[0])
 	}
-	r.mistake(source, "The input holds no objects",
+	r.addDiagnostic(source, "The input holds no objects",
 		"Give -f a YAML, JSON or Butane file, or a folder of them. If it comes through a pipe, the command before it may have failed. To only delete, use --delete Kind/name.")
 }
 
@@ -128,7 +128,7 @@ func (r *reader) choose(first, second object) object {
 	case first.Origin.Source.File == second.Origin.Source.File:
 		why = "The later one counts, as with `oc apply`."
 	default:
-		r.mistake(second.Origin.Source, fmt.Sprintf("%s is defined twice, with different content", second.Ref),
+		r.addDiagnostic(second.Origin.Source, fmt.Sprintf("%s is defined twice, with different content", second.Ref),
 			fmt.Sprintf("The other is at %s. Remove or rename one. If one is a Kustomize patch, run `kustomize build DIR | poolform plan -f -`.", first.Origin.Source))
 		return first
 	}

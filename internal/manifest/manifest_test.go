@@ -269,8 +269,8 @@ func TestMistakesSayWhereAndWhatAndQuoteNoValue(t *testing.T) {
 		"<stdin>:1: Only Butane's openshift variant":                         piped("variant: fcos\nversion: 1.5.0\n"),
 	} {
 		_, err := manifest.Read(options)
-		var mistakes plan.Mistakes
-		if !errors.As(err, &mistakes) || len(mistakes) != 1 || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		var diagnostics plan.Diagnostics
+		if !errors.As(err, &diagnostics) || len(diagnostics) != 1 || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -283,7 +283,7 @@ func FuzzManifest(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		desired, err := manifest.Read(piped(text))
 		if err != nil {
-			if !errors.As(err, new(plan.Mistakes)) {
+			if !errors.As(err, new(plan.Diagnostics)) {
 				t.Fatalf("%v is no list of mistakes", err)
 			}
 			return

@@ -82,7 +82,7 @@ func (r *reader) readValue(f file, value any, node *yaml.Node, inherited typeMet
 		r.others = append(r.others, other{source: source})
 		return
 	}
-	r.mistake(source, "Not a Kubernetes object", "A manifest starts with apiVersion and kind, and a Butane config with variant and version. Check their spelling and indentation.")
+	r.addDiagnostic(source, "Not a Kubernetes object", "A manifest starts with apiVersion and kind, and a Butane config with variant and version. Check their spelling and indentation.")
 }
 
 func looksLikeObject(node *yaml.Node) bool {
@@ -97,7 +97,7 @@ func (r *reader) readObject(source plan.Source, value jsonobj.Map, node *yaml.No
 	ref := plan.Ref{Group: decode.Group(t.apiVersion), Kind: t.kind, Namespace: jsonobj.StringAt(metadata, "namespace"), Name: jsonobj.StringAt(metadata, "name")}
 	kind := kube.Lookup(ref.Group, ref.Kind)
 	if kind == nil || !considered(ref) {
-		r.passOver(source, ref, t, node)
+		r.skip(source, ref, t, node)
 		return
 	}
 	if ref.Name == "" {
@@ -105,7 +105,7 @@ func (r *reader) readObject(source plan.Source, value jsonobj.Map, node *yaml.No
 		if metadata["name"] != nil && metadata["name"] != "" {
 			detail = "metadata.name must be a string. Quote it if it looks like a number or like yes or no."
 		}
-		r.mistake(source, fmt.Sprintf("The %s has no name", t.kind), detail)
+		r.addDiagnostic(source, fmt.Sprintf("The %s has no name", t.kind), detail)
 		return
 	}
 	r.warnOfRepeatedKeys(source.File, node)
@@ -133,19 +133,19 @@ func (r *reader) wellFormed(source plan.Source, value jsonobj.Map, node *yaml.No
 		return slices.ContainsFunc(repeats, func(key *yaml.Node) bool { return key.Value == name })
 	}
 	if repeated("kind") && repeated("metadata") {
-		r.mistake(plan.Source{File: source.File, Line: repeats[0].Line}, "Two objects run together",
+		r.addDiagnostic(plan.Source{File: source.File, Line: repeats[0].Line}, "Two objects run together",
 			"`oc apply` would silently drop the first. Put a line with --- between them.")
 		return false
 	}
 	switch _, hasItems := value["items"]; {
 	case t.kind == "" && hasItems:
-		r.mistake(source, "The list has no kind", "The file may be cut off: oc writes `kind: List` after the items.")
+		r.addDiagnostic(source, "The list has no kind", "The file may be cut off: oc writes `kind: List` after the items.")
 	case t.kind == "":
-		r.mistake(source, "The object has no kind", "Add one, such as `kind: MachineConfig`.")
+		r.addDiagnostic(source, "The object has no kind", "Add one, such as `kind: MachineConfig`.")
 	case t.apiVersion == "":
-		r.mistake(source, fmt.Sprintf("The %s has no apiVersion", t.kind), "Add one"+usualVersion(t.kind)+".")
+		r.addDiagnostic(source, fmt.Sprintf("The %s has no apiVersion", t.kind), "Add one"+usualVersion(t.kind)+".")
 	case !decode.WellFormed(t.apiVersion, t.kind):
-		r.mistake(source, fmt.Sprintf("There is no kind %+q in %+q", t.kind, t.apiVersion), "Check both for capitals, spaces and stray characters"+usualVersion(t.kind)+".")
+		r.addDiagnostic(source, fmt.Sprintf("There is no kind %+q in %+q", t.kind, t.apiVersion), "Check both for capitals, spaces and stray characters"+usualVersion(t.kind)+".")
 	default:
 		return true
 	}
@@ -162,7 +162,7 @@ func (r *reader) namespace(source plan.Source, kind *kube.KindInfo, ref plan.Ref
 	case ref.Namespace != "" || kind.Name == kube.FeatureRules.Name: // whether a rule has one depends on the cluster
 		return ref.Namespace
 	case home == "":
-		r.mistake(source, fmt.Sprintf("%s has no namespace", ref), "Set metadata.namespace.")
+		r.addDiagnostic(source, fmt.Sprintf("%s has no namespace", ref), "Set metadata.namespace.")
 	default:
 		r.findings = append(r.findings, plan.Finding{
 			Code: plan.CodeNamespaceAssumed, Severity: plan.Info, Source: source,

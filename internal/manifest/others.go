@@ -47,14 +47,14 @@ func usualVersion(kindName string) string {
 	return ""
 }
 
-// passOver lists an object as not considered. If the object looks like a misspelling of a kind that poolform reads,
+// skip lists an object as not considered. If the object looks like a misspelling of a kind that poolform reads,
 // that is an error, because "no changes" would be a false answer.
-func (r *reader) passOver(source plan.Source, ref plan.Ref, t typeMeta, node *yaml.Node) {
+func (r *reader) skip(source plan.Source, ref plan.Ref, t typeMeta, node *yaml.Node) {
 	for _, kind := range kube.UniqueName.Kinds() {
 		nearKind := strings.EqualFold(t.kind, kind.Name) || ref.Group == kind.Group && levenshtein.Distance(t.kind, kind.Name, nil) <= 2
 		nearGroup := ref.Group == "" || strings.HasSuffix(ref.Group, ".openshift.io") && strings.Count(ref.Group, ".") == 2 || words.Closest(ref.Group, []string{kind.Group}) != ""
 		if nearKind && nearGroup && kube.Lookup(ref.Group, ref.Kind) == nil {
-			r.mistake(source, fmt.Sprintf("There is no kind %s in %s", t.kind, t.apiVersion),
+			r.addDiagnostic(source, fmt.Sprintf("There is no kind %s in %s", t.kind, t.apiVersion),
 				fmt.Sprintf("Did you mean `kind: %s` with `apiVersion: %s`?", kind.Name, kind.APIVersion()))
 			return
 		}

@@ -64,7 +64,7 @@ var Tuning = &Operator{
 			return kube.FeedsTuning.Match(ref) || followsNodes && (kube.FeedsDiscovery.Match(ref) || kube.Nodes.Is(ref) || kube.Pools.Is(ref))
 		})
 	},
-	Settled: func(earlier, now *kube.State, _ []string) kube.Progress { return tuning.SettledSince(earlier, now) },
+	Settled: func(earlier, now *kube.State, _ []string) kube.Progress { return tuning.Settled(earlier, now) },
 	predict: func(before *kube.State, p *Prediction) effect.Effects {
 		p.Tuning = tuning.Predict(before, p.After.Mutable())
 		return p.Tuning.Effects

@@ -20,13 +20,13 @@ var secretPaths = []string{
 }
 
 // InFile reports whether a file on a node holds a secret, by its path or its
-// contents. The path may be empty, or a unit's name. A stand-in counts as a
+// contents. The path may be empty, or a unit's name. A placeholder counts as a
 // secret, and an empty file does not.
 func InFile(name string, contents []byte) bool {
 	if len(bytes.TrimSpace(contents)) == 0 {
 		return false
 	}
-	if IsStandIn(contents) || secretPath(name) {
+	if IsPlaceholder(contents) || secretPath(name) {
 		return true
 	}
 	if path.Ext(name) == ".key" && !bytes.Contains(contents, []byte("PUBLIC KEY")) {

@@ -16,39 +16,39 @@ import (
 	"strings"
 )
 
-// Stand-ins are a stored format. Each is one word, and a comment in a unit, a
+// Placeholders are a stored format. Each is one word, and a comment in a unit, a
 // script or TOML, so that what held the secret still parses.
 const (
-	standInPrefix  = "#poolform-secret-sha256:"
-	redactedPrefix = "#poolform-redacted-length:"
-	sourcePrefix   = "data:text/plain;poolform-source="
-	digestLength   = 2 * sha256.Size
+	placeholderPrefix = "#poolform-secret-sha256:"
+	redactedPrefix    = "#poolform-redacted-length:"
+	sourcePrefix      = "data:text/plain;poolform-source="
+	digestLength      = 2 * sha256.Size
 )
 
 // Scrub returns the placeholder for contents. A placeholder is returned unchanged.
 func Scrub(contents []byte) []byte {
-	if IsStandIn(contents) {
+	if IsPlaceholder(contents) {
 		return contents
 	}
-	return []byte(standInPrefix + digest(contents))
+	return []byte(placeholderPrefix + digest(contents))
 }
 
-// IsStandIn reports whether b takes the place of something else: it was scrubbed or redacted.
-func IsStandIn(b []byte) bool {
-	rest, scrubbed := bytes.CutPrefix(b, []byte(standInPrefix))
+// IsPlaceholder reports whether b takes the place of something else: it was scrubbed or redacted.
+func IsPlaceholder(b []byte) bool {
+	rest, scrubbed := bytes.CutPrefix(b, []byte(placeholderPrefix))
 	return scrubbed && isDigest(string(rest)) || IsRedacted(b)
 }
 
 // Same reports whether two values are the same. Either may be a placeholder. Two values that a must-gather redacted
 // count as the same if their lengths are equal, although they may differ.
 func Same(a, b []byte) bool {
-	if IsStandIn(a) == IsStandIn(b) {
+	if IsPlaceholder(a) == IsPlaceholder(b) {
 		return bytes.Equal(a, b)
 	}
 	return bytes.Equal(Scrub(a), Scrub(b))
 }
 
-// Redacted returns the stand-in for a value that a must-gather left out, of
+// Redacted returns the placeholder for a value that a must-gather left out, of
 // which only a length is known.
 func Redacted(length int) []byte { return []byte(redactedPrefix + strconv.Itoa(max(length, 0))) }
 
@@ -58,11 +58,11 @@ func IsRedacted(b []byte) bool {
 	return found && len(rest) > 0 && len(bytes.TrimLeft(rest, "0123456789")) == 0
 }
 
-// ScrubSource returns the stand-in for the data URL of an Ignition file. It
+// ScrubSource returns the placeholder for the data URL of an Ignition file. It
 // decodes to Scrub(contents), gzipped if the file is, and also holds a digest of
 // the URL itself: nodes reboot when the same bytes come in another encoding.
 func ScrubSource(source string, contents []byte, gzipped bool) string {
-	if IsStandIn(contents) {
+	if IsPlaceholder(contents) {
 		return source
 	}
 	payload := Scrub(contents)
@@ -76,7 +76,7 @@ func ScrubSource(source string, contents []byte, gzipped bool) string {
 	return sourcePrefix + digest([]byte(source)) + ";base64," + base64.StdEncoding.EncodeToString(payload)
 }
 
-// SourceDigest identifies a data URL. It is the same for a URL and for its stand-in.
+// SourceDigest identifies a data URL. It is the same for a URL and for its placeholder.
 func SourceDigest(source string) string {
 	if kept, scrubbed := keptDigest(source); scrubbed {
 		return kept
@@ -84,13 +84,13 @@ func SourceDigest(source string) string {
 	return digest([]byte(source))
 }
 
-// SameSource reports whether two data URLs are the same text, where either may be a stand-in.
+// SameSource reports whether two data URLs are the same text, where either may be a placeholder.
 func SameSource(a, b string) bool {
-	return a == b || (IsSourceStandIn(a) || IsSourceStandIn(b)) && SourceDigest(a) == SourceDigest(b)
+	return a == b || (IsSourcePlaceholder(a) || IsSourcePlaceholder(b)) && SourceDigest(a) == SourceDigest(b)
 }
 
-// IsSourceStandIn reports whether a data URL came from [ScrubSource].
-func IsSourceStandIn(source string) bool {
+// IsSourcePlaceholder reports whether a data URL came from [ScrubSource].
+func IsSourcePlaceholder(source string) bool {
 	_, scrubbed := keptDigest(source)
 	return scrubbed
 }

@@ -69,7 +69,7 @@ func TestSomePathsAreSecretWhateverTheyHold(t *testing.T) {
 	}
 }
 
-func TestAStandInComparesLikeItsSecret(t *testing.T) {
+func TestAPlaceholderComparesLikeItsSecret(t *testing.T) {
 	value, another := []byte("hunter2"), []byte("hunter3")
 	standIn := redact.Scrub(value)
 	// The digest is that of sha256sum: snapshots outlive releases.
@@ -79,7 +79,7 @@ func TestAStandInComparesLikeItsSecret(t *testing.T) {
 	if !redact.Same(value, standIn) || !redact.Same(standIn, value) || redact.Same(another, standIn) || redact.Same(value, another) {
 		t.Error("Same does not see through the stand-in")
 	}
-	if redacted := redact.Redacted(len(value)); redact.Same(redacted, value) || !redact.IsStandIn(redacted) || redact.IsRedacted(standIn) {
+	if redacted := redact.Redacted(len(value)); redact.Same(redacted, value) || !redact.IsPlaceholder(redacted) || redact.IsRedacted(standIn) {
 		t.Error("a redacted value must equal no real one")
 	}
 }
@@ -91,7 +91,7 @@ func TestAScrubbedSourceStillTellsEncodingsApart(t *testing.T) {
 		var file ignition.File
 		file.Contents.Source, file.Contents.Compression = &scrubbed, &compression
 		contents, err := ignition.Contents(file)
-		if err != nil || !redact.IsStandIn(contents) || !redact.Same(contents, []byte("hunter2")) {
+		if err != nil || !redact.IsPlaceholder(contents) || !redact.Same(contents, []byte("hunter2")) {
 			t.Errorf("decodes to %q, %v", contents, err)
 		}
 		if !redact.SameSource(scrubbed, plain) || redact.SameSource(scrubbed, encoded) || redact.ScrubSource(scrubbed, contents, gzipped) != scrubbed {

@@ -35,14 +35,14 @@ func Annotations(p *plan.Plan) []plan.Finding {
 	return append(each(sources, func(source plan.Source) plan.Finding {
 		return plan.Finding{
 			Severity: plan.Warning, Source: source,
-			Summary: "This reboots " + words.Count(len(nodes[source]), "node"), Detail: words.Some(nodes[source], 8),
+			Summary: "This reboots " + words.Count(len(nodes[source]), "node"), Detail: words.ListSome(nodes[source], 8),
 		}
 	}), p.Findings...)
 }
 
-// MistakeAnnotations returns faults of the input in the same form.
-func MistakeAnnotations(mistakes plan.Mistakes) []plan.Finding {
-	return each(mistakes, func(m plan.Mistake) plan.Finding {
+// DiagnosticAnnotations returns faults of the input in the same form.
+func DiagnosticAnnotations(mistakes plan.Diagnostics) []plan.Finding {
+	return each(mistakes, func(m plan.Diagnostic) plan.Finding {
 		return plan.Finding{Severity: plan.Error, Summary: m.Summary, Detail: m.Detail, Source: m.Source}
 	})
 }

@@ -77,9 +77,9 @@ func entriesOf(changes []plan.Change, fromHCL bool) []entry {
 		switch {
 		case e.What == "":
 		case strings.HasSuffix(e.What, " "):
-			e.What += words.Some(e.objects, 4)
+			e.What += words.ListSome(e.objects, 4)
 		case len(e.objects) < len(changes):
-			e.What += " in " + words.Some(e.objects, 3)
+			e.What += " in " + words.ListSome(e.objects, 3)
 		}
 	}
 	return entries
@@ -102,7 +102,7 @@ func changeEntries(change plan.Change, fromHCL bool) []entry {
 				what += " (removed)"
 			}
 			entries = append(entries, entry{What: what, Source: Clean(source.String()), Lines: linesOf(diff)})
-		case !fromHCL || change.Action == plan.Update || !isPlumbing(diff.Part.Name):
+		case !fromHCL || change.Action == plan.Update || !isPoolWiring(diff.Part.Name):
 			fields.Lines = append(fields.Lines, linesOf(diff)...)
 		}
 	}
@@ -118,9 +118,9 @@ func changeEntries(change plan.Change, fromHCL bool) []entry {
 	return entries
 }
 
-// isPlumbing reports whether a field only ties an object to its pools. poolform writes those fields itself, so they
+// isPoolWiring reports whether a field only ties an object to its pools. poolform writes those fields itself, so they
 // are not shown when an object is created or deleted.
-func isPlumbing(field string) bool {
+func isPoolWiring(field string) bool {
 	return slices.ContainsFunc([]string{
 		"metadata.labels." + kube.PoolLabelPrefix,
 		"spec.machineConfigPoolSelector.matchLabels." + kube.PoolLabelPrefix,
@@ -130,8 +130,8 @@ func isPlumbing(field string) bool {
 	}, func(prefix string) bool { return strings.HasPrefix(field, prefix) })
 }
 
-// tally is the line that counts blocks: "2 to add, 1 to change, 0 to destroy".
-func tally(p *plan.Plan, blocks []block) string {
+// changeCounts is the line that counts blocks: "2 to add, 1 to change, 0 to destroy".
+func changeCounts(p *plan.Plan, blocks []block) string {
 	if len(blocks) == 0 && p.HasChanges() {
 		return "nothing to write, but not every node has what is declared"
 	} else if len(blocks) == 0 {
@@ -174,7 +174,7 @@ func renderedOf(p *plan.Plan) []entry {
 		}
 	}
 	for i := range entries {
-		entries[i].What += " on " + words.Some(entries[i].objects, 4)
+		entries[i].What += " on " + words.ListSome(entries[i].objects, 4)
 	}
 	return entries
 }

@@ -48,7 +48,7 @@ func (m Member) row() []cell {
 	}
 }
 
-func (f Fleet) verdict() string {
+func (f Fleet) conclusion() string {
 	reboots, rebooting, stopped, failed := 0, 0, 0, 0
 	for _, member := range f {
 		if member.Err != nil {
@@ -76,14 +76,14 @@ func (f Fleet) verdict() string {
 func (f Fleet) Text(w io.Writer, style Style) error {
 	out := &page{Style: style}
 	out.table(each(fleetHeadings, strings.ToUpper), each(f, Member.row))
-	out.line(out.paint(bold, "Clusters:"), " ", f.verdict(), ".")
+	out.line(out.paint(bold, "Clusters:"), " ", f.conclusion(), ".")
 	return out.writeTo(w)
 }
 
 // Markdown prints the table as a comment on a pull request.
 func (f Fleet) Markdown(w io.Writer) error {
 	out := &comment{}
-	out.write("### poolform: %s\n\n| %s |\n|---|---|--:|--:|--:|--:|---|\n", f.verdict(), strings.Join(fleetHeadings, " | "))
+	out.write("### poolform: %s\n\n| %s |\n|---|---|--:|--:|--:|--:|---|\n", f.conclusion(), strings.Join(fleetHeadings, " | "))
 	for _, member := range f {
 		cells := each(member.row(), func(c cell) string { return inline(c.text) })
 		out.offer("cluster", "| "+strings.Join(cells, " | ")+" |\n")

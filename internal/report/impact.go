@@ -106,7 +106,7 @@ func decisive(node plan.Node) []plan.Reason {
 }
 
 func because(node plan.Node) string {
-	return words.Some(each(decisive(node), func(reason plan.Reason) string {
+	return words.ListSome(each(decisive(node), func(reason plan.Reason) string {
 		if source := reason.Origin.Source.String(); source != "" {
 			return partName(reason.Part) + " (" + Clean(source) + ")"
 		}
@@ -126,7 +126,7 @@ func immediateOf(p *plan.Plan) []string {
 			nodes[what] = append(nodes[what], node.Name)
 		}
 	}
-	return each(order, func(what string) string { return Clean(what + " on " + words.Some(nodes[what], 4)) })
+	return each(order, func(what string) string { return Clean(what + " on " + words.ListSome(nodes[what], 4)) })
 }
 
 // inRolloutOrder returns the pools as apply takes them: the control plane last.
@@ -172,8 +172,8 @@ func rebootOrder(p *plan.Plan) string {
 	return text
 }
 
-// verdict is the closing line, without its label: who reboots.
-func verdict(p *plan.Plan) string {
+// conclusion is the closing line, without its label: who reboots.
+func conclusion(p *plan.Plan) string {
 	text := fmt.Sprintf("%d reboot", p.Count(plan.Reboot))
 	if order := rebootOrder(p); order != "" {
 		text += " (" + strings.Join(append([]string{order}, rebootRemarks(p)...), "; ") + ")"
@@ -208,7 +208,7 @@ func estimate(p *plan.Plan) string {
 	if p.Estimate == 0 || p.Count(plan.Reboot)+p.Count(plan.Drain) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("about %s, at %s for a reboot", roughly(p.Estimate), roughly(p.NodeTime))
+	return fmt.Sprintf("about %s, at %s for a reboot", formatEstimate(p.Estimate), formatEstimate(p.NodeTime))
 }
 
 func countFindings(p *plan.Plan, severity plan.Severity) int {

@@ -70,7 +70,7 @@ func (l *liveProgress) tick() {
 	}
 }
 
-func (l *liveProgress) Settle() {
+func (l *liveProgress) Flush() {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if l.timer != nil {
@@ -96,13 +96,13 @@ func (l *liveProgress) draw(above string, now time.Time) {
 	fmt.Fprint(l.w, erase, above, table)
 }
 
-var phaseInks = map[executor.Phase]ink{executor.PhaseWaiting: dim, executor.PhaseDone: green, executor.PhaseFailed: boldRed}
+var phaseInks = map[executor.Phase]color{executor.PhaseWaiting: dim, executor.PhaseDone: green, executor.PhaseFailed: boldRed}
 
 func (l *liveProgress) table(now time.Time) string {
 	out := &page{Style: l.style}
 	if len(l.nodes) > 0 {
 		const otherLines = 7
-		shown, done := mostTelling(l.nodes, max(l.height()-otherLines, 1))
+		shown, done := visibleRows(l.nodes, max(l.height()-otherLines, 1))
 		out.line()
 		out.table([]string{"NODE", "POOL", "WAVE", "ACTION", "PHASE", "ELAPSED", "LEFT"}, each(shown, func(node executor.NodeProgress) []cell {
 			elapsed, left := times(node, now)
@@ -113,7 +113,7 @@ func (l *liveProgress) table(now time.Time) string {
 		}))
 		total := fmt.Sprintf("  %d of %s done", done, words.Count(len(l.nodes), "node"))
 		if l.end.After(now) && done < len(l.nodes) {
-			total += ", about " + roughly(l.end.Sub(now)) + " left"
+			total += ", about " + formatEstimate(l.end.Sub(now)) + " left"
 		}
 		out.line(total)
 	}
@@ -123,9 +123,9 @@ func (l *liveProgress) table(now time.Time) string {
 	return out.text.String()
 }
 
-// mostTelling picks the rows that fit: all, or else first the nodes under way,
+// visibleRows picks the rows that fit: all, or else first the nodes under way,
 // then those next in turn. It also counts the nodes that are done.
-func mostTelling(nodes []executor.NodeProgress, room int) (shown []executor.NodeProgress, done int) {
+func visibleRows(nodes []executor.NodeProgress, room int) (shown []executor.NodeProgress, done int) {
 	for _, node := range nodes {
 		if node.Phase == executor.PhaseDone {
 			done++

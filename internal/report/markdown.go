@@ -25,7 +25,7 @@ func Markdown(w io.Writer, p *plan.Plan) error {
 	out := &comment{}
 	blocks := blocksOf(p)
 	out.write("### poolform: %s\n\n", inline(headline(p)))
-	out.write("**Nodes:** %s.\\\n**Plan:** %s.", inline(verdict(p)), tally(p, blocks))
+	out.write("**Nodes:** %s.\\\n**Plan:** %s.", inline(conclusion(p)), changeCounts(p, blocks))
 	if time := estimate(p); time != "" {
 		out.write("\\\n**Time:** %s.", time)
 	}
@@ -101,7 +101,7 @@ func markdownFinding(f plan.Finding) string {
 	}
 	details := cleanLines(f.Detail)
 	if len(f.Nodes) > 0 {
-		details = append(details, Clean("Nodes: "+words.Some(f.Nodes, 8)))
+		details = append(details, Clean("Nodes: "+words.ListSome(f.Nodes, 8)))
 	}
 	if f.Fix != "" {
 		details = append(details, cleanLines("Fix: "+f.Fix)...)

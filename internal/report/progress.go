@@ -12,8 +12,8 @@ import (
 type Progress interface {
 	// Event takes the next event.
 	Event(executor.Event)
-	// Settle leaves the screen so that other text can follow. Events may resume.
-	Settle()
+	// Flush leaves the screen so that other text can follow. Events may resume.
+	Flush()
 }
 
 // Log returns a Progress that prints one line for each event.
@@ -28,7 +28,7 @@ func (l logProgress) Event(event executor.Event) {
 	}
 }
 
-func (logProgress) Settle() {}
+func (logProgress) Flush() {}
 
 func logLine(event executor.Event) string {
 	text := event.Time.Format(time.TimeOnly) + " "
@@ -37,7 +37,7 @@ func logLine(event executor.Event) string {
 	}
 	text += CleanLines(event.Message)
 	if event.Kind == executor.EventWave && event.Remaining > 0 {
-		text += " (about " + roughly(event.Remaining) + " left)"
+		text += " (about " + formatEstimate(event.Remaining) + " left)"
 	}
 	return text
 }

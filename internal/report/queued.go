@@ -54,12 +54,12 @@ func (q *queued) pass() {
 	}
 }
 
-// Settle waits until every event has been passed on.
-func (q *queued) Settle() {
+// Flush waits until every event has been passed on.
+func (q *queued) Flush() {
 	q.mutex.Lock()
 	for q.passing {
 		q.idle.Wait()
 	}
 	q.mutex.Unlock()
-	q.inner.Settle()
+	q.inner.Flush()
 }

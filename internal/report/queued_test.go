@@ -24,7 +24,7 @@ func (b *blocked) Event(event executor.Event) {
 	}
 }
 
-func (b *blocked) Settle() { b.others = append(b.others, "settled") }
+func (b *blocked) Flush() { b.others = append(b.others, "settled") }
 
 func TestBehindBlockedOutputOnlyWaitsAreDroppedAndTheRestComesInOrder(t *testing.T) {
 	output := &blocked{flowing: make(chan struct{})}
@@ -38,7 +38,7 @@ func TestBehindBlockedOutputOnlyWaitsAreDroppedAndTheRestComesInOrder(t *testing
 		}
 	}
 	close(output.flowing)
-	progress.Settle()
+	progress.Flush()
 	if difference := cmp.Diff(append(want, "settled"), output.others); difference != "" {
 		t.Error(difference)
 	}

@@ -28,10 +28,10 @@ func Result(w io.Writer, r executor.Result, style Style) error {
 		out.line(out.paint(green, "Done:"), fmt.Sprintf(" %d rebooted, %d drained only, %d updated live.", moved[plan.Reboot], moved[plan.Drain], moved[plan.Live]))
 	}
 	if len(r.Ungated) > 0 {
-		out.line(out.paint(yellow, "Ungated:"), " ", Clean(words.Some(r.Ungated, 20)), " moved before the gates allowed it.")
+		out.line(out.paint(yellow, "Ungated:"), " ", Clean(words.ListSome(r.Ungated, 20)), " moved before the gates allowed it.")
 	}
 	if len(r.Held) > 0 {
-		out.line(out.paint(yellow, "Held:"), " ", Clean(words.Some(r.Held, 20)), ". `poolform release` rolls out what is held, and `poolform rollback` undoes it.")
+		out.line(out.paint(yellow, "Held:"), " ", Clean(words.ListSome(r.Held, 20)), ". `poolform release` rolls out what is held, and `poolform rollback` undoes it.")
 	}
 	return out.writeTo(w)
 }

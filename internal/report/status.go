@@ -21,15 +21,15 @@ import (
 // Status is how a cluster stands.
 type Status struct {
 	State *kube.State
-	// Standing is the plan of no change: what each node has yet to do.
-	Standing *plan.Plan
+	// Current is the plan of no change: what each node has yet to do.
+	Current *plan.Plan
 	// Declared is the plan of the configuration, or nil if there is none.
 	Declared *plan.Plan
 	Work     executor.Status
 }
 
 // findings are the configuration's if there is one, since its plan knows their lines.
-func (s Status) findings() []plan.Finding { return cmp.Or(s.Declared, s.Standing).Findings }
+func (s Status) findings() []plan.Finding { return cmp.Or(s.Declared, s.Current).Findings }
 
 // Concerns lists, in a few words each, why the cluster is not settled.
 func (s Status) Concerns() []string {
@@ -48,7 +48,7 @@ func (s Status) Concerns() []string {
 	if s.Work.Policy != nil {
 		concerns = append(concerns, "an admission policy of poolform's")
 	}
-	if due := len(s.Standing.Nodes) - s.Standing.Count(plan.Unchanged); due > 0 {
+	if due := len(s.Current.Nodes) - s.Current.Count(plan.Unchanged); due > 0 {
 		concerns = append(concerns, words.Count(due, "node")+" with an update due")
 	}
 	if s.Declared != nil && len(s.Declared.Changes) > 0 {
@@ -61,7 +61,7 @@ func (s Status) Concerns() []string {
 		concerns = append(concerns, "a degraded node")
 	}
 	// Windows nodes are in no pool by design.
-	if plan.HasFinding(s.Standing.Findings, plan.CodeNodeWithoutPool) {
+	if plan.HasFinding(s.Current.Findings, plan.CodeNodeWithoutPool) {
 		concerns = append(concerns, "a node in no pool")
 	}
 	if upgrade := kube.UpgradeOf(s.State); upgrade != nil {
@@ -97,7 +97,7 @@ type pauseJSON struct {
 }
 
 func (s Status) nodes() []nodeStatus {
-	return each(s.Standing.Nodes, func(planned plan.Node) nodeStatus {
+	return each(s.Current.Nodes, func(planned plan.Node) nodeStatus {
 		node := cmp.Or(kube.Nodes.Get(s.State, planned.Name), &corev1.Node{})
 		return nodeStatus{
 			Name: planned.Name, Pool: orNull(planned.Pool), State: node.Annotations[kube.StateAnnotation], Ready: mco.Ready(node),
@@ -108,12 +108,12 @@ func (s Status) nodes() []nodeStatus {
 
 func (s Status) pools() []poolStatus {
 	nodes, updated := map[string]int{}, map[string]int{}
-	for _, node := range s.Standing.Nodes {
+	for _, node := range s.Current.Nodes {
 		if nodes[node.Pool]++; node.Action == plan.Unchanged {
 			updated[node.Pool]++
 		}
 	}
-	return each(s.Standing.Pools, func(pool plan.Pool) poolStatus {
+	return each(s.Current.Pools, func(pool plan.Pool) poolStatus {
 		status := poolStatus{Name: pool.Name, Nodes: nodes[pool.Name], Updated: updated[pool.Name], Rendered: pool.RenderedBefore}
 		for _, pause := range s.Work.Pauses {
 			if pause.Pool == pool.Name {
@@ -136,7 +136,7 @@ func (s Status) Text(w io.Writer, style Style) error {
 	nodes := s.nodes()
 	if len(nodes) > usualLines && !style.Full {
 		nodes = slices.DeleteFunc(nodes, func(n nodeStatus) bool { return n.describe() == mco.StateDone && n.Due == plan.Unchanged })
-		out.line("  ", words.Count(len(s.Standing.Nodes)-len(nodes), "settled node"), " not listed (--full shows them)")
+		out.line("  ", words.Count(len(s.Current.Nodes)-len(nodes), "settled node"), " not listed (--full shows them)")
 	}
 	out.table([]string{"NODE", "POOL", "STATE", "DUE"}, each(nodes, func(node nodeStatus) []cell {
 		due := cell{}
@@ -149,7 +149,7 @@ func (s Status) Text(w io.Writer, style Style) error {
 	if s.Declared != nil && len(s.Declared.Changes) > 0 {
 		out.line(out.paint(bold, "Not as declared. An apply would do this:"))
 		out.blocks(blocksOf(s.Declared))
-		out.line("  Nodes: ", verdict(s.Declared), ".")
+		out.line("  Nodes: ", conclusion(s.Declared), ".")
 		out.gap()
 	}
 	out.findings(s.findings())
@@ -215,7 +215,7 @@ func (p *page) unfinishedPool(pool executor.JournalPool) {
 		p.line(p.paint(boldRed, "Stopped by a gate:"), " pool ", Clean(pool.Name), ".")
 	}
 	if len(pool.Unchecked) > 0 {
-		p.line("Not through the gates of pool ", Clean(pool.Name), ": ", Clean(words.Some(pool.Unchecked, 12)), ".")
+		p.line("Not through the gates of pool ", Clean(pool.Name), ": ", Clean(words.ListSome(pool.Unchecked, 12)), ".")
 	}
 	if len(pool.Gates) > 0 {
 		p.line("To go on with pool ", Clean(pool.Name), ", give ", strings.Join(pool.Gates, " and "), " again, or --drop-gates.")
@@ -225,7 +225,7 @@ func (p *page) unfinishedPool(pool executor.JournalPool) {
 func (p *page) policy(policy executor.AdmissionPolicy, running bool) {
 	held := "the nodes that are not yet released"
 	if len(policy.Pools) > 0 {
-		held += " in pool " + Clean(words.Some(policy.Pools, 12))
+		held += " in pool " + Clean(words.ListSome(policy.Pools, 12))
 	}
 	if policy.Partial {
 		p.line(p.paint(bold, "Half of the admission policy "+policy.Name), byWhom(policy.By, policy.Since), " is left. It holds nothing back.")

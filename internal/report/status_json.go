@@ -63,7 +63,7 @@ type applyJSON struct {
 func (s Status) JSON(w io.Writer) error {
 	concerns := s.Concerns()
 	document := statusJSON{
-		FormatVersion: formatVersion, Cluster: clusterJSON(s.Standing.Cluster), Settled: len(concerns) == 0, Concerns: list(concerns),
+		FormatVersion: formatVersion, Cluster: clusterJSON(s.Current.Cluster), Settled: len(concerns) == 0, Concerns: list(concerns),
 		Pools: s.pools(), Nodes: s.nodes(), Findings: each(s.findings(), findingToJSON),
 	}
 	if lock := s.Work.Lock; lock != nil {

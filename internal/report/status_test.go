@@ -13,7 +13,7 @@ func TestAClusterIsNotSettledIfTheUserCannotSeeAnUpgrade(t *testing.T) {
 	for access, want := range map[kube.Access]string{kube.Listed: "", kube.Forbidden: "no permission to see whether an upgrade is under way"} {
 		state := kube.NewState()
 		state.SetAccess(kube.ClusterVersions.KindInfo, access)
-		if got := strings.Join(report.Status{State: state, Standing: &plan.Plan{}}.Concerns(), ", "); got != want {
+		if got := strings.Join(report.Status{State: state, Current: &plan.Plan{}}.Concerns(), ", "); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

@@ -99,8 +99,8 @@ func (s Stream) Event(e executor.Event) {
 	_ = s.encoder.Encode(line)
 }
 
-// Settle does nothing: every line is whole.
-func (Stream) Settle() {}
+// Flush does nothing: every line is whole.
+func (Stream) Flush() {}
 
 // Result prints how the run ended, with the error that it returned, if any.
 func (s Stream) Result(r executor.Result, err error) error {

@@ -17,24 +17,24 @@ type Style struct {
 	Full bool
 }
 
-// ink is an SGR parameter.
-type ink string
+// color is an SGR parameter.
+type color string
 
 const (
-	plain   ink = ""
-	bold    ink = "1"
-	dim     ink = "2"
-	red     ink = "31"
-	green   ink = "32"
-	yellow  ink = "33"
-	cyan    ink = "36"
-	boldRed ink = "1;31"
+	plain   color = ""
+	bold    color = "1"
+	dim     color = "2"
+	red     color = "31"
+	green   color = "32"
+	yellow  color = "33"
+	cyan    color = "36"
+	boldRed color = "1;31"
 )
 
 var (
-	signInks     = map[sign]ink{added: green, removed: red, changed: yellow, remark: dim}
-	actionInks   = map[plan.NodeAction]ink{plan.Unchanged: dim, plan.Live: green, plan.Drain: yellow, plan.Reboot: boldRed, plan.Blocked: boldRed}
-	severityInks = map[plan.Severity]ink{plan.Error: boldRed, plan.Warning: yellow, plan.Info: cyan}
+	signInks     = map[sign]color{added: green, removed: red, changed: yellow, remark: dim}
+	actionInks   = map[plan.NodeAction]color{plan.Unchanged: dim, plan.Live: green, plan.Drain: yellow, plan.Reboot: boldRed, plan.Blocked: boldRed}
+	severityInks = map[plan.Severity]color{plan.Error: boldRed, plan.Warning: yellow, plan.Info: cyan}
 )
 
 // page gathers text for a terminal or a log. All that it is given must be clean.
@@ -43,7 +43,7 @@ type page struct {
 	text strings.Builder
 }
 
-func (p *page) paint(with ink, text string) string {
+func (p *page) paint(with color, text string) string {
 	if !p.Color || with == plain || text == "" {
 		return text
 	}
@@ -68,8 +68,8 @@ func (p *page) writeTo(w io.Writer) error {
 }
 
 type cell struct {
-	text string
-	ink  ink
+	text  string
+	color color
 }
 
 // widestAligned keeps one long cell from pushing a whole column off the screen.
@@ -91,7 +91,7 @@ func (p *page) aligned(rows [][]cell) []string {
 	return each(rows, func(row []cell) string {
 		var text strings.Builder
 		for i, c := range row {
-			text.WriteString(p.paint(c.ink, c.text))
+			text.WriteString(p.paint(c.color, c.text))
 			text.WriteString(strings.Repeat(" ", max(widths[i]-utf8.RuneCountInString(c.text), 0)+2))
 		}
 		return strings.TrimRight(text.String(), " ")

@@ -31,11 +31,11 @@ func Text(w io.Writer, p *plan.Plan, style Style) error {
 	if p.Stopped() {
 		out.line(out.paint(boldRed, "Stopped:"), " ", words.Count(countFindings(p, plan.Error), "error"), " above. This plan cannot be applied.")
 	}
-	out.line(out.paint(bold, "Plan:"), " ", tally(p, blocks), ".")
+	out.line(out.paint(bold, "Plan:"), " ", changeCounts(p, blocks), ".")
 	if time := estimate(p); time != "" {
 		out.line(out.paint(bold, "Time:"), " ", time, ".")
 	}
-	out.line(out.paint(bold, "Nodes:"), " ", verdict(p), ".")
+	out.line(out.paint(bold, "Nodes:"), " ", conclusion(p), ".")
 	return out.writeTo(w)
 }
 
@@ -93,7 +93,7 @@ func (p *page) findings(findings []plan.Finding) {
 		}
 		p.paragraph(f.Detail)
 		if len(f.Nodes) > 0 {
-			p.paragraph("Nodes: " + words.Some(f.Nodes, 8))
+			p.paragraph("Nodes: " + words.ListSome(f.Nodes, 8))
 		}
 		if f.Fix != "" {
 			p.paragraph("Fix: " + f.Fix)
@@ -128,8 +128,8 @@ func (p *page) outputs(outputs []plan.Output) {
 	p.gap()
 }
 
-// Mistakes prints faults of the input.
-func Mistakes(w io.Writer, mistakes plan.Mistakes, style Style) error {
+// Diagnostics prints faults of the input.
+func Diagnostics(w io.Writer, mistakes plan.Diagnostics, style Style) error {
 	out := &page{Style: style}
 	for _, mistake := range mistakes {
 		out.gap()

@@ -41,7 +41,7 @@ func TestClosingLineCountsEveryRebootThatItDoesNotName(t *testing.T) {
 	p.Nodes[0].Deferred, p.Nodes[2].Caused = true, false
 	want := "1000 reboot (node-0000, then node-0004, then node-0008, then node-0012, then node-0016, then node-0020 and 994 more; " +
 		"1 only once released; 1 with or without this plan), 0 drain only, 1000 update live, 0 untouched"
-	if got := verdict(p); got != want {
+	if got := conclusion(p); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
@@ -70,7 +70,7 @@ func TestForeignTextCannotSteerATerminalOrARunner(t *testing.T) {
 			return Fleet{{attack, p, nil}, {"b", nil, errors.New(attack)}}.Text(w, Style{})
 		},
 		"mistakes": func(w io.Writer) error {
-			return Mistakes(w, plan.Mistakes{{Summary: attack, Detail: attack, Snippet: attack, Source: plan.Source{File: attack}}}, Style{})
+			return Diagnostics(w, plan.Diagnostics{{Summary: attack, Detail: attack, Snippet: attack, Source: plan.Source{File: attack}}}, Style{})
 		},
 	} {
 		text := printed(t, write)

@@ -58,9 +58,9 @@ func timelineOf(p *plan.Plan) ([]htmlLane, map[string]int) {
 			}
 			bar.Last, bar.Label = number, fmt.Sprint(bar.First)
 			bar.Width = weights[bar.Action] * float64(bar.Last-bar.First+1)
-			bar.Title = fmt.Sprintf("wave %d: %s", bar.First, words.Some(names, 6))
+			bar.Title = fmt.Sprintf("wave %d: %s", bar.First, words.ListSome(names, 6))
 			if bar.Last > bar.First {
-				bar.Title = fmt.Sprintf("waves %d to %d: %s", bar.First, bar.Last, words.Some(names, 6))
+				bar.Title = fmt.Sprintf("waves %d to %d: %s", bar.First, bar.Last, words.ListSome(names, 6))
 			}
 			elapsed += bar.Width
 			lane.Bars = append(lane.Bars, bar)

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// roughly gives a duration as precisely as an estimate deserves.
-func roughly(d time.Duration) string {
+// formatEstimate gives a duration as precisely as an estimate deserves.
+func formatEstimate(d time.Duration) string {
 	minutes := int(d.Round(time.Minute).Minutes())
 	switch {
 	case d < time.Minute:

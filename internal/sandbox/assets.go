@@ -76,10 +76,10 @@ func findOpenShiftCRDs() (string, error) {
 	return "", errors.New("the sandbox needs the CRDs of github.com/openshift/api: run `make tools` in the repository")
 }
 
-// tether writes a script that becomes the program, and has it killed if this
+// killWithParent writes a script that becomes the program, and has it killed if this
 // process dies. envtest gives the servers a process group of their own, so a test
 // that panics or times out would otherwise leave them running.
-func tether(workDir, program string) (string, error) {
+func killWithParent(workDir, program string) (string, error) {
 	quote := func(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
 	script := fmt.Sprintf(`#!/bin/sh
 (

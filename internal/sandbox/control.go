@@ -50,8 +50,8 @@ func (s *Sandbox) SetFault(fault Fault, on bool) {
 		}
 		w.mu.Unlock()
 		for _, h := range w.handlers {
-			if h.refault != nil {
-				h.refault()
+			if h.faultChanged != nil {
+				h.faultChanged()
 			}
 		}
 	})

@@ -69,8 +69,8 @@ func startDaemons(w *world, q *queue) handlers {
 				wake(func(node *corev1.Node) bool { return !mco.Done(node) })
 			}
 		},
-		refault: func() { wake(func(node *corev1.Node) bool { return node.Annotations[RebootsAnnotation] != "" }) },
-		sync:    d.sync,
+		faultChanged: func() { wake(func(node *corev1.Node) bool { return node.Annotations[RebootsAnnotation] != "" }) },
+		sync:         d.sync,
 	}
 }
 

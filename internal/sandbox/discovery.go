@@ -58,8 +58,8 @@ func startDiscovery(w *world, q *queue) handlers {
 				q.add(singleton)
 			}
 		},
-		refault: func() { q.add(singleton) },
-		sync:    d.sync,
+		faultChanged: func() { q.add(singleton) },
+		sync:         d.sync,
 	}
 }
 

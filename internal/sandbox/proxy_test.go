@@ -27,7 +27,7 @@ func (a admin) behind(options proxy.Options) (*proxy.Proxy, *kubeclient.Client) 
 	a.must(err)
 	c, err := kubeclient.New(config)
 	a.must(err)
-	return p, c.WithPatience(0)
+	return p, c.WithRetryTimeout(0)
 }
 
 func TestTheProxyCutsOffAfterAWriteThatStillTakesEffect(t *testing.T) {

@@ -45,7 +45,7 @@ func startRender(w *world, q *queue) handlers {
 		}
 	}
 	everything := func() { q.addPools(w.state()) }
-	return handlers{changed: r.changed, sync: r.sync, restart: everything, refault: everything}
+	return handlers{changed: r.changed, sync: r.sync, restart: everything, faultChanged: everything}
 }
 
 func (q *queue) addPools(state *kube.State) {

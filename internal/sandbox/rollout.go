@@ -111,7 +111,7 @@ func (r rollout) pick(ctx context.Context, pool *mcfgv1.MachineConfigPool, nodes
 			return err
 		}
 	}
-	picked := mco.PickAround(pool, nodes, mco.OperatorNode(r.state()))
+	picked := mco.Pick(pool, nodes, mco.OperatorNode(r.state()))
 	if len(picked) > 0 {
 		pause(ctx, r.queue.lag/5)
 	}

@@ -90,8 +90,8 @@ func (s *Sandbox) startServers(dir string) error {
 	etcd := &envtest.Etcd{DataDir: filepath.Join(s.workDir, "etcd"), StartTimeout: startLimit, StopTimeout: 30 * time.Second}
 	server := &envtest.APIServer{CertDir: s.workDir, StartTimeout: startLimit, StopTimeout: 30 * time.Second}
 	var etcdErr, serverErr error
-	etcd.Path, etcdErr = tether(s.workDir, filepath.Join(dir, etcdProgram))
-	server.Path, serverErr = tether(s.workDir, filepath.Join(dir, apiServerProgram))
+	etcd.Path, etcdErr = killWithParent(s.workDir, filepath.Join(dir, etcdProgram))
+	server.Path, serverErr = killWithParent(s.workDir, filepath.Join(dir, apiServerProgram))
 	if err := errors.Join(etcdErr, serverErr); err != nil {
 		return err
 	}
@@ -118,7 +118,7 @@ func (s *Sandbox) connect(crds map[*kube.KindInfo]*definition) (err error) {
 	if s.client, err = kubeclient.New(s.admin.Config); err != nil {
 		return err
 	}
-	s.client = s.client.WithPatience(0) // the stand-ins have retries of their own
+	s.client = s.client.WithRetryTimeout(0) // the stand-ins have retries of their own
 	controller, err := s.User(kube.ControllerUser, "system:masters")
 	if err == nil {
 		s.controller, err = kubeclient.New(controller.Config)
@@ -126,7 +126,7 @@ func (s *Sandbox) connect(crds map[*kube.KindInfo]*definition) (err error) {
 	if err != nil {
 		return err
 	}
-	s.controller = s.controller.WithPatience(0)
+	s.controller = s.controller.WithRetryTimeout(0)
 	for _, kind := range kube.Kinds() {
 		if builtIn(kind) {
 			s.namespaced[kind] = kind.Has(kube.Namespaced)

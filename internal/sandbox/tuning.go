@@ -104,7 +104,7 @@ func startTuning(w *world, q *queue) handlers {
 			}
 			return writeTunedConfigs(ctx, w)
 		},
-		refault: func() {
+		faultChanged: func() {
 			if served {
 				q.add(singleton)
 			}

@@ -65,11 +65,11 @@ func TestAnEditLeavesTheProfilesStatusAsItWas(t *testing.T) {
 		earlier, thaw := a.settle(), a.Freeze(sandbox.TuneD)
 		a.retune("y")
 		want(t, "applied before the reload", tuning.Applied(tuning.ProfileOf(a.settle(), "worker-0"), "own"), true)
-		want(t, "settled before the reload", tuning.SettledSince(earlier, a.settle()).Done, false)
+		want(t, "settled before the reload", tuning.Settled(earlier, a.settle()).Done, false)
 		thaw()
 		want(t, "arguments", tunedLine(a.settle(), "rt"), "y")
 		want(t, "observedGeneration", tuning.ProfileOf(a.settle(), "worker-0").Status.ObservedGeneration, 1)
-		want(t, "settled", tuning.SettledSince(earlier, a.settle()), kube.Progress{Done: true})
+		want(t, "settled", tuning.Settled(earlier, a.settle()), kube.Progress{Done: true})
 	}
 }
 
@@ -100,7 +100,7 @@ func TestAPauseUntilTuningHasSettledHidesTheFlip(t *testing.T) {
 	earlier := a.settle()
 	a.role("worker-2", "rt", true)
 	a.await("tuning has settled", func(state *kube.State) bool {
-		return mco.Membership(state)["worker-2"].Pool == "rt" && tuning.SettledSince(earlier, state) == kube.Progress{Done: true}
+		return mco.Membership(state)["worker-2"].Pool == "rt" && tuning.Settled(earlier, state) == kube.Progress{Done: true}
 	})
 	a.pause("rt", false)
 	a.wantReboots(reboots{"worker-2": 1})
@@ -142,7 +142,7 @@ func TestAPerformanceProfilesProductsComeAndGo(t *testing.T) {
 		profile := a.create(parse(t, `{"apiVersion":"performance.openshift.io/v2","kind":"PerformanceProfile","metadata":{"name":"fast"},
 			"spec":{"nodeSelector":{"node-role.kubernetes.io/worker":""},"cpu":{"reserved":"0-3","isolated":"4-15"}}}`))
 		state := a.await("tuning has settled", func(state *kube.State) bool {
-			return state.Get(profile.Ref()) != nil && tuning.SettledSince(earlier, state).Done
+			return state.Get(profile.Ref()) != nil && tuning.Settled(earlier, state).Done
 		})
 		want(t, "the KubeletConfig", kube.KubeletConfigs.Get(state, "performance-fast") != nil, true)
 		want(t, "the MachineConfig", kube.MachineConfigs.Get(state, "50-performance-fast") != nil, true)

@@ -26,7 +26,7 @@ func startUpgrade(w *world, q *queue) handlers {
 				wake()
 			}
 		},
-		refault: wake,
+		faultChanged: wake,
 		sync: func(ctx context.Context, _ string) error {
 			mc := rolledOutKubeletConfig(w.state())
 			if mc == nil || struck || !w.fault(KubeletLost, "") {

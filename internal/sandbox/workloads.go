@@ -22,8 +22,8 @@ func init() { register(standIn{name: Workloads, share: 2, start: startWorkloads}
 type workloads struct {
 	*world
 	mu sync.Mutex
-	// homeless holds the evicted pods whose replacement has no node yet.
-	homeless []*corev1.Pod
+	// unscheduled holds the evicted pods whose replacement has no node yet.
+	unscheduled []*corev1.Pod
 }
 
 const replaceKey = "/replace" // no node has such a name
@@ -36,7 +36,7 @@ func startWorkloads(w *world, q *queue) handlers {
 				if kubeletUp(node) && (!kubeletUp(was) || len(node.Status.Addresses) != len(was.Status.Addresses)) {
 					q.add(node.Name)
 				}
-				if mco.Ready(node) && !mco.Ready(was) && l.hasHomeless() {
+				if mco.Ready(node) && !mco.Ready(was) && l.hasUnscheduled() {
 					q.add(replaceKey)
 				}
 			}
@@ -45,12 +45,12 @@ func startWorkloads(w *world, q *queue) handlers {
 			}
 			if pod := kube.Pods.Of(before); pod != nil && after == nil && l.evicted(pod) {
 				l.mu.Lock()
-				l.homeless = append(l.homeless, pod)
+				l.unscheduled = append(l.unscheduled, pod)
 				l.mu.Unlock()
 				q.addAfter(replaceKey, 0)
 			}
 		},
-		refault: func() {
+		faultChanged: func() {
 			for _, node := range kube.Nodes.List(w.state()) {
 				q.add(node.Name)
 			}
@@ -64,10 +64,10 @@ func startWorkloads(w *world, q *queue) handlers {
 	}
 }
 
-func (l *workloads) hasHomeless() bool {
+func (l *workloads) hasUnscheduled() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return len(l.homeless) > 0
+	return len(l.unscheduled) > 0
 }
 
 // evicted reports whether a deleted pod is one that a drain took and its controller would replace.
@@ -78,7 +78,7 @@ func (l *workloads) evicted(pod *corev1.Pod) bool {
 
 func (l *workloads) replace(ctx context.Context) error {
 	l.mu.Lock()
-	waiting := slices.Clone(l.homeless)
+	waiting := slices.Clone(l.unscheduled)
 	l.mu.Unlock()
 	nodes := kube.Nodes.List(l.state())
 	for _, old := range waiting {
@@ -96,7 +96,7 @@ func (l *workloads) replace(ctx context.Context) error {
 			l.logf("no replacement for the pod %s/%s: %v", old.Namespace, old.Name, err)
 		}
 		l.mu.Lock()
-		l.homeless = slices.DeleteFunc(l.homeless, func(other *corev1.Pod) bool { return other == old })
+		l.unscheduled = slices.DeleteFunc(l.unscheduled, func(other *corev1.Pod) bool { return other == old })
 		l.mu.Unlock()
 	}
 	return nil

@@ -19,7 +19,7 @@ import (
 	"github.com/poolform/poolform/internal/kubeclient"
 )
 
-// standIn plays one controller. Its file registers it:
+// placeholder plays one controller. Its file registers it:
 //
 //	func init() { register(standIn{name: Tuning, share: 1, start: startTuning}) }
 type standIn struct {
@@ -40,8 +40,8 @@ type handlers struct {
 	changed func(before, after *kube.Object)
 	// sync does the work for a key. An error has it retried: see errWaiting.
 	sync func(ctx context.Context, key string) error
-	// refault, if set, runs when a fault is switched on or off.
-	refault func()
+	// faultChanged, if set, runs when a fault is switched on or off.
+	faultChanged func()
 	// restart, if set, runs when the Machine Config Controller restarts.
 	restart func()
 }

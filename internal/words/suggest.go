@@ -21,8 +21,8 @@ func Closest(word string, known []string) string {
 	return best
 }
 
-// Question returns ` Did you mean "x"?`, with its leading space, or nothing.
-func Question(word string, known []string) string {
+// DidYouMean returns ` Did you mean "x"?`, with its leading space, or nothing.
+func DidYouMean(word string, known []string) string {
 	closest := Closest(word, known)
 	if closest == "" {
 		return ""

@@ -19,11 +19,11 @@ func TestClosestFindsNearWordsOnly(t *testing.T) {
 	}
 }
 
-func TestQuestionIsEmptyWithoutANearWord(t *testing.T) {
-	if got := Question("mastr", []string{"master"}); got != ` Did you mean "master"?` {
+func TestDidYouMeanIsEmptyWithoutANearWord(t *testing.T) {
+	if got := DidYouMean("mastr", []string{"master"}); got != ` Did you mean "master"?` {
 		t.Errorf("got %q", got)
 	}
-	if got := Question("infra", []string{"master"}); got != "" {
+	if got := DidYouMean("infra", []string{"master"}); got != "" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -17,10 +17,10 @@ func Count(n int, noun string) string {
 }
 
 // List joins names for a sentence, and keeps it readable on a cluster of thousands of nodes.
-func List(names []string) string { return Some(names, 12) }
+func List(names []string) string { return ListSome(names, 12) }
 
-// Some lists the first few items and counts the rest.
-func Some(items []string, most int) string {
+// ListSome lists the first few items and counts the rest.
+func ListSome(items []string, most int) string {
 	if len(items) <= most {
 		return strings.Join(items, ", ")
 	}

@@ -58,15 +58,15 @@ type Apply struct {
 	// Entry has the writes. BeginApply fills in its Before.
 	Entry journal.Apply
 	// Pools are those that the writes can reach.
-	Pools map[string]Reach
+	Pools map[string]PoolEffect
 	// Resumed are the unfinished pools that it goes on with: see Resumable.
 	Resumed []string
 	Hold    bool
 	Input   []string
 }
 
-// Reach says how an apply affects one pool.
-type Reach struct {
+// PoolEffect says how an apply affects one pool.
+type PoolEffect struct {
 	// Moves is set if the plan changes the pool's config or moves a node of it.
 	Moves bool
 	// Declared is set if the input has the pool, and Paused if it says `paused: true`.
@@ -131,13 +131,13 @@ func BeginApply(j *journal.Journal, c *Cluster, options Options, apply Apply) *R
 	return run
 }
 
-// mostInputs keeps the list of a pool's inputs short enough for an annotation.
-const mostInputs = 50
+// maxInputs keeps the list of a pool's inputs short enough for an annotation.
+const maxInputs = 50
 
 func merged(a, b []string) []string {
 	all := slices.Clone(a)
 	for _, name := range b {
-		if len(all) < mostInputs && !slices.Contains(all, name) {
+		if len(all) < maxInputs && !slices.Contains(all, name) {
 			all = append(all, name)
 		}
 	}
@@ -188,8 +188,8 @@ func BeginRollback(j *journal.Journal, c *Cluster, options Options, undo journal
 	return run
 }
 
-// BeginTakeBack turns an apply whose writes were not verified into their undoing. It moves no node.
-func BeginTakeBack(j *journal.Journal, run *Run, undo journal.Undo) {
+// BeginUndo turns an apply whose writes were not verified into their undoing. It moves no node.
+func BeginUndo(j *journal.Journal, run *Run, undo journal.Undo) {
 	for name := range journal.PoolsBefore(j.Unverified()) {
 		entry := j.Pools[name]
 		entry.State = journal.Undoing
@@ -236,8 +236,8 @@ func noteNodes(j *journal.Journal, c *Cluster) {
 	}
 }
 
-// Forgive takes lost nodes out of the journal, so that their pool may go on.
-func Forgive(j *journal.Journal, nodes []string) {
+// DropLostNodes takes lost nodes out of the journal, so that their pool may go on.
+func DropLostNodes(j *journal.Journal, nodes []string) {
 	for _, name := range nodes {
 		delete(j.Nodes, name)
 	}

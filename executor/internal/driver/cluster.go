@@ -14,10 +14,10 @@ type Cluster struct {
 	Pools  map[string]*Pool
 	Nodes  map[string]*Node
 	Policy PolicyState
-	// Blind says why the other fields may be out of date, and BlindFor says for how long. It is nil while every
+	// Stale says why the other fields may be out of date, and StaleFor says for how long. It is nil while every
 	// watch is open.
-	Blind    error
-	BlindFor time.Duration
+	Stale    error
+	StaleFor time.Duration
 	// WindowClosed is set once no wave may start.
 	WindowClosed bool
 }
@@ -101,9 +101,9 @@ type Node struct {
 	ScalingDown bool
 	// ReleasedTo is the value of its kube.ReleasedLabel.
 	ReleasedTo string
-	// Turn is the node's rank in the node controller's order. Nodes that the controller cannot tell apart have the
+	// Rank is the node's rank in the node controller's order. Nodes that the controller cannot tell apart have the
 	// same value.
-	Turn string
+	Rank string
 }
 
 func (n *Node) due(rendered string) bool { return n.Current != "" && n.Desired != rendered }
@@ -148,5 +148,5 @@ func Names(nodes []*Node) []string {
 	return names
 }
 
-// Stands reports whether the policy is in the cluster, as far as the run knows.
-func (s PolicyState) Stands() bool { return s == PolicyPresent || s == PolicyInForce }
+// Exists reports whether the policy is in the cluster, as far as the run knows.
+func (s PolicyState) Exists() bool { return s == PolicyPresent || s == PolicyInForce }

@@ -156,7 +156,7 @@ func (c *cluster) observe(opened map[string]bool, guarded map[string]int) *drive
 	for _, n := range c.nodes {
 		facts.Nodes[n.name] = &driver.Node{
 			Name: n.name, UID: n.uid, Pool: n.pool, Current: n.current, Desired: n.desired, Done: n.done(), InFlight: n.current != n.desired,
-			Ready: !n.down, Address: true, ReleasedTo: n.label, Turn: fmt.Sprint(n.turn),
+			Ready: !n.down, Address: true, ReleasedTo: n.label, Rank: fmt.Sprint(n.turn),
 		}
 	}
 	named := func(nodes []*node) (named []*driver.Node) {

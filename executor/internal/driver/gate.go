@@ -41,7 +41,7 @@ func (r rollout) gate(wave []string) Step {
 	switch {
 	case len(lagging) > 0 && r.waited(r.name, Soak) > 0:
 		return r.fail(lagging, fmt.Errorf("a wave of pool %s failed its soak of %s: %s", r.name, soak, words.List(reasons)))
-	case len(degraded) > 0 && r.waited(r.name, Recovery) > r.run.Quiet:
+	case len(degraded) > 0 && r.waited(r.name, Recovery) > r.run.QuietPeriod:
 		// A daemon retries, and one that failed on an earlier config says so until it starts on this one.
 		return r.fail(lagging, errors.New(words.List(degraded)))
 	case len(lagging) > 0:
@@ -50,8 +50,8 @@ func (r rollout) gate(wave []string) Step {
 			return Wait{append(wait.For, Awaited{Pool: r.name, Event: Recovery})}
 		}
 		return r.failOnTimeout(lagging, step)
-	case r.cluster.Blind != nil:
-		return r.awaitSight(r.name)
+	case r.cluster.Stale != nil:
+		return r.awaitWatches(r.name)
 	case r.waited(r.name, Soak) < soak:
 		return Wait{[]Awaited{{r.name, Soak, fmt.Sprintf("%s to soak for %s", words.List(wave), soak)}}}
 	case r.run.Gates.Command:
@@ -95,10 +95,10 @@ func (r rollout) result(nodes []string, result journal.GateResult) Record {
 	return record
 }
 
-// sick says why no wave may start, or returns "". Each node that has passed the gates on the target config must
+// unhealthyNode says why no wave may start, or returns "". Each node that has passed the gates on the target config must
 // still be healthy. Before a node moves for the first time, the nodes that passed on an earlier config must be
 // healthy too.
-func (r rollout) sick(beforeFresh bool) string {
+func (r rollout) unhealthyNode(beforeFresh bool) string {
 	unhealthy := r.recordsWhere(func(_ string, record journal.Node) bool {
 		return record.Gate == journal.Unhealthy && (beforeFresh || record.Sent == r.target)
 	})
@@ -108,8 +108,8 @@ func (r rollout) sick(beforeFresh bool) string {
 	return r.quorumAtRisk(nil)
 }
 
-// sickBeside is like sick, for a pool whose wave has begun. The journal may then be behind the nodes.
-func (r rollout) sickBeside(wave []string) string {
+// unhealthyNodeInWave is like unhealthyNode, for a pool whose wave has begun. The journal may then be behind the nodes.
+func (r rollout) unhealthyNodeInWave(wave []string) string {
 	for _, node := range r.pool.Nodes {
 		if record := r.journal.Nodes[node.Name]; record.Gate == journal.Passed && record.Sent == r.target && !node.ScalingDown {
 			if why := node.lacks(record); why != "" {

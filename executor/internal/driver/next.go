@@ -82,7 +82,7 @@ func (m machine) mustPause(name string) bool {
 	case journal.Done:
 		// A control-plane pool may end its rollout open. Deleting a pool can still change what it renders.
 		return pool.PauseVanished || pool.Opened && m.journal.Stage == journal.StageRollOut &&
-			(!m.stands(name) || len(pool.Due()) > 0 || slices.ContainsFunc(m.journal.Later(), journal.Write.DeletesPool))
+			(!m.renderUnchanged(name) || len(pool.Due()) > 0 || slices.ContainsFunc(m.journal.Later(), journal.Write.DeletesPool))
 	case journal.Held:
 		return m.run.drives(name) // else whoever unpaused it has lifted the hold
 	case journal.Rolling:
@@ -93,8 +93,8 @@ func (m machine) mustPause(name string) bool {
 	return true
 }
 
-// stands reports whether a pool's render and its sources are unchanged since they were last confirmed.
-func (m machine) stands(name string) bool {
+// renderUnchanged reports whether a pool's render and its sources are unchanged since they were last confirmed.
+func (m machine) renderUnchanged(name string) bool {
 	approved, pool := m.journal.Pools[name].Approved, m.cluster.Pools[name]
 	return approved != nil && pool.Rendered == approved.Rendered && pool.Revision == approved.Revision
 }
@@ -187,10 +187,10 @@ func (m machine) unpause(pools []string) Step {
 			return m.awaitSRIOV(name)
 		case entry.Approved == nil: // nothing that reaches it was written
 			return Unpause{name}
-		case !m.stands(name):
-			return Prove{name}
+		case !m.renderUnchanged(name):
+			return ConfirmRender{name}
 		}
-		if err := m.rollout(name).intrusion(); err != nil {
+		if err := m.rollout(name).movedInError(); err != nil {
 			return Stop{err}
 		}
 		return Unpause{name}
@@ -213,7 +213,7 @@ func (m machine) windDown() Step {
 	for _, name := range m.journal.PoolNames() {
 		pool, wasOpen := m.cluster.Pools[name], m.cluster.Policy != PolicyAbsent || len(m.journal.Pools[name].Wave) > 0
 		// A controller that has not seen the pause after this long is not running, and picks no node.
-		if wasOpen && pool != nil && pool.Pause != "" && !pool.Observed && m.waited("", PauseSeen) < m.run.Quiet/2 {
+		if wasOpen && pool != nil && pool.Pause != "" && !pool.Observed && m.waited("", PauseSeen) < m.run.QuietPeriod/2 {
 			return Wait{[]Awaited{{"", PauseSeen, pauseSeen(name)}}}
 		}
 	}
@@ -227,7 +227,7 @@ func (m machine) windDown() Step {
 		// Until a pool has a revision, the journal does not say where its nodes were sent.
 		entry := m.journal.Pools[name]
 		if entry.Approved != nil && entry.Approved.Revision != "" && m.cluster.Pools[name] != nil && (rolls(entry) || entry.State == journal.Stopped) {
-			if record, changed := m.rollout(name).account(); changed {
+			if record, changed := m.rollout(name).syncNodes(); changed {
 				record.Failure = nil
 				return record
 			}

@@ -62,7 +62,7 @@ func TestNothingIsWrittenUntilTheOperatorHasSeenThePause(t *testing.T) {
 func TestAPoolWhoseSourcesHaveChangedIsProvedAgainBeforeAWave(t *testing.T) {
 	p := twoWorkers[driver.Verify](t, 1, 2)
 	p.cluster.pools[0].revision++
-	if step := p.decision(); step != (driver.Prove{Pool: kube.WorkerPool}) {
+	if step := p.decision(); step != (driver.ConfirmRender{Pool: kube.WorkerPool}) {
 		t.Errorf("the step is %#v", step)
 	}
 }

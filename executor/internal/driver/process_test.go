@@ -90,7 +90,7 @@ func (w *world) start(c command) {
 func (p *process) options() driver.Options {
 	return driver.Options{
 		Gates: journal.Gates{Command: p.gated, Soak: p.soak}, UsePolicy: p.usePolicy, Parallel: p.parallel,
-		NodeTimeout: 10 * time.Minute, OperatorTimeout: 5 * time.Minute, Quiet: 20 * time.Second,
+		NodeTimeout: 10 * time.Minute, OperatorTimeout: 5 * time.Minute, QuietPeriod: 20 * time.Second,
 	}
 }
 
@@ -152,7 +152,7 @@ func (p *process) begin() {
 	}
 	if p.kind != hold {
 		for _, name := range resumes {
-			driver.Forgive(j, driver.Lost(j, facts, name))
+			driver.DropLostNodes(j, driver.Lost(j, facts, name))
 		}
 	}
 	p.logf("begin %+v", p.command)
@@ -164,15 +164,15 @@ func (p *process) begin() {
 		p.verifying = slices.Compact(slices.Sorted(slices.Values(slices.Concat(resumes, p.toWrite()))))
 		p.run = driver.BeginRollback(j, facts, p.options(), journal.Undo{}, p.verifying)
 	default:
-		work := driver.Apply{Pools: map[string]driver.Reach{}, Resumed: resumes, Hold: p.kind == hold, Input: []string{"Node/other"}}
+		work := driver.Apply{Pools: map[string]driver.PoolEffect{}, Resumed: resumes, Hold: p.kind == hold, Input: []string{"Node/other"}}
 		if p.kind == apply || p.kind == hold {
 			work.Input = []string{input}
 		}
 		for _, name := range p.toWrite() {
-			work.Pools[name], work.Entry.Writes = driver.Reach{Moves: true}, []journal.Write{{}}
+			work.Pools[name], work.Entry.Writes = driver.PoolEffect{Moves: true}, []journal.Write{{}}
 		}
 		if p.kind == unrelated && p.chance(2) { // its writes could reach a pool, and turn out not to
-			work.Pools[pick(p.world, p.cluster.pools...).name] = driver.Reach{}
+			work.Pools[pick(p.world, p.cluster.pools...).name] = driver.PoolEffect{}
 		}
 		p.run = driver.BeginApply(j, facts, p.options(), work)
 		p.verifying = slices.Sorted(maps.Keys(j.Applies[len(j.Applies)-1].Before))
@@ -235,13 +235,13 @@ func (p *process) plan(step driver.Step) {
 		p.then(func() { driver.Written(j) }, p.save)
 	case driver.Verify:
 		p.verify()
-	case driver.Prove:
+	case driver.ConfirmRender:
 		pool := p.cluster.pool(step.Pool)
 		if pool.rendered = pool.wanted(); pool.rendered != j.Pools[step.Pool].Approved.Rendered {
 			p.stop(errors.New("the pool has moved"))
 			return
 		}
-		driver.Proved(j, step.Pool, p.observe().Pools[step.Pool].Revision)
+		driver.RenderConfirmed(j, step.Pool, p.observe().Pools[step.Pool].Revision)
 		p.then(p.save)
 	case driver.InstallPolicy:
 		j.Policy = true

@@ -14,9 +14,9 @@ import (
 type Options struct {
 	Gates journal.Gates
 	// UsePolicy is set if the admission policy is to hold nodes back.
-	UsePolicy                           bool
-	Parallel                            bool
-	NodeTimeout, OperatorTimeout, Quiet time.Duration
+	UsePolicy                                 bool
+	Parallel                                  bool
+	NodeTimeout, OperatorTimeout, QuietPeriod time.Duration
 }
 
 // Run is one command's share of the journal's work, with its timers. Nothing in it has to survive a crash.
@@ -81,7 +81,7 @@ func (r *Run) TakesOver(pool string) bool { return r.takeOver[pool] && !r.windin
 
 // WindDown makes the next steps pause what is open and remove the admission policy. They move no node.
 func (r *Run) WindDown(policy PolicyState) {
-	r.windingDown, r.hadPolicy = true, policy.Stands()
+	r.windingDown, r.hadPolicy = true, policy.Exists()
 	clear(r.waited)
 }
 

@@ -12,8 +12,8 @@ type (
 	Write struct{}
 	// Verify waits for the operators and checks their renders. Call [Verified] or [Reinstate] after it.
 	Verify struct{}
-	// Prove checks that a pool whose MachineConfigs were touched still renders what was approved. Call [Proved] after it.
-	Prove struct{ Pool string }
+	// ConfirmRender checks that a pool whose MachineConfigs were touched still renders what was approved. Call [RenderConfirmed] after it.
+	ConfirmRender struct{ Pool string }
 	// InstallPolicy installs the admission policy for pools, and waits until it is in force.
 	InstallPolicy struct{ Pools []string }
 	// RemovePolicy deletes the admission policy.
@@ -76,7 +76,7 @@ const (
 func (Pause) isStep()         {}
 func (Write) isStep()         {}
 func (Verify) isStep()        {}
-func (Prove) isStep()         {}
+func (ConfirmRender) isStep() {}
 func (InstallPolicy) isStep() {}
 func (RemovePolicy) isStep()  {}
 func (Label) isStep()         {}

@@ -75,8 +75,8 @@ func noteMembers(j *journal.Journal, pool *Pool) (failed bool) {
 	return failed
 }
 
-// Proved notes that a pool still renders what was approved, from MachineConfigs of that revision.
-func Proved(j *journal.Journal, pool, revision string) {
+// RenderConfirmed notes that a pool still renders what was approved, from MachineConfigs of that revision.
+func RenderConfirmed(j *journal.Journal, pool, revision string) {
 	entry := j.Pools[pool]
 	approved := *entry.Approved
 	approved.Revision, entry.Approved = revision, &approved

@@ -33,28 +33,28 @@ const (
 	Command
 )
 
-// Limit is how long a wait may last, and the flag that sets that.
-type Limit struct {
-	Time time.Duration
-	Flag string
+// Timeout is how long a wait may last, and the flag that sets that.
+type Timeout struct {
+	Duration time.Duration
+	Flag     string
 }
 
 // ForNodes is the limit of a wait for nodes.
-func (o Options) ForNodes() Limit { return Limit{o.NodeTimeout, "--node-timeout"} }
+func (o Options) ForNodes() Timeout { return Timeout{o.NodeTimeout, "--node-timeout"} }
 
 // ForOperators is the limit of a wait for an operator.
-func (o Options) ForOperators() Limit { return Limit{o.OperatorTimeout, "--operator-timeout"} }
+func (o Options) ForOperators() Timeout { return Timeout{o.OperatorTimeout, "--operator-timeout"} }
 
 // TimeoutError says what a wait was still waiting for.
 type TimeoutError struct {
-	Limit   Limit
+	Timeout Timeout
 	Awaited string
 	// Nodes are those that had not finished an update, if that was awaited.
 	Nodes []string
 }
 
 func (e TimeoutError) Error() string {
-	return fmt.Sprintf("timed out after %s (%s) waiting for %s", e.Limit.Time, e.Limit.Flag, e.Awaited)
+	return fmt.Sprintf("timed out after %s (%s) waiting for %s", e.Timeout.Duration, e.Timeout.Flag, e.Awaited)
 }
 
 // The causes of a Stop that callers tell apart.
@@ -65,8 +65,8 @@ var (
 )
 
 // await waits for something, and stops the run once that has taken longer than the limit.
-func (m machine) await(pool string, event Event, limit Limit, what string, nodes ...string) Step {
-	if m.waited(pool, event) > limit.Time {
+func (m machine) await(pool string, event Event, limit Timeout, what string, nodes ...string) Step {
+	if m.waited(pool, event) > limit.Duration {
 		return Stop{TimeoutError{limit, what, nodes}}
 	}
 	return Wait{[]Awaited{{pool, event, what}}}
@@ -76,7 +76,7 @@ func (m machine) waited(pool string, event Event) time.Duration {
 	return m.run.waited[timer{pool, event}]
 }
 
-// awaitSight waits until the watches work again. The caller's outage timeout limits that wait.
-func (m machine) awaitSight(pool string) Step {
-	return Wait{[]Awaited{{pool, APIServer, fmt.Sprint("the API server: ", m.cluster.Blind)}}}
+// awaitWatches waits until the watches work again. The caller's outage timeout limits that wait.
+func (m machine) awaitWatches(pool string) Step {
+	return Wait{[]Awaited{{pool, APIServer, fmt.Sprint("the API server: ", m.cluster.Stale)}}}
 }

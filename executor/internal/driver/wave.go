@@ -13,14 +13,14 @@ import (
 )
 
 const (
-	// mostBlind is how long a pool may stay unpaused while a watch is down and there is no admission policy. The
+	// maxStale is how long a pool may stay unpaused while a watch is down and there is no admission policy. The
 	// operator takes the next node 5 s after one finishes, and the pause must arrive before that.
-	mostBlind = 2 * time.Second
+	maxStale = 2 * time.Second
 	// tieWait is how long the operator gets to take a wave's nodes when other nodes have the same rank in its order.
 	// It breaks such ties at random on each attempt, and the admission policy refuses each wrong choice.
 	tieWait = 15 * time.Second
-	// mostMisses ends a rollout in which the operator never takes the nodes that are released.
-	mostMisses = 40
+	// maxMisses ends a rollout in which the operator never takes the nodes that are released.
+	maxMisses = 40
 )
 
 // rollout is the machine for one pool's waves.
@@ -65,7 +65,7 @@ func (r rollout) next() Step {
 	if command := r.run.commands[r.name]; command.err != nil {
 		return r.fail(command.nodes, command.err)
 	}
-	if record, changed := r.account(); changed {
+	if record, changed := r.syncNodes(); changed {
 		return record
 	}
 	if lost := r.lost(); len(lost) > 0 {
@@ -80,14 +80,14 @@ func (r rollout) next() Step {
 // startWave chooses the next nodes, once all that have moved are through the gates.
 func (r rollout) startWave() Step {
 	switch {
-	case r.cluster.Blind != nil:
-		return r.awaitSight(r.name)
-	case !r.stands(r.name) && r.otherPoolExposed():
+	case r.cluster.Stale != nil:
+		return r.awaitWatches(r.name)
+	case !r.renderUnchanged(r.name) && r.otherPoolExposed():
 		return Wait{[]Awaited{{r.name, OtherPool, ""}}} // proving takes long, and that pool's pause cannot wait
-	case !r.stands(r.name):
-		return Prove{r.name}
+	case !r.renderUnchanged(r.name):
+		return ConfirmRender{r.name}
 	}
-	if err := r.intrusion(); err != nil {
+	if err := r.movedInError(); err != nil {
 		return Stop{err}
 	}
 	due := r.pool.Due()
@@ -101,7 +101,7 @@ func (r rollout) startWave() Step {
 	if owed := r.unchecked(false); fresh && len(owed) > 0 {
 		return r.gate(owed)
 	}
-	if why := r.sick(fresh); why != "" {
+	if why := r.unhealthyNode(fresh); why != "" {
 		return r.failOnTimeout(nil, r.await(r.name, Health, r.run.ForNodes(), "the gate of pool "+r.name+": "+why))
 	}
 	switch {
@@ -113,7 +113,7 @@ func (r rollout) startWave() Step {
 		return Stop{fmt.Errorf("someone else has paused pool %s%s, and that pause is theirs to lift", r.name, byManager(r.pool.PausedBy))}
 	case len(wave) == 0:
 		return r.await(r.name, Room, r.run.ForNodes(), r.awaitedRoom())
-	case r.run.misses[r.name] > mostMisses:
+	case r.run.misses[r.name] > maxMisses:
 		return Stop{fmt.Errorf("pool %s was unpaused again and again, and the operator took none of the nodes that were released", r.name)}
 	case r.run.UsePolicy && r.cluster.Policy != PolicyInForce:
 		return InstallPolicy{slices.DeleteFunc(r.run.Pools(), func(name string) bool { return !rolls(r.journal.Pools[name]) })}
@@ -135,9 +135,9 @@ func (r rollout) choose() []string {
 	if capacity == 0 || capacity >= len(candidates) {
 		return Names(candidates[:min(capacity, len(candidates))])
 	}
-	last := candidates[capacity-1].Turn
-	first := slices.IndexFunc(candidates, func(node *Node) bool { return node.Turn == last })
-	equals := slices.DeleteFunc(slices.Clone(candidates), func(node *Node) bool { return node.Turn != last })
+	last := candidates[capacity-1].Rank
+	first := slices.IndexFunc(candidates, func(node *Node) bool { return node.Rank == last })
+	equals := slices.DeleteFunc(slices.Clone(candidates), func(node *Node) bool { return node.Rank != last })
 	// A node that failed on an earlier config goes before the other nodes of its rank.
 	moved := func(node *Node) bool { return r.journal.Nodes[node.Name].Gate != journal.NotMoved }
 	equals = slices.Concat(slices.DeleteFunc(slices.Clone(equals), func(node *Node) bool { return !moved(node) }), slices.DeleteFunc(equals, moved))
@@ -169,7 +169,7 @@ func (r rollout) otherPoolExposed() bool {
 func (r rollout) mayBeOpen() bool {
 	// The machine-config ClusterOperator turns Degraded while a control-plane pool is paused with
 	// an update pending (syncRequiredMachineConfigPools), so there the policy alone holds the nodes.
-	if kube.ControlPlanePool(r.name) && r.cluster.Policy == PolicyInForce && r.pool.Opened && r.stands(r.name) {
+	if kube.ControlPlanePool(r.name) && r.cluster.Policy == PolicyInForce && r.pool.Opened && r.renderUnchanged(r.name) {
 		_, others := r.taken()
 		return len(others) == 0
 	}
@@ -198,10 +198,10 @@ func (r rollout) keepsReleasing() bool {
 	held := r.cluster.Policy == PolicyInForce
 	switch {
 	case len(others) > 0 || len(taken) == len(r.entry.Wave),
-		!held && (r.run.UsePolicy || len(taken) > 0 || r.cluster.BlindFor > mostBlind),
+		!held && (r.run.UsePolicy || len(taken) > 0 || r.cluster.StaleFor > maxStale),
 		r.pool.Pause == PausedByOther || r.pool.PausedBySRIOV,
-		r.cluster.WindowClosed || !r.stands(r.name) || r.intrusion() != nil,
-		len(r.lost()) > 0 || r.sickBeside(r.entry.Wave) != "":
+		r.cluster.WindowClosed || !r.renderUnchanged(r.name) || r.movedInError() != nil,
+		len(r.lost()) > 0 || r.unhealthyNodeInWave(r.entry.Wave) != "":
 		return false
 	}
 	candidates, capacity := r.pool.Candidates()
@@ -211,7 +211,7 @@ func (r rollout) keepsReleasing() bool {
 	// The operator gives up at the first node that the policy refuses it, so the wave must be next in its order.
 	inWave, next, rivals := sets.New(r.entry.Wave...), false, false
 	for _, node := range candidates {
-		if node.Turn == candidates[0].Turn {
+		if node.Rank == candidates[0].Rank {
 			next, rivals = next || inWave.Has(node.Name), rivals || !inWave.Has(node.Name)
 		}
 	}
@@ -232,8 +232,8 @@ func (r rollout) release() Step {
 	switch {
 	case r.cluster.Policy == PolicyInForce && len(unlabelled) > 0:
 		return Label{Nodes: unlabelled, Value: value}
-	case r.pool.Pause != "" && r.cluster.Blind != nil:
-		return r.awaitSight(r.name)
+	case r.pool.Pause != "" && r.cluster.Stale != nil:
+		return r.awaitWatches(r.name)
 	case r.pool.Pause != "": // also if a run that waits for the lock has paused it
 		return Open{r.name}
 	}
@@ -249,12 +249,12 @@ func (r rollout) closeWave() Step {
 	switch {
 	case len(labelled) > 0:
 		return Label{Nodes: labelled}
-	case r.cluster.Blind != nil:
-		return r.awaitSight(r.name)
+	case r.cluster.Stale != nil:
+		return r.awaitWatches(r.name)
 	case r.cluster.Policy != PolicyInForce && len(taken)+len(others) < len(r.entry.Wave) && !r.pool.Observed:
 		// The sync that picked one node goes on to pick the others.
 		return r.await(r.name, PauseSeen, r.run.ForOperators(), pauseSeen(r.name)+" again")
 	}
-	record, _ := r.account()
+	record, _ := r.syncNodes()
 	return record
 }

@@ -194,7 +194,7 @@ func (d *decoder) text(value cty.Value, t *schema.Type, path string) jsonobj.Val
 			return d.mismatch(path, value, "a string")
 		}
 		if t.OneOf != nil && !slices.Contains(t.OneOf, text) {
-			return d.fail(path, "It must be %s, not %s.%s", t, d.argument.Quote(text), words.Question(text, t.OneOf))
+			return d.fail(path, "It must be %s, not %s.%s", t, d.argument.Quote(text), words.DidYouMean(text, t.OneOf))
 		}
 	}
 	return text
@@ -238,7 +238,7 @@ func (d *decoder) object(value cty.Value, t *schema.Type, path string) jsonobj.V
 	object, before := jsonobj.Map{}, len(d.diags)
 	for key, element := range value.Elements() {
 		if field := t.Field(key.AsString()); field == nil {
-			d.fail(path, "It has no attribute %s.%s", d.argument.Quote(key.AsString()), syntax.Guess(key.AsString(), t.Fields))
+			d.fail(path, "It has no attribute %s.%s", d.argument.Quote(key.AsString()), syntax.DidYouMean(key.AsString(), t.Fields))
 		} else if !element.IsNull() {
 			jsonobj.Set(object, d.decode(element, field.Type, path+"."+field.Name), strings.Split(field.Path, ".")...)
 		}

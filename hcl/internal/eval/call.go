@@ -25,7 +25,7 @@ func (m *module) callModule(block *syntax.Block) cty.Value {
 		if schema.Module.Field(argument.Name) == nil && callee.variables[argument.Name] == nil {
 			misspelt = true
 			m.errorf(argument.NameRange, "Unknown variable", "The module %s has no variable %q.%s",
-				callee.folder.Name, argument.Name, words.Question(argument.Name, callee.names("var")))
+				callee.folder.Name, argument.Name, words.DidYouMean(argument.Name, callee.names("var")))
 		}
 	}
 	return m.expand(block, func(each instance) func() cty.Value {
@@ -105,7 +105,7 @@ func (m *module) folderOf(source string, at hcl.Range) (syntax.Folder, bool) {
 		files, _ := fs.Sub(modules.Files, name) // the name is one of its folders
 		return syntax.Folder{Name: source, Builtin: files}, true
 	case builtin:
-		m.errorf(at, "Unknown built-in module", "There are %s.%s", strings.Join(modules.Names(), ", "), words.Question(name, modules.Names()))
+		m.errorf(at, "Unknown built-in module", "There are %s.%s", strings.Join(modules.Names(), ", "), words.DidYouMean(name, modules.Names()))
 	case strings.HasPrefix(source+"/", "./") || strings.HasPrefix(source+"/", "../"):
 		return m.folder.Sub(source), true
 	default:

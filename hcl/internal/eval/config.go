@@ -149,7 +149,7 @@ func (c *config) checkReference(traversal hcl.Traversal, iterators []string) *hc
 	case target.root == "each":
 		return syntax.Errorf(at, "Invalid reference", "each exists only in a block that has for_each.")
 	case noun == "":
-		hint := words.Question(target.root, append(slices.Sorted(maps.Keys(roots)), iterators...))
+		hint := words.DidYouMean(target.root, append(slices.Sorted(maps.Keys(roots)), iterators...))
 		for _, root := range []string{"local", "var"} {
 			if c.byRef[ref{root, target.root}] != nil {
 				hint = " Did you mean " + root + "." + target.root + "?"
@@ -162,7 +162,7 @@ func (c *config) checkReference(traversal hcl.Traversal, iterators []string) *hc
 	case target.root == "path" && target.name != "module" && target.name != "root":
 		return syntax.Errorf(at, "Unknown path", "There are path.module and path.root.")
 	case target.root != "path" && c.byRef[target] == nil:
-		return syntax.Errorf(at, "Unknown "+noun, "This folder declares no %s %q.%s", noun, target.name, words.Question(target.name, c.names(target.root)))
+		return syntax.Errorf(at, "Unknown "+noun, "This folder declares no %s %q.%s", noun, target.name, words.DidYouMean(target.name, c.names(target.root)))
 	}
 	return nil
 }

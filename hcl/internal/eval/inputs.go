@@ -54,7 +54,7 @@ const unknownVariable = "Unknown variable"
 
 func (r *run) declares(c *config, name string, at hcl.Range, how string) bool {
 	if c.variables[name] == nil {
-		r.errorf(at, unknownVariable, "The configuration does not declare the variable %q%s.%s", name, how, words.Question(name, c.names("var")))
+		r.errorf(at, unknownVariable, "The configuration does not declare the variable %q%s.%s", name, how, words.DidYouMean(name, c.names("var")))
 	}
 	return c.variables[name] != nil
 }

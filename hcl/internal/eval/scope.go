@@ -184,5 +184,5 @@ func guessAttribute(parent hcl.Traversal, name string, ctx *hcl.EvalContext) str
 	if t := value.Type(); diags.HasErrors() || marks.IsSensitive(value) || value.IsMarked() || value.IsNull() || !t.IsObjectType() && !t.IsMapType() {
 		return ""
 	}
-	return words.Question(name, slices.Sorted(maps.Keys(value.AsValueMap())))
+	return words.DidYouMean(name, slices.Sorted(maps.Keys(value.AsValueMap())))
 }

@@ -143,7 +143,7 @@ func strayAttribute(value cty.Value, t cty.Type) error {
 		case t.HasAttribute(key.AsString()):
 			inner = t.AttributeType(key.AsString())
 		default:
-			hint := words.Question(key.AsString(), slices.Sorted(maps.Keys(t.AttributeTypes())))
+			hint := words.DidYouMean(key.AsString(), slices.Sorted(maps.Keys(t.AttributeTypes())))
 			return fmt.Errorf("the type has no attribute %q.%s", key.AsString(), hint)
 		}
 		if err := strayAttribute(element, inner); err != nil {

@@ -140,7 +140,7 @@ func (f *files) render(args []cty.Value) (cty.Value, error) {
 		name := reference.RootName()
 		if _, given := vars[name]; !given {
 			return cty.NilVal, function.NewArgErrorf(1, "%s uses %q, which is not among them.%s", syntax.Line(reference.SourceRange()), name,
-				words.Question(name, slices.Sorted(maps.Keys(vars))))
+				words.DidYouMean(name, slices.Sorted(maps.Keys(vars))))
 		}
 	}
 	value, diags := template.Expr.Value(&hcl.EvalContext{Variables: vars, Functions: f.table})

@@ -71,7 +71,7 @@ func Table(parser *syntax.Parser, folder syntax.Folder) map[string]function.Func
 	reader := &files{parser: parser, folder: folder, table: table, templates: map[string]*syntax.Argument{}}
 	for _, group := range []map[string]function.Function{pure, reader.functions()} {
 		for name, inner := range group {
-			table[name] = guard(parser.Meter, inner, forecasts[name], insertions[name])
+			table[name] = guard(parser.Meter, inner, sizeChecks[name], insertions[name])
 		}
 	}
 	return table
@@ -83,7 +83,7 @@ func Unknown(argument *syntax.Argument, table map[string]function.Function) (dia
 		if _, known := table[call.Name]; known {
 			continue
 		}
-		hint := words.Question(call.Name, slices.Sorted(maps.Keys(table)))
+		hint := words.DidYouMean(call.Name, slices.Sorted(maps.Keys(table)))
 		if slices.Contains([]string{"timestamp", "plantimestamp", "uuid", "bcrypt"}, call.Name) {
 			hint = " Its result would differ on every run, and so reboot nodes on every apply."
 		}
@@ -97,7 +97,7 @@ func Unknown(argument *syntax.Argument, table map[string]function.Function) (dia
 
 // guard wraps a function: it refuses a result that would be too large before it
 // is made, charges for the one that is, and keeps sensitive arguments out of errors.
-func guard(m *meter.Meter, inner function.Function, forecast forecast, inserted *insertion) function.Function {
+func guard(m *meter.Meter, inner function.Function, forecast sizeCheck, inserted *insertion) function.Function {
 	open := func(p *function.Parameter) {
 		p.AllowMarked, p.AllowNull, p.AllowUnknown, p.AllowDynamicType = true, true, true, true
 	}
@@ -109,7 +109,7 @@ func guard(m *meter.Meter, inner function.Function, forecast forecast, inserted 
 		open(spec.VarParam)
 	}
 	spec.Impl = func(args []cty.Value, _ cty.Type) (cty.Value, error) {
-		result, err := cty.DynamicVal, screen(m, args, forecast)
+		result, err := cty.DynamicVal, checkArguments(m, args, forecast)
 		if err == nil {
 			result, err = inner.Call(args)
 		}
@@ -130,7 +130,7 @@ func guard(m *meter.Meter, inner function.Function, forecast forecast, inserted 
 	return function.New(spec)
 }
 
-func screen(m *meter.Meter, args []cty.Value, forecast forecast) error {
+func checkArguments(m *meter.Meter, args []cty.Value, forecast sizeCheck) error {
 	for _, arg := range args {
 		if arg.Type() == cty.Number { // it may have been a short string until now
 			if err := m.Made(arg); err != nil {

@@ -30,11 +30,11 @@ func (b *builder) finishIgnition(r *decode.Resource, d *draft, config jsonobj.Ma
 		if foreign = argument; argument.Map() == nil {
 			b.invalid(argument, "It must be an object. For text in JSON, use jsondecode().")
 		}
-		b.underlay(d, argument, jsonobj.Map{"config": jsonobj.Clone(argument.Map())})
+		b.mergeBeneath(d, argument, jsonobj.Map{"config": jsonobj.Clone(argument.Map())})
 	}
 	if argument := r.Get("butane"); argument != nil {
 		foreign = argument
-		b.underlay(d, argument, b.translate(r, argument))
+		b.mergeBeneath(d, argument, b.translate(r, argument))
 	}
 	candidates := versions
 	if hasSpecialMode(config) {
@@ -120,8 +120,8 @@ func (b *builder) translate(r *decode.Resource, argument *decode.Argument) jsono
 	return spec
 }
 
-// underlay puts a spec from argument beneath what the block's own fields have made.
-func (b *builder) underlay(d *draft, argument *decode.Argument, spec jsonobj.Map) {
+// mergeBeneath puts a spec from argument beneath what the block's own fields have made.
+func (b *builder) mergeBeneath(d *draft, argument *decode.Argument, spec jsonobj.Map) {
 	jsonobj.DropNulls(spec)
 	note := func(kind plan.PartKind, name string) {
 		part := plan.Part{Kind: kind, Name: name}

@@ -79,7 +79,7 @@ func (b *builder) addManifest(r *decode.Resource, argument *decode.Argument, obj
 		for _, supported := range (kube.Owned | kube.Shared).Kinds() {
 			known = append(known, supported.APIVersion()+" "+supported.Name)
 		}
-		b.invalid(argument, "poolform does not manage %s.%s", argument.Quote(apiVersion+" "+kind), words.Question(apiVersion+" "+kind, known))
+		b.invalid(argument, "poolform does not manage %s.%s", argument.Quote(apiVersion+" "+kind), words.DidYouMean(apiVersion+" "+kind, known))
 		return
 	}
 	if _, err := d.kind.Parse(jsonobj.Encode(object)); err != nil {
@@ -88,7 +88,7 @@ func (b *builder) addManifest(r *decode.Resource, argument *decode.Argument, obj
 	}
 	if d.kind == kube.MachineConfigs.KindInfo {
 		d.body = jsonobj.Map{"metadata": object["metadata"], "spec": jsonobj.Map{}}
-		b.underlay(&d, argument, jsonobj.Clone(jsonobj.MapAt(object, "spec")))
+		b.mergeBeneath(&d, argument, jsonobj.Clone(jsonobj.MapAt(object, "spec")))
 		d.body = object
 	} else {
 		d.addField("spec", &decode.Argument{Value: object["spec"], Range: argument.Range, Sensitive: argument.Sensitive})

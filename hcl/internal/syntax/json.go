@@ -18,7 +18,7 @@ func (p *Parser) json(name string, text []byte, shape *schema.Block) (*hclsyntax
 	if len(text) > MaxSource {
 		return nil, hcl.Diagnostics{tooLarge(name)}
 	}
-	if err := ScreenJSON(text); err != nil {
+	if err := CheckJSON(text); err != nil {
 		return nil, hcl.Diagnostics{unreadable(name, err)}
 	}
 	file, diags := hcljson.Parse(text, name)
@@ -28,8 +28,8 @@ func (p *Parser) json(name string, text []byte, shape *schema.Block) (*hclsyntax
 	return p.jsonBody(file.Body, shape)
 }
 
-// ScreenJSON refuses JSON that is nested too deeply or whose strings would change. It leaves syntax to the parser.
-func ScreenJSON(text []byte) error {
+// CheckJSON refuses JSON that is nested too deeply or whose strings would change. It leaves syntax to the parser.
+func CheckJSON(text []byte) error {
 	depth := 0
 	for i := 0; i < len(text); i++ {
 		switch text[i] {
@@ -138,13 +138,13 @@ func (p *Parser) jsonExpression(expr hcl.Expression, how reading) (hclsyntax.Exp
 		return &hclsyntax.LiteralValueExpr{Val: value, SrcRange: at}, diags
 	}
 	text := []byte(value.AsString())
-	if diags = p.screen(at.Filename, text, at.Start, hclsyntax.LexTemplate); diags != nil {
+	if diags = p.checkTokens(at.Filename, text, at.Start, hclsyntax.LexTemplate); diags != nil {
 		return nil, diags
 	}
 	if how == asTemplate {
 		return hclsyntax.ParseTemplate(text, at.Filename, at.Start)
 	}
-	if diags = p.screen(at.Filename, text, at.Start, hclsyntax.LexExpression); diags != nil {
+	if diags = p.checkTokens(at.Filename, text, at.Start, hclsyntax.LexExpression); diags != nil {
 		return nil, diags
 	}
 	return hclsyntax.ParseExpression(text, at.Filename, at.Start)

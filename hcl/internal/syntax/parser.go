@@ -97,7 +97,7 @@ func (p *Parser) File(name string, data []byte, shape *schema.Block) (*hclsyntax
 	var diags hcl.Diagnostics
 	if IsJSON(name) {
 		body, diags = p.json(name, text, shape)
-	} else if diags = p.screen(name, text, hcl.InitialPos, hclsyntax.LexConfig); diags == nil {
+	} else if diags = p.checkTokens(name, text, hcl.InitialPos, hclsyntax.LexConfig); diags == nil {
 		var file *hcl.File
 		file, diags = hclsyntax.ParseConfig(text, name, hcl.InitialPos)
 		body, _ = file.Body.(*hclsyntax.Body)
@@ -123,7 +123,7 @@ func (p *Parser) Template(name string, text []byte) (*Argument, hcl.Diagnostics)
 }
 
 func (p *Parser) lone(name string, text []byte, lex lexer, parse func([]byte, string, hcl.Pos) (hclsyntax.Expression, hcl.Diagnostics)) (*Argument, hcl.Diagnostics) {
-	if diags := p.screen(name, text, hcl.InitialPos, lex); diags != nil {
+	if diags := p.checkTokens(name, text, hcl.InitialPos, lex); diags != nil {
 		return nil, diags
 	}
 	expr, diags := parse(text, name, hcl.InitialPos)
@@ -133,8 +133,8 @@ func (p *Parser) lone(name string, text []byte, lex lexer, parse func([]byte, st
 	return p.argument(&hclsyntax.Attribute{Expr: expr, NameRange: expr.Range()})
 }
 
-// unseen holds faults that no editor shows, and of which the parser reports only the consequences.
-var unseen = []struct {
+// invisibleFaults holds faults that no editor shows, and of which the parser reports only the consequences.
+var invisibleFaults = []struct {
 	pattern         *regexp.Regexp
 	summary, detail string
 }{
@@ -149,7 +149,7 @@ func nameCause(name string, text []byte, diags hcl.Diagnostics) hcl.Diagnostics 
 	}
 	at := diags[0].Subject.Start
 	line := bytes.SplitAfterN(text[min(at.Byte, len(text)):], []byte("\n"), 2)[0]
-	for _, fault := range unseen {
+	for _, fault := range invisibleFaults {
 		if fault.pattern.Match(line) {
 			return hcl.Diagnostics{Errorf(hcl.Range{Filename: name, Start: at, End: at}, fault.summary, "%s", fault.detail)}
 		}

@@ -73,7 +73,7 @@ func (p *Parser) argument(attribute *hclsyntax.Attribute) (*Argument, hcl.Diagno
 		case *hclsyntax.ObjectConsExpr:
 			return repeatedKeys(node)
 		}
-		p.rig(node)
+		p.instrument(node)
 		return nil
 	})
 	argument.Broken = diags.HasErrors()
@@ -123,7 +123,7 @@ func (p *Parser) fill(block *Block, body *hclsyntax.Body) (diags hcl.Diagnostics
 		}
 		if shape == schema.Variable && attribute.Name == "type" { // this is not a value, so the meter does not count it
 			block.Arguments = append(block.Arguments, &Argument{Name: attribute.Name, NameRange: attribute.NameRange, Expr: attribute.Expr})
-			p.rigDefaults(attribute.Expr)
+			p.instrumentDefaults(attribute.Expr)
 			continue
 		}
 		argument, problems := p.argument(attribute)
@@ -147,11 +147,11 @@ func (p *Parser) fill(block *Block, body *hclsyntax.Body) (diags hcl.Diagnostics
 	return diags
 }
 
-// rigDefaults rigs the only values in a type constraint: the defaults of optional attributes.
-func (p *Parser) rigDefaults(constraint hclsyntax.Expression) {
+// instrumentDefaults rigs the only values in a type constraint: the defaults of optional attributes.
+func (p *Parser) instrumentDefaults(constraint hclsyntax.Expression) {
 	_ = hclsyntax.VisitAll(constraint, func(node hclsyntax.Node) hcl.Diagnostics {
 		if _, isCall := node.(*hclsyntax.FunctionCallExpr); !isCall {
-			p.rig(node)
+			p.instrument(node)
 		}
 		return nil
 	})
@@ -246,7 +246,7 @@ func place(shape *schema.Block) string {
 }
 
 func unknownArgument(shape *schema.Block, attribute *hclsyntax.Attribute) *hcl.Diagnostic {
-	hint := cmp.Or(fromTerraform[attribute.Name], Guess(attribute.Name, shape.Fields))
+	hint := cmp.Or(fromTerraform[attribute.Name], DidYouMean(attribute.Name, shape.Fields))
 	switch {
 	case shape.Block(attribute.Name) != nil:
 		hint = " It is a block: leave out the equals sign."
@@ -258,8 +258,8 @@ func unknownArgument(shape *schema.Block, attribute *hclsyntax.Attribute) *hcl.D
 	return Errorf(attribute.NameRange, "Unknown argument", "%s has no argument %q.%s", place(shape), attribute.Name, hint)
 }
 
-// Guess gives a "did you mean" for a field, also from the key that it has in JSON.
-func Guess(name string, fields []schema.Field) string {
+// DidYouMean gives a "did you mean" for a field, also from the key that it has in JSON.
+func DidYouMean(name string, fields []schema.Field) string {
 	for _, field := range fields {
 		if key := field.Path[strings.LastIndexByte(field.Path, '.')+1:]; strings.EqualFold(key, name) {
 			return ` Did you mean "` + field.Name + `"?`
@@ -272,7 +272,7 @@ func Guess(name string, fields []schema.Field) string {
 			longer = ` Did you mean "` + fields[at].Name + `"?`
 		}
 	}
-	return cmp.Or(words.Question(name, schema.Names(fields)), words.Question(schema.SnakeCase(name), schema.Names(fields)), longer)
+	return cmp.Or(words.DidYouMean(name, schema.Names(fields)), words.DidYouMean(schema.SnakeCase(name), schema.Names(fields)), longer)
 }
 
 func unknownBlock(parent *schema.Block, name string, at hcl.Range) *hcl.Diagnostic {
@@ -280,7 +280,7 @@ func unknownBlock(parent *schema.Block, name string, at hcl.Range) *hcl.Diagnost
 	for _, nested := range parent.Blocks {
 		known = append(known, nested.Type)
 	}
-	hint := cmp.Or(fromTerraform[name], words.Question(name, known))
+	hint := cmp.Or(fromTerraform[name], words.DidYouMean(name, known))
 	if parent.Field(name) != nil {
 		hint = " It is an argument: write " + name + " = ..."
 	}

@@ -61,7 +61,7 @@ func damaged(err error) error {
 	return &decode.Error{Problem: "the archive is cut off or damaged (" + err.Error() + ")", Fix: "Download or pack it again."}
 }
 
-func (b *Bundle) listGzip(compressed io.Reader) error {
+func (b *Archive) listGzip(compressed io.Reader) error {
 	in := &counter{Reader: compressed}
 	unzipped, err := gzip.NewReader(in)
 	if err != nil {
@@ -78,7 +78,7 @@ func (b *Bundle) listGzip(compressed io.Reader) error {
 	return damaged(err)
 }
 
-func (b *Bundle) listTar(stream io.Reader) error {
+func (b *Archive) listTar(stream io.Reader) error {
 	const blockSize = 512
 	source := &counter{Reader: stream}
 	archive := tar.NewReader(source)
@@ -120,7 +120,7 @@ func skippable(header *tar.Header) int64 {
 	return header.Size
 }
 
-func (b *Bundle) listZip(source io.ReaderAt, size int64) error {
+func (b *Archive) listZip(source io.ReaderAt, size int64) error {
 	archive, err := zip.NewReader(source, size)
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
 		return damaged(err)

@@ -28,8 +28,8 @@ type Limits struct {
 	Entries int   // files of any sort
 }
 
-// Bundle is a set of files. Close it after the last Read.
-type Bundle struct {
+// Archive is a set of files. Close it after the last Read.
+type Archive struct {
 	// Files are the wanted ones, in order of their names.
 	Files []File
 
@@ -41,7 +41,7 @@ type Bundle struct {
 	closer  io.Closer
 }
 
-// File is one file of a Bundle.
+// File is one file of a Archive.
 type File struct {
 	// Name is the path inside the bundle, with forward slashes. A single file has its base name.
 	Name string
@@ -54,8 +54,8 @@ type File struct {
 // Open lists the files at a path whose names are wanted. A single file is always
 // wanted, and hidden files and folders never are. Only a tar's files are read at
 // once, since it cannot be read out of order.
-func Open(path string, wanted func(name string) bool, limits Limits) (*Bundle, error) {
-	b := &Bundle{path: path, wanted: wanted, limits: limits}
+func Open(path string, wanted func(name string) bool, limits Limits) (*Archive, error) {
+	b := &Archive{path: path, wanted: wanted, limits: limits}
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
@@ -74,13 +74,13 @@ func Open(path string, wanted func(name string) bool, limits Limits) (*Bundle, e
 }
 
 // Close lets go of the archive.
-func (b *Bundle) Close() {
+func (b *Archive) Close() {
 	if b.closer != nil {
 		b.closer.Close()
 	}
 }
 
-func (b *Bundle) listFolder() error {
+func (b *Archive) listFolder() error {
 	// The separator makes the walk follow a root that is a link.
 	root := filepath.Clean(b.path) + string(filepath.Separator)
 	return filepath.WalkDir(root, func(where string, entry fs.DirEntry, err error) error {
@@ -105,7 +105,7 @@ func (b *Bundle) listFolder() error {
 	})
 }
 
-func (b *Bundle) readRegular(where string) ([]byte, error) {
+func (b *Archive) readRegular(where string) ([]byte, error) {
 	info, err := os.Stat(where)
 	if err != nil {
 		return nil, err
@@ -122,7 +122,7 @@ func (b *Bundle) readRegular(where string) ([]byte, error) {
 }
 
 // listFile reads a path that is no folder. It may be a pipe, as from <(oc get ...).
-func (b *Bundle) listFile(info fs.FileInfo) error {
+func (b *Archive) listFile(info fs.FileInfo) error {
 	file, err := os.Open(b.path)
 	if err != nil {
 		return err
@@ -148,7 +148,7 @@ func (b *Bundle) listFile(info fs.FileInfo) error {
 	return b.single(stream, info.Size())
 }
 
-func (b *Bundle) single(r io.Reader, size int64) error {
+func (b *Archive) single(r io.Reader, size int64) error {
 	data, err := b.read(r, size)
 	b.Files = []File{{Name: filepath.Base(b.path), Where: b.path, Read: held(data)}}
 	return err
@@ -159,7 +159,7 @@ func held(data []byte) func() ([]byte, error) {
 }
 
 // admit counts an entry, cleans its name and says whether it is wanted.
-func (b *Bundle) admit(name string) (string, bool, error) {
+func (b *Archive) admit(name string) (string, bool, error) {
 	if b.entries++; b.entries > b.limits.Entries {
 		return "", false, &decode.Error{Problem: fmt.Sprintf("it holds more than %d files", b.limits.Entries), Fix: "Give the folder that holds the cluster's objects, not one above it."}
 	}
@@ -171,7 +171,7 @@ func (b *Bundle) admit(name string) (string, bool, error) {
 // hidden also covers the ._ files and __MACOSX folders that macOS puts in archives.
 func hidden(element string) bool { return strings.HasPrefix(element, ".") || element == "__MACOSX" }
 
-func (b *Bundle) read(r io.Reader, size int64) ([]byte, error) {
+func (b *Archive) read(r io.Reader, size int64) ([]byte, error) {
 	if size <= b.limits.File && b.spent.Add(size) > b.limits.Total {
 		return nil, &decode.Error{Problem: fmt.Sprintf("the files to read come to more than %d MiB", b.limits.Total>>20), Fix: "Leave out what is not needed."}
 	}

@@ -72,7 +72,7 @@ func pullSecretIsJSON(_ server, object jsonobj.Value) string {
 		return ""
 	}
 	data, _ := base64.StdEncoding.DecodeString(jsonobj.StringAt(object, "data", corev1.DockerConfigJsonKey))
-	if redact.IsStandIn(data) || json.Unmarshal(data, &jsonobj.Map{}) == nil {
+	if redact.IsPlaceholder(data) || json.Unmarshal(data, &jsonobj.Map{}) == nil {
 		return ""
 	}
 	return "a pull secret needs a JSON object under the key " + corev1.DockerConfigJsonKey

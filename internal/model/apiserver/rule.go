@@ -42,7 +42,7 @@ func (s server) has(release string) bool { return !s.release.Before(releases.Par
 func since(release string) rule {
 	return func(s server, value jsonobj.Value) string {
 		switch {
-		case s.has(release) || s.previews || hollow(value):
+		case s.has(release) || s.previews || onlyEmptyObjects(value):
 			return ""
 		case releases.Newest.Before(releases.Parse(release)):
 			return "unknown field: it needs a feature gate that is off, or a newer release"
@@ -51,12 +51,12 @@ func since(release string) rule {
 	}
 }
 
-// hollow reports whether a value consists only of empty objects, as a Go type writes them for a field that is not
+// onlyEmptyObjects reports whether a value consists only of empty objects, as a Go type writes them for a field that is not
 // set.
-func hollow(value jsonobj.Value) bool {
+func onlyEmptyObjects(value jsonobj.Value) bool {
 	m, isMap := value.(jsonobj.Map)
 	for _, inner := range m {
-		if !hollow(inner) {
+		if !onlyEmptyObjects(inner) {
 			return false
 		}
 	}

@@ -102,7 +102,7 @@ func (w *walker) inside(at place, t reflect.Type, value jsonobj.Value) {
 			} else if field, known := fieldsOf(t)[name]; known {
 				w.value(at.field(name), field, value[name])
 			} else if !w.newer && value[name] != nil {
-				w.fault(at.field(name), "unknown field.%s", words.Question(name, slices.Collect(maps.Keys(fieldsOf(t)))))
+				w.fault(at.field(name), "unknown field.%s", words.DidYouMean(name, slices.Collect(maps.Keys(fieldsOf(t)))))
 			}
 		}
 	}

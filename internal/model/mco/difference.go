@@ -23,14 +23,14 @@ func (m *Model) Differences(from, to *mcfgv1.MachineConfig) []plan.Part {
 	}
 	add(from.Spec.OSImageURL != to.Spec.OSImageURL, plan.PartOSImage)
 	add(kernelType(from) != kernelType(to), plan.PartKernelType)
-	add(!slices.Equal(blindAll(from.Spec.KernelArguments), blindAll(to.Spec.KernelArguments)), plan.PartKernelArguments)
+	add(!slices.Equal(placeholderAll(from.Spec.KernelArguments), placeholderAll(to.Spec.KernelArguments)), plan.PartKernelArguments)
 	add(!slices.Equal(from.Spec.Extensions, to.Spec.Extensions), plan.PartExtensions)
 
 	old, _ := m.Config(from)
 	next, _ := m.Config(to)
-	parts = append(parts, changed(plan.PartFile, old.Storage.Files, next.Storage.Files, filePath, blindFile)...)
-	parts = append(parts, changed(plan.PartUnit, old.Systemd.Units, next.Systemd.Units, unitName, blindUnit)...)
-	if !same(old.Passwd, next.Passwd, blindPasswd) {
+	parts = append(parts, changed(plan.PartFile, old.Storage.Files, next.Storage.Files, filePath, placeholderFile)...)
+	parts = append(parts, changed(plan.PartUnit, old.Systemd.Units, next.Systemd.Units, unitName, placeholderUnit)...)
+	if !same(old.Passwd, next.Passwd, placeholderPasswd) {
 		parts = append(parts, plan.Part{Kind: plan.PartUser, Name: ignition.CoreUser})
 	}
 	return parts

@@ -33,13 +33,13 @@ func (m *Model) Digest(mc *mcfgv1.MachineConfig) string {
 func digest(mc *mcfgv1.MachineConfig, config ignition.Config, unreadable error) string {
 	spec := mc.Spec
 	spec.KernelType = kernelType(mc)
-	spec.KernelArguments = blindAll(spec.KernelArguments)
+	spec.KernelArguments = placeholderAll(spec.KernelArguments)
 	spec.Extensions = append([]string{}, spec.Extensions...)
 	spec.Config.Raw, spec.Config.Object = nil, nil
 	config.Ignition.Version = ""
-	config.Storage.Files = each(config.Storage.Files, blindFile)
-	config.Systemd.Units = each(config.Systemd.Units, blindUnit)
-	config.Passwd = blindPasswd(config.Passwd)
+	config.Storage.Files = each(config.Storage.Files, placeholderFile)
+	config.Systemd.Units = each(config.Systemd.Units, placeholderUnit)
+	config.Passwd = placeholderPasswd(config.Passwd)
 
 	hash := sha256.New()
 	// Plain structs always encode, and a hash takes any bytes.
@@ -54,41 +54,41 @@ func digest(mc *mcfgv1.MachineConfig, config ignition.Config, unreadable error) 
 // The following functions replace every value that a snapshot could scrub with its placeholder, whether or not it is
 // a secret. A value and its placeholder then give the same digest.
 
-func blindFile(file ignition.File) ignition.File {
+func placeholderFile(file ignition.File) ignition.File {
 	if file.Contents.Source != nil {
 		file.Contents.Source = new(redact.SourceDigest(*file.Contents.Source))
 	}
 	return file
 }
 
-func blindUnit(unit ignition.Unit) ignition.Unit {
-	unit.Contents = blindOptional(unit.Contents)
+func placeholderUnit(unit ignition.Unit) ignition.Unit {
+	unit.Contents = placeholderOptional(unit.Contents)
 	unit.Dropins = each(unit.Dropins, func(dropin types.Dropin) types.Dropin {
-		dropin.Contents = blindOptional(dropin.Contents)
+		dropin.Contents = placeholderOptional(dropin.Contents)
 		return dropin
 	})
 	return unit
 }
 
-func blindPasswd(passwd types.Passwd) types.Passwd {
+func placeholderPasswd(passwd types.Passwd) types.Passwd {
 	passwd.Users = each(passwd.Users, func(user types.PasswdUser) types.PasswdUser {
-		user.PasswordHash = blindOptional(user.PasswordHash)
-		user.SSHAuthorizedKeys = each(user.SSHAuthorizedKeys, blind)
+		user.PasswordHash = placeholderOptional(user.PasswordHash)
+		user.SSHAuthorizedKeys = each(user.SSHAuthorizedKeys, placeholderOf)
 		return user
 	})
 	return passwd
 }
 
-func blindOptional(text *string) *string {
+func placeholderOptional(text *string) *string {
 	if text == nil {
 		return nil
 	}
-	return new(blind(*text))
+	return new(placeholderOf(*text))
 }
 
-func blindAll(texts []string) []string { return each(texts, blind) }
+func placeholderAll(texts []string) []string { return each(texts, placeholderOf) }
 
-func blind[T ~string](text T) T { return T(redact.Scrub([]byte(text))) }
+func placeholderOf[T ~string](text T) T { return T(redact.Scrub([]byte(text))) }
 
 func each[T any](items []T, change func(T) T) []T {
 	changed := make([]T, len(items))
@@ -98,7 +98,7 @@ func each[T any](items []T, change func(T) T) []T {
 	return changed
 }
 
-// withheld reports whether a snapshot holds only a stand-in for a file.
+// withheld reports whether a snapshot holds only a placeholder for a file.
 func (m *Model) withheld(mc *mcfgv1.MachineConfig, path string) bool {
 	config, _ := m.Config(mc)
 	file := ignition.Find(config, path)
@@ -106,17 +106,17 @@ func (m *Model) withheld(mc *mcfgv1.MachineConfig, path string) bool {
 		return false
 	}
 	contents, _ := ignition.Contents(*file)
-	return redact.IsStandIn(contents)
+	return redact.IsPlaceholder(contents)
 }
 
 // Redacted lists the files and units of which a must-gather has kept only the
 // length. Two of those can look equal and differ.
 func (m *Model) Redacted(mc *mcfgv1.MachineConfig) []plan.Part {
-	const longestStandIn = 512
+	const longestPlaceholder = 512
 	var parts []plan.Part
 	config, _ := m.Config(mc)
 	for _, file := range config.Storage.Files {
-		if file.Contents.Source == nil || len(*file.Contents.Source) > longestStandIn {
+		if file.Contents.Source == nil || len(*file.Contents.Source) > longestPlaceholder {
 			continue
 		}
 		if contents, _ := ignition.Contents(file); redact.IsRedacted(contents) {

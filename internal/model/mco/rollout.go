@@ -103,9 +103,9 @@ func OperatorNode(state *kube.State) string {
 	return hosts[0]
 }
 
-// PickAround returns the nodes that the node controller would take now, given all of the pool's nodes. In the master
+// Pick returns the nodes that the node controller would take now, given all of the pool's nodes. In the master
 // pool, the node that runs the operator updates last.
-func PickAround(pool *mcfgv1.MachineConfigPool, nodes []*corev1.Node, operatorNode string) []*corev1.Node {
+func Pick(pool *mcfgv1.MachineConfigPool, nodes []*corev1.Node, operatorNode string) []*corev1.Node {
 	if pool.Spec.Paused {
 		return nil
 	}
@@ -136,20 +136,20 @@ func Candidates(pool *mcfgv1.MachineConfigPool, nodes []*corev1.Node, operatorNo
 	if pool.Name == kube.MasterPool && len(candidates) > 1 {
 		candidates = slices.DeleteFunc(candidates, func(node *corev1.Node) bool { return node.Name == operatorNode })
 	}
-	slices.SortFunc(candidates, turn)
+	slices.SortFunc(candidates, compareRank)
 	return candidates, max(capacity, 0)
 }
 
-// Turn returns a node's rank in the node controller's order. Nodes that the controller cannot tell apart have the
+// Rank returns a node's rank in the node controller's order. Nodes that the controller cannot tell apart have the
 // same rank.
-func Turn(node *corev1.Node) string {
+func Rank(node *corev1.Node) string {
 	zone, zoned := node.Labels[corev1.LabelTopologyZone]
 	return fmt.Sprint(zoned, zone, "/", node.CreationTimestamp.Unix())
 }
 
-// turn orders candidates by zone, those without one last, then oldest first.
+// compareRank orders candidates by zone, those without one last, then oldest first.
 // Upstream leaves ties to chance; here the name decides. Upstream: sortNodeList.
-func turn(a, b *corev1.Node) int {
+func compareRank(a, b *corev1.Node) int {
 	zoneA, zonedA := a.Labels[corev1.LabelTopologyZone]
 	zoneB, zonedB := b.Labels[corev1.LabelTopologyZone]
 	if zonedA != zonedB {
@@ -168,7 +168,7 @@ func turn(a, b *corev1.Node) int {
 func Waves(pool *mcfgv1.MachineConfigPool, nodes []*corev1.Node, due func(*corev1.Node) bool, operatorNode string) [][]string {
 	width := MaxUnavailable(pool, len(nodes))
 	var taken, candidates, last []string
-	for _, node := range slices.SortedFunc(slices.Values(nodes), turn) {
+	for _, node := range slices.SortedFunc(slices.Values(nodes), compareRank) {
 		if due(node) && (InFlight(node) || Failing(node)) {
 			taken = append(taken, node.Name)
 			continue

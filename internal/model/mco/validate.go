@@ -84,7 +84,7 @@ func (m *Model) reconcilable(from, to *mcfgv1.MachineConfig) error {
 	if err != nil {
 		return fmt.Errorf("the merged Ignition config is invalid: %w", err)
 	}
-	if err := reconcilableUsers(blindPasswd(old.Passwd), blindPasswd(next.Passwd)); err != nil {
+	if err := reconcilableUsers(placeholderPasswd(old.Passwd), placeholderPasswd(next.Passwd)); err != nil {
 		return err
 	}
 	tolerates := func(section operatorv1.IrreconcilableValidationOverridesStorage) bool {

@@ -33,8 +33,8 @@ func (l label) equal(other label) bool {
 	return slices.Equal(l.values, other.values) && l.anyValue == other.anyValue && l.optional == other.optional && l.basis == other.basis
 }
 
-// labelling is what the master makes of one node.
-type labelling struct {
+// nodeLabels is what the master makes of one node.
+type nodeLabels struct {
 	labels map[string]label
 	// open lists the rules whose templates may give more.
 	open []*rule
@@ -63,8 +63,8 @@ func prefixed(given map[string]string) map[string]string {
 }
 
 // evaluate runs the rules for a node. With forget, it takes the node's features as not known. Upstream: refreshNodeFeatures.
-func (m *Master) evaluate(node *corev1.Node, forget bool) labelling {
-	result := labelling{labels: map[string]label{}}
+func (m *Master) evaluate(node *corev1.Node, forget bool) nodeLabels {
+	result := nodeLabels{labels: map[string]label{}}
 	if !m.Running {
 		return result
 	}

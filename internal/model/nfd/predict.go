@@ -36,7 +36,7 @@ type Result struct {
 	// Needs names the rules that the plan adds or edits while it leaves NFD itself as it is, healthy or not.
 	Needs []plan.Ref
 	// Dropped, Misspelt and Flapping are about the cluster as the plan leaves it.
-	Dropped, Misspelt, Flapping []Remark
+	Dropped, Misspelt, Flapping []Problem
 }
 
 type prediction struct {
@@ -144,7 +144,7 @@ func (p *prediction) relabel(old, node *corev1.Node) *corev1.Node {
 	}
 	if c.why != "" {
 		p.Unpredicted = append(p.Unpredicted, node.Name)
-		p.judge(relabelled, c)
+		p.markUnknown(relabelled, c)
 	}
 	if slices.SortFunc(c.from, plan.Ref.Compare); len(c.from) > 0 {
 		p.LabelsFrom[node.Name] = slices.Compact(c.from)
@@ -269,8 +269,8 @@ func (p *prediction) causes(before, after label) []plan.Ref {
 	return append(refs, p.instance...)
 }
 
-// judge marks a node as unknown if its uncertain labels could change its pool or its tuning profile.
-func (p *prediction) judge(node *corev1.Node, c *nodeChange) {
+// markUnknown marks a node as unknown if its uncertain labels could change its pool or its tuning profile.
+func (p *prediction) markUnknown(node *corev1.Node, c *nodeChange) {
 	keys := slices.DeleteFunc(slices.Clone(p.selectors.keys), func(key string) bool {
 		_, doubtful := c.doubts[key]
 		return !doubtful

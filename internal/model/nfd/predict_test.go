@@ -111,8 +111,8 @@ func TestSettledSaysWhatIsAwaited(t *testing.T) {
 	)
 	settled := running(t, "4.20.0")
 	for progress, state := range map[kube.Progress]*kube.State{
-		{Done: true}:              bare("4.20.0"),
-		{Done: true, Guess: true}: with(t, settled, rules("r", `labelsTemplate: "{{ lower 1 }}", `+hasMellanox)),
+		{Done: true}:                    bare("4.20.0"),
+		{Done: true, Unconfirmed: true}: with(t, settled, rules("r", `labelsTemplate: "{{ lower 1 }}", `+hasMellanox)),
 		{Message: "no worker has reported from worker-0, worker-1", Key: "report:worker-0, worker-1"}:                        with(t, bare("4.20.0"), instance("")),
 		{Message: "worker-1 does not have the label " + fast + "=true yet", Key: "add-label:worker-1," + fast + ",true"}:     with(t, settled, fastRule),
 		{Message: "the operator has not yet copied the rule nic into nfd.k8s-sigs.io", Key: "copy-rule:nic,nfd.k8s-sigs.io"}: with(t, settled, inFork(fastRule)),

@@ -108,13 +108,13 @@ func Settled(state *kube.State) kube.Progress {
 		return awaited
 	}
 	// A worker that rereads its settings gives no sign of having done so.
-	progress := kube.Progress{Done: true, Guess: !m.release.SettingsAtStart}
+	progress := kube.Progress{Done: true, Unconfirmed: !m.release.SettingsAtStart}
 	for _, node := range kube.Nodes.List(state) {
 		awaited, sure := m.awaitedLabel(node)
 		if awaited.Key != "" {
 			return awaited
 		}
-		progress.Guess = progress.Guess || !sure
+		progress.Unconfirmed = progress.Unconfirmed || !sure
 	}
 	return progress
 }
@@ -181,4 +181,4 @@ func (m *Master) awaitedLabel(node *corev1.Node) (awaited kube.Progress, sure bo
 	return kube.Progress{}, sure
 }
 
-func few(names []string) string { return words.Some(names, 5) }
+func few(names []string) string { return words.ListSome(names, 5) }

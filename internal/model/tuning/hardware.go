@@ -19,11 +19,11 @@ func HostOf(node *corev1.Node) tuned.Host {
 	}
 }
 
-// offlining holds the CPU sets of each node whose PerformanceProfile takes CPUs offline.
-type offlining map[string]performance.CPUSets
+// offlinedCPUs holds the CPU sets of each node whose PerformanceProfile takes CPUs offline.
+type offlinedCPUs map[string]performance.CPUSets
 
-func offliningOf(state *kube.State) offlining {
-	byNode := offlining{}
+func offlinedCPUsOf(state *kube.State) offlinedCPUs {
+	byNode := offlinedCPUs{}
 	for _, profile := range kube.PerformanceProfiles.List(state) {
 		if sets, err := performance.CPUSetsOf(profile); err == nil && !sets.Offlined.IsEmpty() {
 			for _, node := range performance.NodesOf(profile, state) {
@@ -36,7 +36,7 @@ func offliningOf(state *kube.State) offlining {
 
 // hostOf is HostOf for a node that may have booted with CPUs offline. Its
 // capacity then counts fewer CPUs than its profile names.
-func (o offlining) hostOf(node *corev1.Node) tuned.Host {
+func (o offlinedCPUs) hostOf(node *corev1.Node) tuned.Host {
 	host := HostOf(node)
 	if sets, found := o[node.Name]; found && host.CPUs > 0 && slices.Max(sets.All().List()) >= host.CPUs {
 		host.CPUs, host.Offline = host.CPUs+sets.Offlined.Size(), sets.Offlined.String()
@@ -45,7 +45,7 @@ func (o offlining) hostOf(node *corev1.Node) tuned.Host {
 }
 
 // rebooted returns the host once it has booted with the CPUs offline.
-func (o offlining) rebooted(host tuned.Host) tuned.Host {
+func (o offlinedCPUs) rebooted(host tuned.Host) tuned.Host {
 	host.Offline = o[host.Name].Offlined.String()
 	return host
 }
@@ -99,14 +99,14 @@ func fits(lines []string, reported string) bool {
 	})
 }
 
-// drifting holds the prefixes of the arguments that stock profiles gained or changed after TuneD 2.24.
-var drifting = []string{"rcutree.nohz_full_patience_delay=", "systemd.cpu_affinity=", "intel_pstate=", "amd_pstate="}
+// versionDependent holds the prefixes of the arguments that stock profiles gained or changed after TuneD 2.24.
+var versionDependent = []string{"rcutree.nohz_full_patience_delay=", "systemd.cpu_affinity=", "intel_pstate=", "amd_pstate="}
 
 // versionExplains reports whether another version of TuneD could have made the reported line.
 func versionExplains(lines []string, reported string) bool {
 	lasting := func(line string) []string {
 		return slices.DeleteFunc(tuned.Split(line), func(argument string) bool {
-			return slices.ContainsFunc(drifting, func(start string) bool { return strings.HasPrefix(argument, start) })
+			return slices.ContainsFunc(versionDependent, func(start string) bool { return strings.HasPrefix(argument, start) })
 		})
 	}
 	return slices.ContainsFunc(lines, func(line string) bool { return slices.Equal(lasting(line), lasting(reported)) })

@@ -13,7 +13,7 @@ import (
 )
 
 // findHazards records what the checks report. It runs once everything is written.
-func (p *prediction) findHazards(crews []*crew) {
+func (p *prediction) findHazards(crews []*poolTuning) {
 	p.findIdleOperator()
 	for _, t := range kube.Tuneds.List(p.will) {
 		if ref := kube.Tuneds.Ref(t.Namespace, t.Name); t.Namespace != kube.TuningNamespace && p.written(ref) {
@@ -39,7 +39,7 @@ func (p *prediction) findHazards(crews []*crew) {
 // findOverruled reports a change to a pool's MachineConfig that will not last. The
 // operator does not watch MachineConfigs: it corrects one only when the pool changes,
 // which is when nodes start on the new render. So the change stays in the prediction.
-func (p *prediction) findOverruled(c *crew) {
+func (p *prediction) findOverruled(c *poolTuning) {
 	name := ConfigName(c.pool)
 	if _, predicted := p.From[name]; predicted || len(c.after) == 0 || !p.written(kube.MachineConfigs.Ref("", name)) {
 		return
@@ -51,15 +51,15 @@ func (p *prediction) findOverruled(c *crew) {
 		p.Overruled[name] = plan.Ref{}
 	case agreed.reached() && !fits(agreed.lines, strings.Join(held, " ")),
 		agreed.reached() && dependsOn(agreed.lines) != "" && !slices.Equal(held, had):
-		p.Overruled[name] = p.sourceOf(agreed.speaker)
+		p.Overruled[name] = p.sourceOf(agreed.reporter)
 	}
 }
 
-func (p *prediction) subject(pool string, nodes []*outlook, caused bool) Subject {
+func (p *prediction) subject(pool string, nodes []*nodeTuning, caused bool) Subject {
 	return Subject{pool, namesOf(nodes), p.sourceOf(nodes[0]), caused}
 }
 
-func touched(n *outlook) bool { return n.touched }
+func touched(n *nodeTuning) bool { return n.touched }
 
 // findIdleOperator reports an operator that updates no node. The plan is affected by that as soon as it writes a
 // Tuned.
@@ -81,16 +81,16 @@ func (p *prediction) findIdleOperator() {
 }
 
 // findFreeze reports a pool for which the operator writes nothing, where there is something to write or to keep.
-func (p *prediction) findFreeze(c *crew) {
+func (p *prediction) findFreeze(c *poolTuning) {
 	if slices.ContainsFunc(p.Freezes, func(f Freeze) bool { return f.Cause == Pruned && slices.Contains(f.Pools, c.pool) }) {
 		return
 	}
-	if shared := those(c.after, func(n *outlook) bool { return len(n.after.choice.pools) > 1 && n.after.applied }); len(shared) > 0 {
+	if shared := those(c.after, func(n *nodeTuning) bool { return len(n.after.choice.pools) > 1 && n.after.applied }); len(shared) > 0 {
 		p.freezeShared(c, shared)
 		return
 	}
 	held, _ := argumentsOf(p.will, c.pool)
-	matched := those(c.after, func(n *outlook) bool { return n.after.applied && n.after.choice.Labels == nil })
+	matched := those(c.after, func(n *nodeTuning) bool { return n.after.applied && n.after.choice.Labels == nil })
 	if len(held) > 0 && len(matched) == len(c.after) && slices.Contains(Generated(p.will), kube.MachineConfigs.Get(p.will, ConfigName(c.pool))) {
 		behind := !fits(matched[0].after.lines, strings.Join(held, " "))
 		p.Freezes = append(p.Freezes, Freeze{Subject: p.subject(c.pool, matched, c.moves()), Cause: Matched, Behind: behind})
@@ -98,7 +98,7 @@ func (p *prediction) findFreeze(c *crew) {
 }
 
 // freezeShared reports labels that several pools select, once for all of them.
-func (p *prediction) freezeShared(c *crew, shared []*outlook) {
+func (p *prediction) freezeShared(c *poolTuning, shared []*nodeTuning) {
 	n := shared[0]
 	pools := n.after.choice.pools
 	held, _ := argumentsOf(p.will, pools[0])
@@ -106,7 +106,7 @@ func (p *prediction) freezeShared(c *crew, shared []*outlook) {
 		return
 	}
 	newly := !slices.Equal(n.before.choice.pools, pools) && len(n.before.choice.pools) < 2
-	line, lasts := n.lasting()
+	line, lasts := n.unchangedLine()
 	behind := !fits(n.after.lines, strings.Join(held, " ")) || dependsOn(n.after.lines) != "" && (n.changed() || len(held) == 0)
 	if lasts {
 		behind = !slices.Equal(tuned.Split(line), held)
@@ -136,8 +136,8 @@ func (p *prediction) newPoolOf(pools []string, otherwise plan.Ref) plan.Ref {
 
 // findLosses reports arguments that do not reach the node as they were written. It covers only profiles that the
 // plan touches.
-func (p *prediction) findLosses(c *crew) {
-	nodes := those(c.after, func(n *outlook) bool { return n.touched && n.refusal == "" })
+func (p *prediction) findLosses(c *poolTuning) {
+	nodes := those(c.after, func(n *nodeTuning) bool { return n.touched && n.refusal == "" })
 	seen := map[string]bool{}
 	for _, n := range nodes {
 		profile, result := n.after.choice.Profile, n.results[0]
@@ -149,7 +149,7 @@ func (p *prediction) findLosses(c *crew) {
 		if len(arguments) == 0 {
 			continue
 		}
-		subject := p.subject(c.pool, those(nodes, func(other *outlook) bool { return other.after.choice.Profile == profile }), true)
+		subject := p.subject(c.pool, those(nodes, func(other *nodeTuning) bool { return other.after.choice.Profile == profile }), true)
 		unexpanded := slices.IndexFunc(arguments, func(argument string) bool { return strings.Contains(argument, "${") })
 		_, written := argumentsOf(p.will, c.pool)
 		switch {
@@ -165,10 +165,10 @@ func (p *prediction) findLosses(c *crew) {
 
 // findOutranked reports a profile for the pool that none of its nodes reads,
 // if the plan writes it or makes them stop reading it.
-func (p *prediction) findOutranked(c *crew) {
+func (p *prediction) findOutranked(c *poolTuning) {
 	n := c.after[0]
 	for _, e := range p.after.entries {
-		reads := func(n *outlook) bool {
+		reads := func(n *nodeTuning) bool {
 			return n.results == nil || n.refusal != "" || n.after.choice.Profile == e.Profile || slices.Contains(n.results[0].Custom, e.Profile)
 		}
 		if !slices.Equal(e.choice.pools, []string{c.pool}) || slices.ContainsFunc(c.after, reads) {
@@ -182,12 +182,12 @@ func (p *prediction) findOutranked(c *crew) {
 
 // findConflict reports nodes whose lines will go on differing. It ignores nodes that have yet to report, and nodes
 // that will agree once they have all rebooted.
-func (p *prediction) findConflict(c *crew, boots *boots) {
-	if len(c.agreedAfter().lines) > 0 || slices.ContainsFunc(c.after, func(n *outlook) bool { return n.late == Deferred }) {
+func (p *prediction) findConflict(c *poolTuning, boots *boots) {
+	if len(c.agreedAfter().lines) > 0 || slices.ContainsFunc(c.after, func(n *nodeTuning) bool { return n.late == Deferred }) {
 		return
 	}
-	if slices.ContainsFunc(c.after, func(n *outlook) bool { return boots.hostOf(n) != n.host }) {
-		rebooted := c.agree(c.after, func(n *outlook) report { return report{lines: linesOf(boots.load(n), n.after.lines)} })
+	if slices.ContainsFunc(c.after, func(n *nodeTuning) bool { return boots.hostOf(n) != n.host }) {
+		rebooted := c.agree(c.after, func(n *nodeTuning) report { return report{lines: linesOf(boots.load(n), n.after.lines)} })
 		if len(rebooted.lines) > 0 {
 			return
 		}
@@ -196,7 +196,7 @@ func (p *prediction) findConflict(c *crew, boots *boots) {
 	index := map[string]int{}
 	for _, n := range c.after {
 		lines := distinct(n.after.lines)
-		if line, lasts := n.lasting(); lasts {
+		if line, lasts := n.unchangedLine(); lasts {
 			lines = []string{line}
 		}
 		key := strings.Join(lines, "\n")
@@ -210,17 +210,17 @@ func (p *prediction) findConflict(c *crew, boots *boots) {
 		return
 	}
 	slices.SortStableFunc(groups, func(a, b Group) int { return cmp.Compare(len(b.Nodes), len(a.Nodes)) })
-	caused := slices.ContainsFunc(c.after, func(n *outlook) bool { return n.changed() || n.before.pool != c.pool })
+	caused := slices.ContainsFunc(c.after, func(n *nodeTuning) bool { return n.changed() || n.before.pool != c.pool })
 	subject := p.subject(c.pool, c.after, caused)
-	if changed := those(c.after, (*outlook).changed); len(changed) > 0 {
+	if changed := those(c.after, (*nodeTuning).changed); len(changed) > 0 {
 		subject.Ref = p.sourceOf(changed[0])
 	}
 	p.Conflicts = append(p.Conflicts, Conflict{subject, groups})
 }
 
 // findLate reports the nodes whose line changes when TuneD next restarts.
-func (p *prediction) findLate(c *crew) {
-	if late := those(c.after, func(n *outlook) bool { return n.late != onTime }); len(late) > 0 {
+func (p *prediction) findLate(c *poolTuning) {
+	if late := those(c.after, func(n *nodeTuning) bool { return n.late != onTime }); len(late) > 0 {
 		n := late[0]
 		p.Late = append(p.Late, LateChange{
 			p.subject(c.pool, late, slices.ContainsFunc(late, touched)), n.late, n.after.choice.Profile,
@@ -228,8 +228,8 @@ func (p *prediction) findLate(c *crew) {
 		})
 		return
 	}
-	odd := those(c.after, func(n *outlook) bool {
-		line, lasts := n.lasting()
+	odd := those(c.after, func(n *nodeTuning) bool {
+		line, lasts := n.unchangedLine()
 		return lasts && n.mismatch && !versionExplains(n.after.lines, line)
 	})
 	if len(odd) > 0 {

@@ -17,7 +17,7 @@ import (
 type side struct {
 	*Operator
 	library   *tuned.Library
-	offlining offlining
+	offlining offlinedCPUs
 }
 
 // forecast follows every node's TuneD from one state to another.
@@ -28,7 +28,7 @@ type forecast struct {
 	// edited holds the profiles whose text differs between the two sides.
 	edited  map[string]bool
 	watched map[watchKey]map[string]bool
-	nodes   []*outlook
+	nodes   []*nodeTuning
 }
 
 type watchKey struct{ profile, provider string }
@@ -42,13 +42,13 @@ type report struct {
 	applied bool
 }
 
-// speaksFor reports whether the operator uses this node's line for a pool's MachineConfig.
-func (r report) speaksFor(pool string) bool {
+// reportsFor reports whether the operator uses this node's line for a pool's MachineConfig.
+func (r report) reportsFor(pool string) bool {
 	return r.applied && len(r.choice.pools) == 1 && r.choice.pools[0] == pool
 }
 
-// outlook is one node's tuning before and after the change.
-type outlook struct {
+// nodeTuning is one node's tuning before and after the change.
+type nodeTuning struct {
 	node          *corev1.Node
 	host          tuned.Host
 	variants      []tuned.Variant
@@ -69,7 +69,7 @@ type outlook struct {
 	immediate bool
 }
 
-func (n *outlook) changed() bool { return !slices.Equal(n.before.lines, n.after.lines) }
+func (n *nodeTuning) changed() bool { return !slices.Equal(n.before.lines, n.after.lines) }
 
 func newForecast(before, after *Operator) *forecast {
 	f := &forecast{given: map[string]bool{}, edited: map[string]bool{}, watched: map[watchKey]map[string]bool{}}
@@ -86,8 +86,8 @@ func newForecast(before, after *Operator) *forecast {
 			f.edited[name] = true
 		}
 	}
-	f.before = side{before, tuned.NewLibrary(before.texts), offliningOf(before.state)}
-	f.after = side{after, f.before.library, offliningOf(after.state)}
+	f.before = side{before, tuned.NewLibrary(before.texts), offlinedCPUsOf(before.state)}
+	f.after = side{after, f.before.library, offlinedCPUsOf(after.state)}
 	if len(f.edited) > 0 {
 		f.after.library = tuned.NewLibrary(after.texts)
 	}
@@ -95,9 +95,9 @@ func newForecast(before, after *Operator) *forecast {
 		f.given[mc.Name] = true
 	}
 	for _, node := range after.nodes {
-		n := &outlook{node: node, host: f.before.offlining.hostOf(node), variants: variantsOf(node)}
-		previous := f.lookBack(n)
-		f.lookAhead(n, previous)
+		n := &nodeTuning{node: node, host: f.before.offlining.hostOf(node), variants: variantsOf(node)}
+		previous := f.computeBefore(n)
+		f.computeAfter(n, previous)
 		f.nodes = append(f.nodes, n)
 	}
 	return f
@@ -136,9 +136,9 @@ func refusalOf(results []*tuned.Result) string {
 	return results[0].Refusal
 }
 
-// lookBack works out what a node reports before the change, and returns what its daemon has loaded. If the model
+// computeBefore works out what a node reports before the change, and returns what its daemon has loaded. If the model
 // cannot compute the line, it uses the one that the node reported.
-func (f *forecast) lookBack(n *outlook) []*tuned.Result {
+func (f *forecast) computeBefore(n *nodeTuning) []*tuned.Result {
 	var chosen bool
 	if was := kube.Nodes.Get(f.before.state, n.node.Name); was != nil {
 		n.before.choice, chosen = f.before.Choose(was)
@@ -150,7 +150,7 @@ func (f *forecast) lookBack(n *outlook) []*tuned.Result {
 	n.evidence = n.live
 	n.before.applied = chosen
 	given := f.given[ConfigName(n.before.pool)]
-	if arguments, exists := argumentsOf(f.before.state, n.before.pool); exists && n.live == nil && (given || n.before.speaksFor(n.before.pool)) {
+	if arguments, exists := argumentsOf(f.before.state, n.before.pool); exists && n.live == nil && (given || n.before.reportsFor(n.before.pool)) {
 		n.evidence = new(strings.Join(arguments, " "))
 	}
 
@@ -177,7 +177,7 @@ func (f *forecast) lookBack(n *outlook) []*tuned.Result {
 }
 
 // stale says why a node that does not report its profile's line may not have loaded it yet.
-func (f *forecast) stale(n *outlook, result *tuned.Result) LateCause {
+func (f *forecast) stale(n *nodeTuning, result *tuned.Result) LateCause {
 	profile := ProfileOf(f.before.state, n.node.Name)
 	switch {
 	case appliedOf(profile).Reason == ReasonDeferred:
@@ -198,7 +198,7 @@ func (f *forecast) stale(n *outlook, result *tuned.Result) LateCause {
 }
 
 // watches returns the profiles whose edits a node may notice, virtual or not.
-func (f *forecast) watches(profile string, n *outlook) map[string]bool {
+func (f *forecast) watches(profile string, n *nodeTuning) map[string]bool {
 	key := watchKey{profile, n.host.Provider}
 	if f.watched[key] == nil {
 		host := tuned.Host{Provider: key.provider}
@@ -209,8 +209,8 @@ func (f *forecast) watches(profile string, n *outlook) map[string]bool {
 	return f.watched[key]
 }
 
-// lookAhead works out what a node reports after. Upstream: changeSyncerTuneD.
-func (f *forecast) lookAhead(n *outlook, previous []*tuned.Result) {
+// computeAfter works out what a node reports after. Upstream: changeSyncerTuneD.
+func (f *forecast) computeAfter(n *nodeTuning, previous []*tuned.Result) {
 	choice, chosen := f.after.Choose(n.node)
 	n.after = report{choice: choice, pool: f.after.members[n.node.Name].Pool, lines: n.before.lines}
 	if !chosen {

@@ -36,7 +36,7 @@ func Predict(before *kube.State, after kube.Mutable) Result {
 
 	p.refuseProfiles()
 	p.prune()
-	crews := p.crews()
+	crews := p.pools()
 	for _, c := range crews {
 		p.checkModel(c)
 		p.sync(c)
@@ -72,7 +72,7 @@ func (p *prediction) refOf(tuned string) plan.Ref {
 func (p *prediction) written(ref plan.Ref) bool { return p.was.Get(ref) != p.will.Get(ref) }
 
 // sourcesOf lists the objects that a node's profile comes from, first those that the plan writes.
-func (p *prediction) sourcesOf(n *outlook) []plan.Ref {
+func (p *prediction) sourcesOf(n *nodeTuning) []plan.Ref {
 	var names []string
 	if n.results != nil {
 		for _, profile := range slices.Backward(n.results[0].Custom) {
@@ -103,7 +103,7 @@ func (p *prediction) sourcesOf(n *outlook) []plan.Ref {
 }
 
 // sourceOf is the first of sourcesOf.
-func (p *prediction) sourceOf(n *outlook) plan.Ref { return append(p.sourcesOf(n), plan.Ref{})[0] }
+func (p *prediction) sourceOf(n *nodeTuning) plan.Ref { return append(p.sourcesOf(n), plan.Ref{})[0] }
 
 // refuseProfiles reports what the plan makes the operator or TuneD refuse.
 func (p *prediction) refuseProfiles() {
@@ -115,7 +115,7 @@ func (p *prediction) refuseProfiles() {
 			name, strings.Join(holders, " and ")))
 	}
 	type refused struct{ profile, why string }
-	nodes := map[refused][]*outlook{}
+	nodes := map[refused][]*nodeTuning{}
 	var order []refused
 	for _, n := range p.nodes {
 		// A profile that needs CPUs which come back with the reboot is applied then.
@@ -160,18 +160,18 @@ func (p *prediction) prune() {
 		culprit := kube.Pools.Ref("", will[0])
 		p.From[mc.Name] = append([]plan.Ref{culprit}, p.From[mc.Name]...)
 		if len(mc.Spec.KernelArguments) > 0 {
-			members := those(p.nodes, func(n *outlook) bool { return n.after.pool == pool })
+			members := those(p.nodes, func(n *nodeTuning) bool { return n.after.pool == pool })
 			p.Freezes = append(p.Freezes, Freeze{Subject{pool, namesOf(members), culprit, true}, Pruned, will, true})
 		}
 	}
 }
 
 // checkModel compares the model with what the nodes report.
-func (p *prediction) checkModel(c *crew) {
+func (p *prediction) checkModel(c *poolTuning) {
 	if len(p.was.List(kube.Tuneds.KindInfo)) == 0 && len(p.Products) == 0 {
 		return // the source lacks what the nodes' lines come from
 	}
-	if i := slices.IndexFunc(c.before, func(n *outlook) bool { return n.mismatch }); i >= 0 {
+	if i := slices.IndexFunc(c.before, func(n *nodeTuning) bool { return n.mismatch }); i >= 0 {
 		n := c.before[i]
 		p.doubt(c.pool, "the kernel arguments of %s are not those that poolform computes from tuning profile %s (%s); its TuneD may be another version",
 			n.node.Name, n.before.choice.Profile, Difference(shown(n.before.lines[:1]), tuned.Split(*n.evidence)))
@@ -195,9 +195,9 @@ func Difference(from, to []string) string {
 }
 
 // sync writes a pool's MachineConfig if its nodes come to agree on something new.
-func (p *prediction) sync(c *crew) {
+func (p *prediction) sync(c *poolTuning) {
 	after := c.agreedAfter()
-	if !c.moves() || after.speaker == nil {
+	if !c.moves() || after.reporter == nil {
 		return
 	}
 	lines := after.lines
@@ -207,7 +207,7 @@ func (p *prediction) sync(c *crew) {
 	if len(lines) == 0 || c.keepsItsLine(c.agreedBefore(), after) {
 		return
 	}
-	choice, why := after.speaker.after.choice, dependsOn(lines)
+	choice, why := after.reporter.after.choice, dependsOn(lines)
 	line := lines[0]
 	if why != "" {
 		line = strings.Join(shown(lines), " ")
@@ -219,13 +219,13 @@ func (p *prediction) sync(c *crew) {
 		return
 	}
 	kube.MachineConfigs.Put(p.will, mc)
-	p.From[mc.Name] = p.sourcesOf(after.speaker)
+	p.From[mc.Name] = p.sourcesOf(after.reporter)
 	switch {
 	case p.given[mc.Name]:
 		p.doubt(c.pool, "the Tuned that made %s was not read, and may outrank %s", mc.Name, choice.Tuned)
-	case slices.ContainsFunc(c.after, func(n *outlook) bool { return n.after.choice.Assumed }):
+	case slices.ContainsFunc(c.after, func(n *nodeTuning) bool { return n.after.choice.Assumed }):
 		p.doubt(c.pool, "a Tuned picks profiles by the labels of pods, which were not read")
-	case slices.ContainsFunc(c.after, func(n *outlook) bool { return n.mismatch }):
+	case slices.ContainsFunc(c.after, func(n *nodeTuning) bool { return n.mismatch }):
 		p.doubt(c.pool, "TuneD on its nodes computes other arguments than poolform does")
 	}
 }

@@ -25,7 +25,7 @@ func remarks(o tuning.Result) string {
 	add("refused", len(o.Refusals))
 	add("conflict", len(o.Conflicts))
 	add("second", len(o.SecondReboots))
-	add("misfit", len(o.Misfits))
+	add("misfit", len(o.MissingCPUs))
 	for _, freeze := range o.Freezes {
 		add([]string{"shared", "pruned", "matched", "unmanaged", "duplicated", "held"}[freeze.Cause], 1)
 	}

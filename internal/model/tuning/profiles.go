@@ -118,13 +118,13 @@ func (p *prediction) writeTuneds(profiles []profileChange) (before, after []*kub
 }
 
 // writeOtherProducts writes a profile's MachineConfig and KubeletConfig where they change.
-func (p *prediction) writeOtherProducts(profile profileChange, crews []*crew) {
+func (p *prediction) writeOtherProducts(profile profileChange, crews []*poolTuning) {
 	products, previous := profile.after, profile.before
 	if products == nil {
 		return
 	}
-	c := &crew{pool: products.Pool}
-	if i := slices.IndexFunc(crews, func(c *crew) bool { return c.pool == products.Pool }); i >= 0 {
+	c := &poolTuning{pool: products.Pool}
+	if i := slices.IndexFunc(crews, func(c *poolTuning) bool { return c.pool == products.Pool }); i >= 0 {
 		c = crews[i]
 	}
 	waits := p.after.Release.ProductsWait
@@ -163,18 +163,18 @@ func (p *prediction) checkCPUs(profile profileChange) {
 		return
 	}
 	sets, _ := performance.CPUSetsOf(profile.after.Profile) // Make has read them
-	members := those(p.nodes, func(n *outlook) bool { return n.after.pool == profile.after.Pool && n.host.CPUs > 0 })
+	members := those(p.nodes, func(n *nodeTuning) bool { return n.after.pool == profile.after.Pool && n.host.CPUs > 0 })
 	for _, set := range sets.Named() {
 		highest := slices.Max(append(set.CPUs.List(), 0))
-		short := those(members, func(n *outlook) bool { return highest >= n.host.CPUs })
+		short := those(members, func(n *nodeTuning) bool { return highest >= n.host.CPUs })
 		if set.Field == "isolated" || len(short) == 0 {
 			continue
 		}
 		have := short[0].host.CPUs
 		lacking := slices.DeleteFunc(set.CPUs.List(), func(cpu int) bool { return cpu < have })
-		joins := slices.ContainsFunc(short, func(n *outlook) bool { return n.before.pool != n.after.pool })
+		joins := slices.ContainsFunc(short, func(n *nodeTuning) bool { return n.before.pool != n.after.pool })
 		edited := profile.before == nil || !reflect.DeepEqual(profile.before.Profile.Spec.CPU, profile.after.Profile.Spec.CPU)
-		p.Misfits = append(p.Misfits, Misfit{
+		p.MissingCPUs = append(p.MissingCPUs, MissingCPUs{
 			Subject{profile.after.Pool, namesOf(short), profile.ref, joins || edited}, set.Field, cpuset.New(lacking...).String(), have,
 		})
 	}

@@ -10,8 +10,8 @@ import (
 )
 
 // findSecondReboot reports the nodes on which TuneD sees other CPUs after the reboot.
-func (p *prediction) findSecondReboot(c *crew, boots *boots) {
-	nodes := those(c.after, func(n *outlook) bool {
+func (p *prediction) findSecondReboot(c *poolTuning, boots *boots) {
+	nodes := those(c.after, func(n *nodeTuning) bool {
 		if n.results == nil || boots.hostOf(n) == n.host {
 			return false
 		}
@@ -59,7 +59,7 @@ func turnsSMTOff(argument string) bool {
 }
 
 // hostOf takes an x86 core to have two threads, of which the second ones have the upper half of the numbers.
-func (b *boots) hostOf(n *outlook) tuned.Host {
+func (b *boots) hostOf(n *nodeTuning) tuned.Host {
 	host := b.after.offlining.rebooted(n.host)
 	switch was, is := b.smtOffWas[n.before.pool], b.smtOffIs[n.after.pool]; {
 	case host.Architecture != "amd64":
@@ -71,6 +71,6 @@ func (b *boots) hostOf(n *outlook) tuned.Host {
 	return host
 }
 
-func (b *boots) load(n *outlook) []*tuned.Result {
+func (b *boots) load(n *nodeTuning) []*tuned.Result {
 	return b.after.load(n.after.choice.Profile, b.hostOf(n), n.variants, nil)
 }

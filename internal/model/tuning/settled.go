@@ -13,23 +13,23 @@ import (
 	"github.com/poolform/poolform/internal/model/tuning/tuned"
 )
 
-// SettledSince says whether the operator has caught up with state. That covers the objects generated from
+// Settled says whether the operator has caught up with state. That covers the objects generated from
 // PerformanceProfiles, the Profiles, the nodes' lines, each 50-nto-<pool> and the pools' renders. Earlier is the
 // cluster before the writes. It helps to tell a node that has not reloaded yet from one whose TuneD differs from the
 // model.
 //
 // It waits only for what is certain to happen. If a line cannot be predicted, or a node is down or has failed, the
 // result is Done and Unconfirmed.
-func SettledSince(earlier, state *kube.State) kube.Progress {
+func Settled(earlier, state *kube.State) kube.Progress {
 	if state.Access(kube.Tuneds.KindInfo) == kube.NotServed {
 		return kube.Progress{Done: true}
 	}
-	w := &watch{forecast: newForecast(NewOperator(earlier), NewOperator(state)), state: state}
+	w := &settleCheck{forecast: newForecast(NewOperator(earlier), NewOperator(state)), state: state}
 	w.hasProfiles = len(state.List(kube.TunedProfiles.KindInfo)) > 0
 	w.sync = w.after.Sync(func(node *corev1.Node, profile string) bool {
 		return !w.hasProfiles || Applied(ProfileOf(state, node.Name), profile)
 	})
-	crews := w.crews()
+	crews := w.pools()
 	w.products(crews)
 	for _, c := range crews {
 		w.nodesOf(c)
@@ -39,11 +39,11 @@ func SettledSince(earlier, state *kube.State) kube.Progress {
 	if w.awaited != nil {
 		return *w.awaited
 	}
-	return kube.Progress{Done: true, Guess: w.unsure != "", Message: w.unsure}
+	return kube.Progress{Done: true, Unconfirmed: w.unsure != "", Message: w.unsure}
 }
 
-// watch is one run of SettledSince. It keeps the first message of each sort.
-type watch struct {
+// settleCheck is one run of Settled. It keeps the first message of each sort.
+type settleCheck struct {
 	*forecast
 	state       *kube.State
 	hasProfiles bool
@@ -52,20 +52,20 @@ type watch struct {
 	unsure      string
 }
 
-func (w *watch) await(step, format string, values ...string) {
+func (w *settleCheck) await(step, format string, values ...string) {
 	if w.awaited == nil {
 		w.awaited = new(kube.Awaiting(step, format, values...))
 	}
 }
 
-func (w *watch) guess(format string, values ...any) {
+func (w *settleCheck) unconfirmed(format string, values ...any) {
 	if w.unsure == "" {
 		w.unsure = fmt.Sprintf(format, values...)
 	}
 }
 
 // nodesOf waits for a pool's nodes. Their lines matter only if the pool's MachineConfig is made from them.
-func (w *watch) nodesOf(c *crew) {
+func (w *settleCheck) nodesOf(c *poolTuning) {
 	tuned := c.tuned()
 	for _, n := range c.after {
 		if n.results == nil {
@@ -81,7 +81,7 @@ func (w *watch) nodesOf(c *crew) {
 }
 
 // runsItsProfile waits for a node's Profile, and reports whether the node can be expected to report a new line.
-func (w *watch) runsItsProfile(n *outlook, tuned bool) bool {
+func (w *settleCheck) runsItsProfile(n *nodeTuning, tuned bool) bool {
 	name, choice := n.node.Name, n.after.choice
 	profile := ProfileOf(w.state, name)
 	applied := appliedOf(profile)
@@ -91,11 +91,11 @@ func (w *watch) runsItsProfile(n *outlook, tuned bool) bool {
 		w.await("send-profile", "the Node Tuning Operator to send tuning profile %s to %s", choice.Profile, name)
 	case !reachable(n.node):
 		if tuned && n.touched {
-			w.guess("%s is not ready, so it cannot report its kernel arguments", name)
+			w.unconfirmed("%s is not ready, so it cannot report its kernel arguments", name)
 		}
 	case applied.Reason == ReasonDeferred && choice.Deferred != DeferNothing, !n.after.applied:
 	case applied.Reason == ReasonFailed:
-		w.guess("TuneD on %s has not applied profile %s", name, choice.Profile)
+		w.unconfirmed("TuneD on %s has not applied profile %s", name, choice.Profile)
 	case !Applied(profile, choice.Profile):
 		w.await("apply-profile", "%s to apply tuning profile %s", name, choice.Profile)
 	case w.after.Release.EchoesDependencies && n.node.Annotations[DependenciesAnnotation] != profile.Annotations[DependenciesAnnotation]:
@@ -114,7 +114,7 @@ func reachable(node *corev1.Node) bool {
 }
 
 // sent reports whether a Profile holds the node's choice and the present text of all that it reads.
-func (w *watch) sent(n *outlook, profile *kube.TunedProfile) bool {
+func (w *settleCheck) sent(n *nodeTuning, profile *kube.TunedProfile) bool {
 	if profile.Spec.Config.TunedProfile != n.after.choice.Profile {
 		return false
 	}
@@ -133,7 +133,7 @@ func (w *watch) sent(n *outlook, profile *kube.TunedProfile) bool {
 }
 
 // line waits for a node's bootcmdline annotation.
-func (w *watch) line(c *crew, n *outlook) {
+func (w *settleCheck) line(c *poolTuning, n *nodeTuning) {
 	name := n.node.Name
 	reported, has := n.node.Annotations[kube.BootCmdlineAnnotation]
 	unmoved := reported == *cmp.Or(n.live, new(""))
@@ -141,36 +141,36 @@ func (w *watch) line(c *crew, n *outlook) {
 	case !has && !w.hasProfiles && dependsOn(n.after.lines) == "" && fits(n.after.lines, strings.Join(held, " ")):
 		// No node reports anything here, and the pool has its arguments.
 	case !has && !n.touched && (w.knowsTheChange() || !w.hasProfiles):
-		w.guess("%s does not report its kernel arguments", name)
-	case !has, unmoved && n.mustLeave(reported):
+		w.unconfirmed("%s does not report its kernel arguments", name)
+	case !has, unmoved && n.mustChangeLine(reported):
 		w.await("report-arguments", "%s to report the kernel arguments of tuning profile %s", name, n.after.choice.Profile)
 	case !fits(n.after.lines, reported):
 		if !w.knowsTheChange() && (reported == "" || w.othersHaveMoved(c, held)) {
 			w.await("report-arguments", "%s to report the kernel arguments of tuning profile %s", name, n.after.choice.Profile)
 		}
-		w.guess("%s reports other kernel arguments than poolform computes (%s)", name, Difference(shown(n.after.lines[:1]), tuned.Split(reported)))
+		w.unconfirmed("%s reports other kernel arguments than poolform computes (%s)", name, Difference(shown(n.after.lines[:1]), tuned.Split(reported)))
 	case dependsOn(n.after.lines) != "" && (n.changed() && unmoved || !w.knowsTheChange()):
-		w.guess("the kernel arguments of %s depend on %s", name, dependsOn(n.after.lines))
+		w.unconfirmed("the kernel arguments of %s depend on %s", name, dependsOn(n.after.lines))
 	case n.late != onTime && !w.knowsTheChange():
-		w.guess("%s may not have reloaded tuning profile %s yet", name, n.after.choice.Profile)
+		w.unconfirmed("%s may not have reloaded tuning profile %s yet", name, n.after.choice.Profile)
 	}
 }
 
 // knowsTheChange reports whether the caller gave an earlier state.
-func (w *watch) knowsTheChange() bool { return w.before.state != w.state }
+func (w *settleCheck) knowsTheChange() bool { return w.before.state != w.state }
 
 // othersHaveMoved reports whether a node of the pool reports the model's line, which the MachineConfig lacks.
-func (w *watch) othersHaveMoved(c *crew, held []string) bool {
-	return slices.ContainsFunc(c.after, func(n *outlook) bool {
+func (w *settleCheck) othersHaveMoved(c *poolTuning, held []string) bool {
+	return slices.ContainsFunc(c.after, func(n *nodeTuning) bool {
 		reported, has := n.node.Annotations[kube.BootCmdlineAnnotation]
 		return has && dependsOn(n.after.lines) == "" && fits(n.after.lines, reported) && !slices.Equal(tuned.Split(reported), held)
 	})
 }
 
-// mustLeave reports whether a node cannot go on reporting its old line, on any
+// mustChangeLine reports whether a node cannot go on reporting its old line, on any
 // version of TuneD: for each variant, the change adds an argument that the line
 // lacks, drops one that it has, or starts from exactly that line.
-func (n *outlook) mustLeave(reported string) bool {
+func (n *nodeTuning) mustChangeLine(reported string) bool {
 	have := tuned.Split(reported)
 	for i, line := range n.after.lines {
 		was, will := tuned.Split(n.before.lines[i]), tuned.Split(line)
@@ -187,29 +187,29 @@ func (n *outlook) mustLeave(reported string) bool {
 }
 
 // machineConfigs waits for what the operator makes of the lines as they are.
-func (w *watch) machineConfigs(crews []*crew) {
+func (w *settleCheck) machineConfigs(crews []*poolTuning) {
 	for _, mc := range w.after.Orphans() {
 		if w.hasProfiles || !w.given[mc.Name] {
 			w.await("delete", "the Node Tuning Operator to delete %s", mc.Name)
 		}
 	}
 	for _, mc := range w.sync.Write {
-		i := slices.IndexFunc(crews, func(c *crew) bool { return ConfigName(c.pool) == mc.Name })
-		if w.after.Release.EchoesDependencies && slices.ContainsFunc(crews[i].after, func(n *outlook) bool { return !reachable(n.node) }) {
-			w.guess("%s waits for a node that is not ready", mc.Name)
+		i := slices.IndexFunc(crews, func(c *poolTuning) bool { return ConfigName(c.pool) == mc.Name })
+		if w.after.Release.EchoesDependencies && slices.ContainsFunc(crews[i].after, func(n *nodeTuning) bool { return !reachable(n.node) }) {
+			w.unconfirmed("%s waits for a node that is not ready", mc.Name)
 			continue
 		}
 		w.await("write", "the Node Tuning Operator to write %s", mc.Name)
 	}
 	for _, c := range crews {
 		if slices.Contains(w.sync.Conflicts, c.pool) && c.moves() && c.agreedAfter().reached() {
-			w.guess("the nodes of pool %s report different kernel arguments", c.pool)
+			w.unconfirmed("the nodes of pool %s report different kernel arguments", c.pool)
 		}
 	}
 }
 
 // renders waits until each pool that has or had tuned arguments is rendered with the present ones.
-func (w *watch) renders() {
+func (w *settleCheck) renders() {
 	var model *mco.Model
 	for _, pool := range kube.Pools.List(w.state) {
 		name := ConfigName(pool.Name)

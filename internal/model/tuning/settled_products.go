@@ -11,7 +11,7 @@ import (
 )
 
 // products waits for what PerformanceProfiles generate.
-func (w *watch) products(crews []*crew) {
+func (w *settleCheck) products(crews []*poolTuning) {
 	for _, profile := range kube.PerformanceProfiles.List(w.before.state) {
 		machineConfig, kubeletConfig, tuned := performance.Refs(profile.Name)
 		left := cmp.Or(w.state.Get(machineConfig), w.state.Get(kubeletConfig), w.state.Get(tuned))
@@ -30,7 +30,7 @@ func (w *watch) products(crews []*crew) {
 		previous := productsIn(w.before.state, profile.Name)
 		machineConfig, kubeletConfig, tuned := performance.Refs(profile.Name)
 		w.product(tuned, previous, products, (*performance.Products).MatchTuned)
-		agreed := slices.ContainsFunc(crews, func(c *crew) bool { return c.pool == products.Pool && c.agreedAfter().reached() })
+		agreed := slices.ContainsFunc(crews, func(c *poolTuning) bool { return c.pool == products.Pool && c.agreedAfter().reached() })
 		if !w.after.Release.ProductsWait || agreed && !slices.Contains(w.sync.Conflicts, products.Pool) {
 			w.product(machineConfig, previous, products, (*performance.Products).MatchMachineConfig)
 			w.product(kubeletConfig, previous, products, (*performance.Products).MatchKubeletConfig)
@@ -50,7 +50,7 @@ func productsIn(state *kube.State, name string) *performance.Products {
 
 // product waits for one generated object. A mismatch shows that the object is stale only if the model matched it
 // before and the operator has not written it since.
-func (w *watch) product(ref plan.Ref, previous, products *performance.Products, match func(*performance.Products, *kube.State) performance.Match) {
+func (w *settleCheck) product(ref plan.Ref, previous, products *performance.Products, match func(*performance.Products, *kube.State) performance.Match) {
 	now := match(products, w.state)
 	unwritten := sameSpec(w.before.state.Get(ref), w.state.Get(ref))
 	awaited := now == performance.Missing
@@ -67,7 +67,7 @@ func (w *watch) product(ref plan.Ref, previous, products *performance.Products, 
 	if awaited {
 		w.await("performance-profile", "the Node Tuning Operator to act on performance profile %s", products.Profile.Name)
 	} else if now != performance.Current {
-		w.guess("%s is not quite what poolform expects of performance profile %s", ref, products.Profile.Name)
+		w.unconfirmed("%s is not quite what poolform expects of performance profile %s", ref, products.Profile.Name)
 	}
 }
 

@@ -57,7 +57,7 @@ func running(t *testing.T, steps ...edit) *kube.State {
 	return with(cluster(t, "", append([]edit{reports("", "")}, steps...)...), send, applied)
 }
 
-// moment is a step that an operator takes, and what SettledSince then says: done, guess, or words of what it awaits.
+// moment is a step that an operator takes, and what Settled then says: done, guess, or words of what it awaits.
 type moment struct {
 	step edit
 	want string
@@ -68,7 +68,7 @@ func follow(t *testing.T, earlier *kube.State, moments ...moment) {
 	state := earlier
 	for i, m := range moments {
 		state = with(state, m.step)
-		wantProgress(t, i, tuning.SettledSince(earlier, state), m.want)
+		wantProgress(t, i, tuning.Settled(earlier, state), m.want)
 	}
 }
 
@@ -76,7 +76,7 @@ func wantProgress[T any](t *testing.T, at T, progress kube.Progress, want string
 	t.Helper()
 	got := progress.Message
 	if progress.Done {
-		got = map[bool]string{false: "done", true: "guess"}[progress.Guess]
+		got = map[bool]string{false: "done", true: "guess"}[progress.Unconfirmed]
 	}
 	if !strings.Contains(got, want) || progress.Failed {
 		t.Errorf("at %v: got %+v, want %q", at, progress, want)
@@ -177,8 +177,8 @@ func TestNothingIsAwaitedThatWillNotCome(t *testing.T) {
 		"a node whose TuneD fails":    {running(t), all(x, send, says("", corev1.ConditionFalse, tuning.ReasonFailed), says("master", corev1.ConditionTrue, "")), "guess"},
 	} {
 		state := with(c.earlier, c.change)
-		wantProgress(t, name, tuning.SettledSince(c.earlier, state), c.want)
-		if progress := tuning.SettledSince(state, state); !progress.Done {
+		wantProgress(t, name, tuning.Settled(c.earlier, state), c.want)
+		if progress := tuning.Settled(state, state); !progress.Done {
 			t.Errorf("%s: without the earlier state it waits for %s", name, progress.Message)
 		}
 	}
@@ -191,7 +191,7 @@ func TestWithoutTheEarlierStateAnEditIsNeverPlainlyDone(t *testing.T) {
 		{all(holds("worker", "y"), render), "done"},
 	} {
 		state = with(state, m.step)
-		wantProgress(t, i, tuning.SettledSince(state, state), m.want)
+		wantProgress(t, i, tuning.Settled(state, state), m.want)
 	}
 }
 

@@ -18,8 +18,8 @@ import (
 // Lag is the lag of a test that sets none.
 const Lag = 20 * time.Millisecond
 
-// Patience is how long the helpers wait, on a machine that may be very busy.
-const Patience = 2 * time.Minute
+// Timeout is how long the helpers wait, on a machine that may be very busy.
+const Timeout = 2 * time.Minute
 
 var (
 	shared  *sandbox.Sandbox
@@ -78,7 +78,7 @@ func Load(t testing.TB, state *kube.State, behaviour sandbox.Behaviour) *sandbox
 	if behaviour.Lag == 0 {
 		behaviour.Lag = Lag
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), Timeout)
 	defer cancel()
 	journal.take()
 	if err := sb.Load(ctx, state, behaviour); err != nil {
@@ -95,7 +95,7 @@ func Load(t testing.TB, state *kube.State, behaviour sandbox.Behaviour) *sandbox
 // Settle waits until the stand-ins have nothing left to do, and returns the cluster as it then is.
 func Settle(t testing.TB, sb *sandbox.Sandbox) *kube.State {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), Timeout)
 	defer cancel()
 	if err := sb.Settle(ctx); err != nil {
 		t.Fatal(err)
@@ -106,7 +106,7 @@ func Settle(t testing.TB, sb *sandbox.Sandbox) *kube.State {
 // Await waits until the cluster is as the test says in what, and returns it.
 func Await(t testing.TB, sb *sandbox.Sandbox, what string, holds func(*kube.State) bool) *kube.State {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(Timeout); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
 		if state := sb.State(); holds(state) {
 			return state
 		}

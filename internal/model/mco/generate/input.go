@@ -100,8 +100,8 @@ func (in *input) configName(pool, suffix string) string {
 	return strings.TrimSuffix("99-"+pool+"-generated-"+in.stem+"-"+suffix, "-")
 }
 
-// rivals returns the other inputs of its kind that select the pool.
-func (in *input) rivals(all []*input, pool *mcfgv1.MachineConfigPool) []*input {
+// othersForPool returns the other inputs of its kind that select the pool.
+func (in *input) othersForPool(all []*input, pool *mcfgv1.MachineConfigPool) []*input {
 	var rivals []*input
 	for _, other := range all {
 		if other.kind == in.kind && other.GetName() != in.GetName() && mco.Selects(other.selector, pool.Labels) {
@@ -135,7 +135,7 @@ func (g *generator) suffixOf(in *input, all []*input) (suffix string, ambiguous 
 	}
 	highest := -1
 	for _, pool := range g.selected(in.selector) {
-		next, err := g.nextSuffix(in, in.rivals(all, pool), pool.Name)
+		next, err := g.nextSuffix(in, in.othersForPool(all, pool), pool.Name)
 		if err != nil {
 			return "", false, err
 		}

@@ -97,7 +97,7 @@ func (g *generator) kubeletFiles(spec *mcfgv1.KubeletConfigSpec, pool string) ([
 		return nil, fmt.Errorf("merging the settings: %w", err)
 	}
 	if g.release.SystemReservedEnforced {
-		if err := settleReservedCgroup(&base.settings, user); err != nil {
+		if err := dropConflictingReservedCgroup(&base.settings, user); err != nil {
 			return nil, err
 		}
 	}
@@ -129,9 +129,9 @@ func takeNodeSizing(user *kubeletv1.KubeletConfiguration, auto *bool) []byte {
 		!given && *auto, memory, cpu, storage)
 }
 
-// settleReservedCgroup drops the template's enforcement of the system's
+// dropConflictingReservedCgroup drops the template's enforcement of the system's
 // reservation where the kubelet would refuse it beside the user's settings.
-func settleReservedCgroup(merged, user *kubeletv1.KubeletConfiguration) error {
+func dropConflictingReservedCgroup(merged, user *kubeletv1.KubeletConfiguration) error {
 	enforcesSystem := func(what string) bool { return what == "system-reserved" || what == "system-reserved-compressible" }
 	mismatch := func(c *kubeletv1.KubeletConfiguration) error {
 		if c.SystemReservedCgroup == "" || c.SystemCgroups == "" || c.SystemReservedCgroup == c.SystemCgroups {

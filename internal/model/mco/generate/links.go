@@ -75,7 +75,7 @@ func (g *generator) links(in *input, all []*input) []Link {
 		link.Live = kube.MachineConfigs.Get(g.state, link.Config)
 		link.Want, _ = g.generate(in, pool.Name, suffix)
 		if link.Live != nil && link.Want != nil && !g.withheld(link.Live) {
-			link.Differs = g.undelivered(in, link.Want, link.Live)
+			link.Differs = g.missingSettings(in, link.Want, link.Live)
 		}
 		links = append(links, link)
 	}
@@ -92,17 +92,17 @@ func (g *generator) links(in *input, all []*input) []Link {
 	return links
 }
 
-// withheld reports whether a snapshot has a stand-in for one of the files.
+// withheld reports whether a snapshot has a placeholder for one of the files.
 func (g *generator) withheld(mc *mcfgv1.MachineConfig) bool {
 	return slices.ContainsFunc(g.config(mc).Storage.Files, func(entry ignition.File) bool {
 		data, _ := ignition.Contents(entry)
-		return redact.IsStandIn(data)
+		return redact.IsPlaceholder(data)
 	})
 }
 
-// undelivered lists what the object declares and its MachineConfig lacks. It ignores all other settings, so that a
+// missingSettings lists what the object declares and its MachineConfig lacks. It ignores all other settings, so that a
 // newer template or a small error of the model is not reported as a lost setting.
-func (g *generator) undelivered(in *input, want, live *mcfgv1.MachineConfig) []string {
+func (g *generator) missingSettings(in *input, want, live *mcfgv1.MachineConfig) []string {
 	var lost []string
 	for _, entry := range g.config(want).Storage.Files {
 		wanted, _ := g.contents(want, entry.Path)

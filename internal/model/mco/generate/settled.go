@@ -20,7 +20,7 @@ func Settled(state *kube.State, pools ...string) kube.Progress {
 		if !step.Done {
 			return step
 		}
-		progress.Guess = progress.Guess || step.Guess
+		progress.Unconfirmed = progress.Unconfirmed || step.Unconfirmed
 	}
 	return progress
 }
@@ -66,10 +66,10 @@ func (g *generator) templatesSettled() kube.Progress {
 			return kube.Awaiting("templates", "the template controller has not finished")
 		}
 	}
-	if pull := kube.Secrets.GetIn(g.state, kube.ConfigNamespace, pullSecretName); pull != nil && !redact.IsStandIn(pullSecretData(pull)) {
+	if pull := kube.Secrets.GetIn(g.state, kube.ConfigNamespace, pullSecretName); pull != nil && !redact.IsPlaceholder(pullSecretData(pull)) {
 		for _, role := range g.templateRoles() {
 			live, err := g.template(role, mco.PullSecretFile)
-			if want := pullSecretFile(pull); err == nil && want != nil && !redact.IsStandIn(live) && !sameJSON(want, live) {
+			if want := pullSecretFile(pull); err == nil && want != nil && !redact.IsPlaceholder(live) && !sameJSON(want, live) {
 				return kube.Awaiting("pull-secret", "the pull secret has not reached 00-%s", role)
 			}
 		}
@@ -86,7 +86,7 @@ func (g *generator) registriesSettled() kube.Progress {
 		switch {
 		case err == nil && g.sameRegistries(want, live):
 		case err != nil || kube.Images.Get(g.state, singleton) == nil:
-			return kube.Progress{Done: true, Guess: true}
+			return kube.Progress{Done: true, Unconfirmed: true}
 		default:
 			return kube.Awaiting("registries", "%s does not yet follow the mirror sets and Image/cluster", registriesName(pool))
 		}

@@ -182,7 +182,7 @@ func (p *prediction) checkRace(in *input, all []*input, pool *mcfgv1.MachineConf
 	if _, recorded := in.suffix(); recorded {
 		return
 	}
-	for _, rival := range in.rivals(all, pool) {
+	for _, rival := range in.othersForPool(all, pool) {
 		if _, recorded := rival.suffix(); recorded || rival.reported || rival.validate(p.generator) != nil {
 			continue
 		}

@@ -56,7 +56,7 @@ func (p *prediction) reviseTemplate(role, path string, data []byte, from plan.Re
 		config := p.config(template)
 		config.Storage.Files = slices.Clone(config.Storage.Files)
 		entry := ignition.Find(config, path)
-		if source := ptr.Deref(entry.Contents.Source, ""); !strings.HasPrefix(source, "data:,") && !redact.IsSourceStandIn(source) {
+		if source := ptr.Deref(entry.Contents.Source, ""); !strings.HasPrefix(source, "data:,") && !redact.IsSourcePlaceholder(source) {
 			p.doubt(role, "the templates encode "+path+" in a way that poolform does not know")
 		}
 		entry.Contents.Source = ptr.To("data:," + dataurl.Escape(data))

@@ -152,7 +152,7 @@ func (p *Products) MachineConfig(live *mcfgv1.MachineConfig, previous *Products)
 	config.Storage.Files = slices.DeleteFunc(config.Storage.Files, func(file ignition.File) bool { return slices.Contains(remove, file.Path) })
 	config.Systemd.Units = slices.DeleteFunc(config.Systemd.Units, func(unit ignition.Unit) bool { return slices.Contains(remove, unit.Name) })
 	for _, e := range write {
-		e.standIn(&config)
+		e.setPlaceholder(&config)
 	}
 	config.Ignition.Version = "3.2.0"
 	mc.Spec.Config.Raw, _ = ignition.Encode(config) // plain data always encodes
@@ -213,8 +213,8 @@ func (e entry) fits(text string) bool {
 	return !slices.ContainsFunc(e.quotes, func(quote string) bool { return !strings.Contains(text, quote) })
 }
 
-// standIn replaces the entry's text with a comment that names what the text is made from.
-func (e entry) standIn(config *ignition.Config) {
+// setPlaceholder replaces the entry's text with a comment that names what the text is made from.
+func (e entry) setPlaceholder(config *ignition.Config) {
 	text := "# The Node Tuning Operator writes this text.\n"
 	for _, value := range append(slices.Clone(e.quotes), e.inputs) {
 		if value != "" {

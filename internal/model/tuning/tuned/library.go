@@ -101,7 +101,7 @@ func parseCustom(name string, texts []string) *file {
 	opened := &file{}
 	var summaries []string
 	for _, text := range texts {
-		if redact.IsStandIn([]byte(text)) {
+		if redact.IsPlaceholder([]byte(text)) {
 			return &file{doc: &document{}, doubt: opaque(causeScrubbed, texts...)}
 		}
 		doc, err := parse(strings.ReplaceAll(text, "${i:PROFILE_DIR}", "/var/lib/ocp-tuned/profiles/"+name))
@@ -109,7 +109,7 @@ func parseCustom(name string, texts []string) *file {
 			return &file{err: fmt.Errorf("cannot parse profile %s: %w", name, err)}
 		}
 		include, _ := includeOf(doc)
-		opened.doc, summaries = doc, append(summaries, include+"\x00"+bearing(doc))
+		opened.doc, summaries = doc, append(summaries, include+"\x00"+commandLineInputs(doc))
 	}
 	slices.Sort(summaries)
 	if summaries = slices.Compact(summaries); len(summaries) > 1 {

@@ -76,7 +76,7 @@ func (l *loader) run(profile string, result *Result) error {
 	result.Line, result.Cut = readBack(line)
 	if cause, unsure := causeOf(l.doubts...); unsure {
 		for _, id := range l.order {
-			if text := bearing(l.library.open(id).doc); text != "" {
+			if text := commandLineInputs(l.library.open(id).doc); text != "" {
 				l.doubts = append(l.doubts, text)
 			}
 		}
@@ -174,8 +174,8 @@ func (l *loader) includeUnknown(name string) error {
 		}
 	}
 	for _, id := range trial.order {
-		if opened := l.library.open(id); opened.err == nil && bearing(opened.doc) != "" {
-			bearings = append(bearings, id.name, bearing(opened.doc))
+		if opened := l.library.open(id); opened.err == nil && commandLineInputs(opened.doc) != "" {
+			bearings = append(bearings, id.name, commandLineInputs(opened.doc))
 		}
 	}
 	if bearings = append(bearings, trial.doubts...); len(bearings) > 0 {

@@ -69,9 +69,9 @@ func pluginOf(name string, own *section) string {
 	return name
 }
 
-// bearing returns, as one text, the parts of a profile that can affect the command line. It is empty if there are
+// commandLineInputs returns, as one text, the parts of a profile that can affect the command line. It is empty if there are
 // none.
-func bearing(doc *document) string {
+func commandLineInputs(doc *document) string {
 	var parts []string
 	for _, name := range doc.keys {
 		own := doc.values[name]

@@ -11,8 +11,8 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// Remark is a problem with a rule or a pool, for a check to report.
-type Remark struct {
+// Problem is a problem with a rule or a pool, for a check to report.
+type Problem struct {
 	Ref     plan.Ref
 	Subject string // a label or a feature; empty for all labels of a rule object
 	Why     string
@@ -21,14 +21,14 @@ type Remark struct {
 }
 
 // droppedLabels lists the labels that rules name and no node would ever get.
-func (m *Master) droppedLabels() (remarks []Remark) {
+func (m *Master) droppedLabels() (remarks []Problem) {
 	selected := map[string][]string{}
 	for _, pool := range kube.Pools.List(m.state) {
 		maps.Copy(selected, testedBy(pool.Spec.NodeSelector))
 	}
 	for _, source := range kube.ForkFeatureRules.List(m.state) {
 		if !m.inForce(source) {
-			remarks = append(remarks, Remark{
+			remarks = append(remarks, Problem{
 				Ref: kube.ForkFeatureRules.Ref(source.Namespace, source.Name),
 				Why: "the operator takes rules of this API group only from the namespace " + m.Namespace(),
 			})
@@ -36,7 +36,7 @@ func (m *Master) droppedLabels() (remarks []Remark) {
 	}
 	if !m.Running {
 		for _, o := range m.objects {
-			remarks = append(remarks, Remark{Ref: o.Ref(), Why: "NFD is not running: the cluster has no NodeFeatureDiscovery and no NodeFeature"})
+			remarks = append(remarks, Problem{Ref: o.Ref(), Why: "NFD is not running: the cluster has no NodeFeatureDiscovery and no NodeFeature"})
 		}
 		return remarks
 	}
@@ -51,7 +51,7 @@ func (m *Master) droppedLabels() (remarks []Remark) {
 			}
 			// Without an instance, the master's settings are not known.
 			if _, isSelected := selected[key]; why != "" && (m.Instance != nil || !strings.Contains(why, "extraLabelNs") || !m.onSomeNode(key)) {
-				remarks = append(remarks, Remark{Ref: r.ref, Subject: key, Why: why, Selected: isSelected})
+				remarks = append(remarks, Problem{Ref: r.ref, Subject: key, Why: why, Selected: isSelected})
 			}
 		}
 	}
@@ -81,7 +81,7 @@ var builtInFeatures = map[string]struct{ steady bool }{
 }
 
 // misspeltFeatures lists the features that rules name and neither NFD nor any node has. Why holds the likeliest one meant.
-func (m *Master) misspeltFeatures() (remarks []Remark) {
+func (m *Master) misspeltFeatures() (remarks []Problem) {
 	if len(m.rules) == 0 {
 		return nil
 	}
@@ -98,7 +98,7 @@ func (m *Master) misspeltFeatures() (remarks []Remark) {
 	for _, r := range m.rules {
 		for _, t := range r.terms() {
 			if !known[t.feature] {
-				remark := Remark{Ref: r.ref, Subject: t.written, Why: words.Closest(t.feature, slices.Sorted(maps.Keys(known)))}
+				remark := Problem{Ref: r.ref, Subject: t.written, Why: words.Closest(t.feature, slices.Sorted(maps.Keys(known)))}
 				if !slices.Contains(remarks, remark) {
 					remarks = append(remarks, remark)
 				}
@@ -109,11 +109,11 @@ func (m *Master) misspeltFeatures() (remarks []Remark) {
 }
 
 // flapping lists the labels that pools select nodes by and that can come and go by themselves.
-func (m *Master) flapping() (remarks []Remark) {
+func (m *Master) flapping() (remarks []Problem) {
 	for _, pool := range kube.Pools.List(m.state) {
 		for _, key := range slices.Sorted(maps.Keys(testedBy(pool.Spec.NodeSelector))) {
 			if why := m.flaps(key); why != "" {
-				remarks = append(remarks, Remark{Ref: kube.Pools.Ref("", pool.Name), Subject: key, Why: why, Selected: true})
+				remarks = append(remarks, Problem{Ref: kube.Pools.Ref("", pool.Name), Subject: key, Why: why, Selected: true})
 			}
 		}
 	}

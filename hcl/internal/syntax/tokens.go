@@ -26,9 +26,9 @@ type level struct {
 	lines     bool // a line end finishes an expression
 }
 
-// screen looks at the tokens, and refuses input that would overflow the parser's stack or whose strings the parser
+// checkTokens looks at the tokens, and refuses input that would overflow the parser's stack or whose strings the parser
 // would change. It leaves other errors to the parser, which has better messages.
-func (p *Parser) screen(name string, text []byte, start hcl.Pos, lex lexer) hcl.Diagnostics {
+func (p *Parser) checkTokens(name string, text []byte, start hcl.Pos, lex lexer) hcl.Diagnostics {
 	if len(text) > MaxSource {
 		return hcl.Diagnostics{tooLarge(name)}
 	}

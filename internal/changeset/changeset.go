@@ -58,9 +58,9 @@ type resolver struct {
 	links     map[plan.Ref][]generate.Link // filled on first use
 	encodings encodings
 
-	changes  []plan.Change
-	findings []plan.Finding
-	mistakes plan.Mistakes
+	changes     []plan.Change
+	findings    []plan.Finding
+	diagnostics plan.Diagnostics
 }
 
 func newResolver(desired *plan.Desired, state *kube.State) *resolver {
@@ -75,16 +75,16 @@ func newResolver(desired *plan.Desired, state *kube.State) *resolver {
 }
 
 // Changes compares the desired objects with the cluster. If desired has anything
-// to forget, that is all that it does. The error is plan.Mistakes.
+// to forget, that is all that it does. The error is plan.Diagnostics.
 func Changes(desired *plan.Desired, state *kube.State) (Result, error) {
 	r := newResolver(desired, state)
 	if desired.Forgets() {
 		r.forget()
-	} else if r.gather(); len(r.mistakes) == 0 {
+	} else if r.gather(); len(r.diagnostics) == 0 {
 		r.apply()
 	}
-	if len(r.mistakes) > 0 {
-		return Result{}, r.sortedMistakes()
+	if len(r.diagnostics) > 0 {
+		return Result{}, r.sortedDiagnostics()
 	}
 	slices.SortFunc(r.changes, func(a, b plan.Change) int {
 		return cmp.Or(cmp.Compare(stageOf(a), stageOf(b)), a.Ref.Compare(b.Ref))
@@ -200,15 +200,15 @@ func RefusedField(refusal string) plan.Part {
 	return plan.Part{Kind: plan.PartField, Name: field}
 }
 
-func (r *resolver) mistake(source plan.Source, summary, detail string) {
-	r.mistakes = append(r.mistakes, plan.Mistake{Summary: summary, Detail: detail, Source: source})
+func (r *resolver) addDiagnostic(source plan.Source, summary, detail string) {
+	r.diagnostics = append(r.diagnostics, plan.Diagnostic{Summary: summary, Detail: detail, Source: source})
 }
 
-func (r *resolver) sortedMistakes() plan.Mistakes {
-	slices.SortFunc(r.mistakes, func(a, b plan.Mistake) int {
+func (r *resolver) sortedDiagnostics() plan.Diagnostics {
+	slices.SortFunc(r.diagnostics, func(a, b plan.Diagnostic) int {
 		return cmp.Or(a.Source.Compare(b.Source), cmp.Compare(a.Summary, b.Summary), cmp.Compare(a.Detail, b.Detail))
 	})
-	return slices.Compact(r.mistakes)
+	return slices.Compact(r.diagnostics)
 }
 
 // where names a declaration in a message.

@@ -5,12 +5,12 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// Alone returns the desired objects as if each were created in an empty cluster that accepts everything. Objects
-// that do not decode are missing from After. The error is plan.Mistakes.
-func Alone(desired *plan.Desired) (Result, error) {
+// WithoutCluster returns the desired objects as if each were created in an empty cluster that accepts everything. Objects
+// that do not decode are missing from After. The error is plan.Diagnostics.
+func WithoutCluster(desired *plan.Desired) (Result, error) {
 	r := newResolver(desired, nil)
-	if r.gather(); len(r.mistakes) > 0 {
-		return Result{}, r.sortedMistakes()
+	if r.gather(); len(r.diagnostics) > 0 {
+		return Result{}, r.sortedDiagnostics()
 	}
 	for _, w := range r.inWriteOrder() {
 		raw := jsonobj.Encode(r.render(w))

@@ -22,7 +22,7 @@ type Result struct {
 	Late          []LateChange
 	SecondReboots []SecondReboot
 	Losses        []Loss
-	Misfits       []Misfit
+	MissingCPUs   []MissingCPUs
 }
 
 // UnknownText stands in kernel arguments for what only the node can tell.
@@ -123,8 +123,8 @@ const (
 	Outranked                       // the pool's nodes get the profile Text, which does not include this one
 )
 
-// Misfit is a CPU set of a PerformanceProfile that names CPUs which its nodes lack.
-type Misfit struct {
+// MissingCPUs is a CPU set of a PerformanceProfile that names CPUs which its nodes lack.
+type MissingCPUs struct {
 	Subject
 	Field string // in spec.cpu
 	CPUs  string // those that are lacking

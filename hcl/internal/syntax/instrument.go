@@ -14,16 +14,16 @@ import (
 	"github.com/poolform/poolform/hcl/internal/meter"
 )
 
-// rigged passes the value of an expression through a check. It embeds a parenthesised expression, because HCL's
+// meteredExpr passes the value of an expression through a check. It embeds a parenthesised expression, because HCL's
 // syntax tree accepts no node types from other packages.
-type rigged struct {
+type meteredExpr struct {
 	*hclsyntax.ParenthesesExpr
 	meter *meter.Meter
 	check func(cty.Value) cty.Value
 }
 
 // Value is unknown once the meter has run out. Whoever started the evaluation reports that.
-func (r rigged) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+func (r meteredExpr) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 	if r.meter.Spent() {
 		return cty.DynamicVal, nil
 	}
@@ -40,11 +40,11 @@ func (r rigged) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 }
 
 func (p *Parser) wrap(expr hclsyntax.Expression, check func(cty.Value) cty.Value) hclsyntax.Expression {
-	return rigged{&hclsyntax.ParenthesesExpr{Expression: expr, SrcRange: expr.Range()}, p.Meter, check}
+	return meteredExpr{&hclsyntax.ParenthesesExpr{Expression: expr, SrcRange: expr.Range()}, p.Meter, check}
 }
 
-// rig wraps the nodes that can multiply work or text, so that the meter counts them.
-func (p *Parser) rig(node hclsyntax.Node) {
+// instrument wraps the nodes that can multiply work or text, so that the meter counts them.
+func (p *Parser) instrument(node hclsyntax.Node) {
 	switch node := node.(type) {
 	case *hclsyntax.ForExpr:
 		cost := 3 + nodes(node.KeyExpr, node.ValExpr, node.CondExpr)/4
@@ -74,7 +74,7 @@ func (p *Parser) rig(node hclsyntax.Node) {
 			}
 		}
 	case *hclsyntax.TemplateExpr:
-		p.rigTemplate(node)
+		p.instrumentTemplate(node)
 	}
 }
 
@@ -114,7 +114,7 @@ func (p *Parser) operand(op *hclsyntax.Operation) func(cty.Value) cty.Value {
 	}
 }
 
-func (p *Parser) rigTemplate(template *hclsyntax.TemplateExpr) {
+func (p *Parser) instrumentTemplate(template *hclsyntax.TemplateExpr) {
 	p.findValues(template, false)
 	for i, part := range template.Parts {
 		if _, isText := literalText(part); isText {

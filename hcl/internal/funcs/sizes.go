@@ -14,10 +14,10 @@ import (
 	"github.com/poolform/poolform/hcl/internal/syntax"
 )
 
-// forecast refuses a call whose result would be far larger than its arguments.
-type forecast func(m *meter.Meter, args []cty.Value) error
+// sizeCheck refuses a call whose result would be far larger than its arguments.
+type sizeCheck func(m *meter.Meter, args []cty.Value) error
 
-var forecasts = map[string]forecast{
+var sizeChecks = map[string]sizeCheck{
 	"format":     func(m *meter.Meter, args []cty.Value) error { return formatted(m, args, 1) },
 	"formatlist": func(m *meter.Meter, args []cty.Value) error { return formatted(m, args, longest(args)) },
 	"indent": func(m *meter.Meter, args []cty.Value) error {
@@ -55,8 +55,8 @@ var forecasts = map[string]forecast{
 	"csvdecode": func(m *meter.Meter, args []cty.Value) error {
 		return m.Allow(float64(strings.Count(args[0].AsString(), ",")+strings.Count(args[0].AsString(), "\n")), 0)
 	},
-	"jsondecode": func(_ *meter.Meter, args []cty.Value) error { return syntax.ScreenJSON([]byte(args[0].AsString())) },
-	"yamldecode": func(m *meter.Meter, args []cty.Value) error { return screenYAML(m, args[0].AsString()) },
+	"jsondecode": func(_ *meter.Meter, args []cty.Value) error { return syntax.CheckJSON([]byte(args[0].AsString())) },
+	"yamldecode": func(m *meter.Meter, args []cty.Value) error { return checkYAML(m, args[0].AsString()) },
 }
 
 func bytesIn(text cty.Value) float64 { return float64(len(text.AsString())) }
@@ -113,8 +113,8 @@ func formatted(m *meter.Meter, args []cty.Value, times float64) error {
 // numeric finds a verb that turns a string into a number.
 var numeric = regexp.MustCompile(`%[-+# 0-9.\[\]]*[bdoxXeEfgG]`)
 
-// screenYAML refuses a document whose aliases expand too far, or whose strings would change.
-func screenYAML(m *meter.Meter, text string) error {
+// checkYAML refuses a document whose aliases expand too far, or whose strings would change.
+func checkYAML(m *meter.Meter, text string) error {
 	var document yaml.Node
 	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
 		return errors.New(strings.TrimPrefix(err.Error(), "yaml: "))

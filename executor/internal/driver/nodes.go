@@ -12,27 +12,27 @@ import (
 	"github.com/poolform/poolform/internal/words"
 )
 
-// account ends the pool's wave, and brings the journal's nodes up to date with
+// syncNodes ends the pool's wave, and brings the journal's nodes up to date with
 // what has happened to them. It reports whether that changes anything.
-func (r rollout) account() (Record, bool) {
+func (r rollout) syncNodes() (Record, bool) {
 	record, notes := r.record(), map[NoteKind][]string{}
 	record.Entry.Wave, record.restart = nil, len(r.entry.Wave) > 0
-	r.accountForMembers(&record, notes)
-	r.accountForTaken(&record, notes)
-	r.accountForLeavers(&record, notes)
+	r.syncMembers(&record, notes)
+	r.syncTaken(&record, notes)
+	r.syncDeparted(&record, notes)
 	for _, kind := range slices.Sorted(maps.Keys(notes)) {
 		record.Notes = append(record.Notes, Note{kind, slices.Sorted(slices.Values(notes[kind]))})
 	}
 	return record, len(r.entry.Wave)+len(record.Nodes)+len(record.Gone) > 0
 }
 
-// accountForMembers records the nodes that are new to the pool, and the health of those that have passed.
-func (r rollout) accountForMembers(record *Record, notes map[NoteKind][]string) {
+// syncMembers records the nodes that are new to the pool, and the health of those that have passed.
+func (r rollout) syncMembers(record *Record, notes map[NoteKind][]string) {
 	for _, node := range r.pool.Nodes {
 		was, known := r.journal.Nodes[node.Name]
 		now := was
 		switch replaced := known && r.cluster.recorded(node.Name, was) == nil; {
-		case node.Current == "" || replaced && r.missed(was) || r.intrudes(node):
+		case node.Current == "" || replaced && r.missed(was) || r.movedIn(node):
 		case !known || replaced || was.Config == "" || was.Pool != r.name:
 			now = node.record()
 			if now.Sent = node.Current; node.due(r.target) {
@@ -51,8 +51,8 @@ func (r rollout) accountForMembers(record *Record, notes map[NoteKind][]string) 
 	}
 }
 
-// accountForTaken records the nodes that the operator has sent to a config.
-func (r rollout) accountForTaken(record *Record, notes map[NoteKind][]string) {
+// syncTaken records the nodes that the operator has sent to a config.
+func (r rollout) syncTaken(record *Record, notes map[NoteKind][]string) {
 	var taken, strays, wrong []string
 	inWave := sets.New(r.entry.Wave...)
 	for _, node := range r.pool.Nodes {
@@ -83,10 +83,10 @@ func (r rollout) accountForTaken(record *Record, notes map[NoteKind][]string) {
 	}
 }
 
-// accountForLeavers records the nodes that are no longer in the pool.
-func (r rollout) accountForLeavers(record *Record, notes map[NoteKind][]string) {
+// syncDeparted records the nodes that are no longer in the pool.
+func (r rollout) syncDeparted(record *Record, notes map[NoteKind][]string) {
 	inWave := sets.New(r.entry.Wave...)
-	unheld := len(r.entry.Wave) > 0 && !r.cluster.Policy.Stands() && !r.run.hadPolicy
+	unheld := len(r.entry.Wave) > 0 && !r.cluster.Policy.Exists() && !r.run.hadPolicy
 	for name, was := range r.journal.Nodes {
 		if was.Pool != r.name || was.Sent == "" || was.Left {
 			continue
@@ -152,16 +152,16 @@ func (r rollout) recordsWhere(fits func(string, journal.Node) bool) []string {
 	return names
 }
 
-// intrudes reports whether someone has moved a node into the pool from another. No plan has shown its update.
-func (r rollout) intrudes(node *Node) bool {
+// movedIn reports whether someone has moved a node into the pool from another. No plan has shown its update.
+func (r rollout) movedIn(node *Node) bool {
 	was, known := r.journal.Nodes[node.Name]
 	return known && was.Pool != r.name && was.Config != "" && was.UID == node.UID && node.due(r.target)
 }
 
-func (r rollout) intrusion() error {
+func (r rollout) movedInError() error {
 	var names []string
 	for _, node := range r.pool.Nodes {
-		if r.intrudes(node) {
+		if r.movedIn(node) {
 			names = append(names, node.Name)
 		}
 	}
