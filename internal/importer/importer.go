@@ -32,7 +32,7 @@ type outputFile struct {
 	write func(*item) *block
 }
 
-var topics = []outputFile{
+var outputFiles = []outputFile{
 	{"pools.hcl", []*kube.KindInfo{kube.Pools.KindInfo}, (*item).pool},
 	{"machine_configs.hcl", []*kube.KindInfo{kube.MachineConfigs.KindInfo}, (*item).machineConfig},
 	{"disruption_policy.hcl", []*kube.KindInfo{kube.MachineConfigurations.KindInfo}, (*item).disruptionPolicy},
@@ -130,7 +130,7 @@ func (m *importer) run(cluster *kube.State) (*Tree, error) {
 		return nil, fmt.Errorf("%q cannot name a configuration: use up to 63 lower-case letters, digits and inner hyphens", m.name)
 	}
 	texts := map[string]*bytes.Buffer{}
-	for _, t := range topics {
+	for _, t := range outputFiles {
 		var items []*item
 		for _, kind := range t.kinds {
 			for _, o := range m.state.List(kind) {
@@ -263,7 +263,7 @@ func (m *importer) noteTheRest() {
 	}
 	for _, o := range m.state.All() {
 		switch {
-		case slices.ContainsFunc(topics, func(t outputFile) bool { return slices.Contains(t.kinds, o.Kind) }):
+		case slices.ContainsFunc(outputFiles, func(t outputFile) bool { return slices.Contains(t.kinds, o.Kind) }):
 		case m.placed[o.Meta.GetName()] && o.Kind == kube.Nodes.KindInfo:
 			m.notice("Of %s only the label that puts it in its pool is imported.", o.Ref())
 		default:
