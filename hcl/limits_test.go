@@ -55,6 +55,7 @@ func TestRunawayConfigurationsAreRefusedAtTheStatedLimits(t *testing.T) {
 		"a list that doubles":     {chain(60, `[1]`, `[@, @]`), elements},
 		"a value that deepens":    {chain(200, `1`, `[@]`), deep},
 		"a number that squares":   {chain(60, `7`, `@ * @`), number},
+		"a set of mixed types":    {output(`toset(concat(["a", true], [for i in range(30000) : i]))`), steps},
 		"a long chain":            {chain(3000, `1`, `@`), "more than 1000 references"},
 		"a number as a string":    {output(`"${"1e999999999" % 7} "`), number},
 		"a number in a format":    {output(`format("%d", "1e999999999")`), number},

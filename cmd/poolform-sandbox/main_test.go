@@ -15,6 +15,9 @@ import (
 )
 
 func TestTheClusterIsServedFromTheKubeconfigsArrivalUntilTheStop(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short leaves out the tests that need an API server")
+	}
 	snapshot, kubeconfig := filepath.Join(t.TempDir(), "snapshot"), filepath.Join(t.TempDir(), "kubeconfig")
 	if err := cluster.WriteSnapshot(fixture.Cluster(fixture.Options{}), snapshot); err != nil {
 		t.Fatal(err)

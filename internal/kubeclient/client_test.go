@@ -106,12 +106,14 @@ func TestAListJoinsItsPagesAndStartsOverWhenTheyExpire(t *testing.T) {
 			const page = `{"kind":"NodeList","apiVersion":"v1","metadata":{"resourceVersion":"7","continue":%q},"items":[%s]}`
 			const a, b = `{"metadata":{"name":"a"}}`, `{"metadata":{"name":"b"}}`
 			switch query := r.URL.Query(); {
-			case !query.Has("limit"):
+			case query.Get("limit") == "0":
 				fmt.Fprintf(w, page, "", a+","+b)
 			case !query.Has("continue"):
 				fmt.Fprintf(w, page, "more", a)
 			case expire:
+				w.Header().Set("Content-Type", "application/json")
 				w.WriteHeader(http.StatusGone)
+				fmt.Fprint(w, `{"kind":"Status","apiVersion":"v1","status":"Failure","reason":"Expired","code":410}`)
 			default:
 				fmt.Fprintf(w, page, "", b)
 			}

@@ -116,7 +116,7 @@ func (c *Client) page(ctx context.Context, selection Selection, options metav1.L
 		if err != nil {
 			return nil, err
 		}
-		page.Items = append(page.Items, runtime.RawExtension{Raw: raw})
+		page.Items = append(page.Items, runtime.RawExtension{Object: &runtime.Unknown{Raw: raw}})
 	}
 	return page, nil
 }

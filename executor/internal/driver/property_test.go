@@ -358,8 +358,11 @@ func (w *world) heal() {
 
 // playAll plays many histories, and demands that they reached the situations that matter.
 func playAll(t *testing.T, policyWorks bool, situations ...string) {
-	counts := map[string]int{}
-	for seed := range *histories {
+	counts, seeds := map[string]int{}, *histories
+	if testing.Short() {
+		seeds, situations = seeds/10, nil // too few to reach each situation often
+	}
+	for seed := range seeds {
 		newWorld(t, seed, policyWorks, counts).play()
 	}
 	for _, situation := range situations {

@@ -79,7 +79,7 @@ func (r *run) conform(v *variable, g given) cty.Value {
 		value = v.optionals.Apply(value)
 	}
 	if err == nil {
-		value, err = convert.Convert(value, v.constraint)
+		value, err = r.parser.Meter.Convert(value, v.constraint)
 	}
 	if err != nil {
 		reason := describe(err)

@@ -53,9 +53,8 @@ var pure = map[string]function.Function{
 	"base64sha256": base64Digest(sha256.New), "base64sha512": base64Digest(sha512.New),
 	"formatdate": stdlib.FormatDateFunc, "timeadd": stdlib.TimeAddFunc,
 
-	"tobool": stdlib.MakeToFunc(cty.Bool), "tolist": stdlib.MakeToFunc(cty.List(cty.DynamicPseudoType)),
-	"tomap": stdlib.MakeToFunc(cty.Map(cty.DynamicPseudoType)), "tonumber": stdlib.MakeToFunc(cty.Number),
-	"toset": stdlib.MakeToFunc(cty.Set(cty.DynamicPseudoType)), "tostring": stdlib.MakeToFunc(cty.String),
+	"tobool": stdlib.MakeToFunc(cty.Bool), "tonumber": stdlib.MakeToFunc(cty.Number), "tostring": stdlib.MakeToFunc(cty.String),
+	"tolist": toCollection(cty.List), "tomap": toCollection(cty.Map), "toset": toCollection(cty.Set),
 	"sensitive": sensitiveFunc, "nonsensitive": nonsensitiveFunc, "issensitive": isSensitiveFunc,
 
 	"cidrhost": cidrHostFunc, "cidrnetmask": cidrNetmaskFunc, "cidrsubnet": cidrSubnetFunc, "cidrsubnets": cidrSubnetsFunc,
@@ -97,9 +96,12 @@ func Unknown(argument *syntax.Argument, table map[string]function.Function) (dia
 
 // guard wraps a function: it refuses a result that would be too large before it
 // is made, charges for the one that is, and keeps sensitive arguments out of errors.
-func guard(m *meter.Meter, inner function.Function, forecast sizeCheck, inserted *insertion) function.Function {
+func guard(m *meter.Meter, inner function.Function, checkSize sizeCheck, inserted *insertion) function.Function {
 	open := func(p *function.Parameter) {
 		p.AllowMarked, p.AllowNull, p.AllowUnknown, p.AllowDynamicType = true, true, true, true
+		if p.Type.IsCollectionType() {
+			p.Type = cty.DynamicPseudoType // so that convertCollections converts the argument, and not HCL
+		}
 	}
 	spec := &function.Spec{Params: inner.Params(), VarParam: inner.VarParam(), Type: function.StaticReturnType(cty.DynamicPseudoType)}
 	for i := range spec.Params {
@@ -109,7 +111,11 @@ func guard(m *meter.Meter, inner function.Function, forecast sizeCheck, inserted
 		open(spec.VarParam)
 	}
 	spec.Impl = func(args []cty.Value, _ cty.Type) (cty.Value, error) {
-		result, err := cty.DynamicVal, checkArguments(m, args, forecast)
+		args, err := convertCollections(m, inner, args)
+		result := cty.DynamicVal
+		if err == nil {
+			err = checkArguments(m, args, checkSize)
+		}
 		if err == nil {
 			result, err = inner.Call(args)
 		}
@@ -130,7 +136,35 @@ func guard(m *meter.Meter, inner function.Function, forecast sizeCheck, inserted
 	return function.New(spec)
 }
 
-func checkArguments(m *meter.Meter, args []cty.Value, forecast sizeCheck) error {
+// convertCollections converts the arguments that a function takes as lists, sets or maps.
+func convertCollections(m *meter.Meter, f function.Function, args []cty.Value) ([]cty.Value, error) {
+	params, converted := f.Params(), slices.Clone(args)
+	for i, arg := range args {
+		param := f.VarParam()
+		if i < len(params) {
+			param = &params[i]
+		}
+		if !param.Type.IsCollectionType() {
+			continue
+		}
+		var err error
+		if converted[i], err = m.Convert(arg, param.Type); err != nil {
+			return args, function.NewArgError(i, err)
+		}
+	}
+	return converted, nil
+}
+
+// toCollection makes tolist, tomap or toset. The conversion of the argument is all that they do.
+func toCollection(of func(cty.Type) cty.Type) function.Function {
+	return function.New(&function.Spec{
+		Params: []function.Parameter{{Name: "v", Type: of(cty.DynamicPseudoType), AllowNull: true, AllowUnknown: true, AllowMarked: true, AllowDynamicType: true}},
+		Type:   func(args []cty.Value) (cty.Type, error) { return args[0].Type(), nil },
+		Impl:   func(args []cty.Value, _ cty.Type) (cty.Value, error) { return args[0], nil },
+	})
+}
+
+func checkArguments(m *meter.Meter, args []cty.Value, checkSize sizeCheck) error {
 	for _, arg := range args {
 		if arg.Type() == cty.Number { // it may have been a short string until now
 			if err := m.Made(arg); err != nil {
@@ -138,7 +172,7 @@ func checkArguments(m *meter.Meter, args []cty.Value, forecast sizeCheck) error 
 			}
 		}
 	}
-	if forecast == nil {
+	if checkSize == nil {
 		return m.Err()
 	}
 	plain := make([]cty.Value, len(args))
@@ -147,7 +181,7 @@ func checkArguments(m *meter.Meter, args []cty.Value, forecast sizeCheck) error 
 			return m.Err()
 		}
 	}
-	return forecast(m, plain)
+	return checkSize(m, plain)
 }
 
 // define makes a function whose arguments are known, not null and without marks.
