@@ -14,7 +14,9 @@ import (
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/kubeclient"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/lock"
+	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/planfile"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
@@ -61,13 +63,13 @@ func (a *applying) apply(ctx context.Context) (Outcome, error) {
 		return "", err
 	}
 	reached := a.reach(writes)
-	if err := a.writer.dryRun(ctx, slices.Concat(writes, later), union(sortedKeys(reached), a.resumed())); err != nil {
+	if err := a.writer.dryRun(ctx, slices.Concat(writes, later), union(lists.Keys(reached), a.resumed())); err != nil {
 		return "", err
 	}
 
 	a.report.enter(StageJournal, "Saving what it takes to undo this")
 	job := job{Run: a.begin(writes, later, reached)}
-	pools := sortedKeys(a.journal.Applies[len(a.journal.Applies)-1].Before)
+	pools := lists.Keys(a.journal.Applies[len(a.journal.Applies)-1].Before)
 	job.write = func(ctx context.Context) error { return a.write(ctx, writes) }
 	job.verify = func(ctx context.Context) error { return a.verify(ctx, job.Run, pools) }
 	err = a.execute(ctx, job, pools)
@@ -248,18 +250,18 @@ func (a *applying) undo(ctx context.Context, run *driver.Run) error {
 			for name, was := range before {
 				expected[name] = kube.MachineConfigs.Get(state, was.Rendered)
 			}
-			pools := a.existingPools(state, sortedKeys(before))
+			pools := a.existingPools(state, lists.Keys(before))
 			state, err := a.verifier.awaitReturn(ctx, restoreTarget{pools: pools, expected: expected, from: a.planned, markAll: len(applies) > 1})
 			if err != nil {
 				return err
 			}
-			members := nodesByPool(state)
+			members := mco.NodesByPool(state)
 			for _, name := range pools {
 				if strays := a.moved(due(kube.Pools.Get(state, name), members[name])); len(strays) > 0 && before[name].Pause == "" {
 					return fmt.Errorf("%s had already moved, and going back is another update", words.List(strays))
 				}
 			}
-			approvals := a.verifier.approvals(state, sortedKeys(before))
+			approvals := a.verifier.approvals(state, lists.Keys(before))
 			if _, err := a.writeLater(ctx, pools); err != nil {
 				return err
 			}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/sandbox"
 	"github.com/poolform/poolform/internal/sandbox/proxy"
 	"github.com/poolform/poolform/internal/testutil/fixture"
@@ -106,7 +107,7 @@ func TestRemovingACustomPoolCostsWhatThePlanSaid(t *testing.T) {
 			w.equal("planned reboots", w.apply().Plan.Count(plan.Reboot), 1)
 			w.equal("reboots there and back", w.reboots(), times(2, "worker-2"))
 			w.matches()
-			w.equal("pools", sortedKeys(renders(w.settled())), []string{"master", "worker"})
+			w.equal("pools", lists.Keys(renders(w.settled())), []string{"master", "worker"})
 		})
 	}
 }

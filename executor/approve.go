@@ -12,6 +12,7 @@ import (
 	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/planfile"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
@@ -118,7 +119,7 @@ func (a *applying) replan(ctx context.Context, confirmed *plan.Plan) error {
 		if err != nil {
 			return err
 		}
-		if waited, err := a.awaitSRIOV(ctx, sortedKeys(a.reach(writes))); !waited || err != nil {
+		if waited, err := a.awaitSRIOV(ctx, lists.Keys(a.reach(writes))); !waited || err != nil {
 			return err
 		}
 		if err := a.reread(ctx); err != nil {

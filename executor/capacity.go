@@ -5,13 +5,11 @@ import (
 	"errors"
 	"fmt"
 
-	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/model/ignition"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/model/mco/generate"
 	"github.com/poolform/poolform/internal/words"
@@ -29,12 +27,12 @@ func (e unconfirmedError) Error() string {
 func (r *run) confirmCapacity(ctx context.Context) (unconfirmed, err error) {
 	state := r.watch.state()
 	model, expected := mco.NewModel(state), map[string]int64{}
-	limits := map[string]podLimits{}
+	limits := map[string]generate.PodLimits{}
 	capacity := func(node *corev1.Node, config string) int64 {
 		if _, known := limits[config]; !known {
-			limits[config] = podLimitsOf(model, kube.MachineConfigs.Get(state, config))
+			limits[config], _ = generate.PodLimitsOf(model, kube.MachineConfigs.Get(state, config)) // an unknown limit is not confirmed
 		}
-		return limits[config].on(node)
+		return limits[config].On(node)
 	}
 	for _, row := range r.progress.rows {
 		name := row.Name
@@ -55,7 +53,7 @@ func (r *run) confirmCapacity(ctx context.Context) (unconfirmed, err error) {
 	)
 	_, err = r.watch.wait(ctx, driver.Timeout{Duration: r.options.QuietPeriod, Flag: "--quiet-period"}, func(state *kube.State) (string, error) {
 		wrong = nil
-		for _, name := range sortedKeys(expected) {
+		for _, name := range lists.Keys(expected) {
 			node := kube.Nodes.Get(state, name)
 			if node == nil {
 				continue
@@ -72,7 +70,7 @@ func (r *run) confirmCapacity(ctx context.Context) (unconfirmed, err error) {
 	})
 	switch {
 	case err == nil:
-		r.report.notice("", "Confirmed the new pod capacity on %s", words.List(sortedKeys(expected)))
+		r.report.notice("", "Confirmed the new pod capacity on %s", words.List(lists.Keys(expected)))
 	case !errors.As(err, &driver.TimeoutError{}):
 		return nil, err
 	case reacted:
@@ -81,31 +79,4 @@ func (r *run) confirmCapacity(ctx context.Context) (unconfirmed, err error) {
 		r.report.warn("", "Not confirmed: %v", unconfirmedError{wrong})
 	}
 	return nil, nil
-}
-
-// podLimits is the part of kubelet.conf that decides a node's pod capacity.
-type podLimits struct {
-	MaxPods     int64 `json:"maxPods"`
-	PodsPerCore int64 `json:"podsPerCore"`
-}
-
-func podLimitsOf(model *mco.Model, config *mcfgv1.MachineConfig) podLimits {
-	var limits podLimits
-	if config == nil {
-		return limits
-	}
-	// What cannot be read sets no limit that could be confirmed.
-	parsed, _ := model.Config(config)
-	if file := ignition.Find(parsed, generate.KubeletConfPath); file != nil {
-		contents, _ := ignition.Contents(*file)
-		_ = yaml.Unmarshal(contents, &limits)
-	}
-	return limits
-}
-
-func (l podLimits) on(node *corev1.Node) int64 {
-	if byCores := l.PodsPerCore * node.Status.Capacity.Cpu().Value(); byCores > 0 {
-		return min(l.MaxPods, byCores)
-	}
-	return l.MaxPods
 }

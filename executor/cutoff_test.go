@@ -16,6 +16,7 @@ import (
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/kubeclient"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/lock"
 	"github.com/poolform/poolform/internal/sandbox"
 	"github.com/poolform/poolform/internal/sandbox/proxy"
@@ -186,7 +187,7 @@ func TestARollbackUndoesAnApplyThatWasCutOffAfterAnyWrite(t *testing.T) {
 		if result.Plan != nil {
 			w.equal("reboots that the rollback announced", result.Plan.Count(plan.Reboot), len(moved))
 		}
-		w.equal("reboots there and back", w.reboots(), times(2, sortedKeys(moved)...))
+		w.equal("reboots there and back", w.reboots(), times(2, lists.Keys(moved)...))
 		w.equal("renders", renders(w.settled()), renders(start))
 		w.matches(blocksBefore...)
 		return cut

@@ -52,9 +52,7 @@ func (r *run) withDrainDetails(ctx context.Context, err error) error {
 
 // whyNotEvicted says why a pod is still on a node that drains, or nothing if a drain leaves it there.
 func whyNotEvicted(pod *corev1.Pod, budgets []*kube.Object) string {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	if _, static := pod.Annotations[corev1.MirrorPodAnnotationKey]; static || owner != nil && owner.Kind == "DaemonSet" ||
-		pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+	if kube.StaysOnDrain(pod) || kube.PodFinished(pod) {
 		return ""
 	}
 	if pod.DeletionTimestamp != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/poolform/poolform/internal/diff"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/planfile"
 	"github.com/poolform/poolform/plan"
@@ -110,11 +111,7 @@ func (e nodeExcess) String() string {
 
 // nodeDifferences has a line for each of nodeExcesses.
 func nodeDifferences(approved, actual []planfile.Node, pools []string, samePool bool) []string {
-	var lines []string
-	for _, excess := range nodeExcesses(approved, actual, pools, samePool) {
-		lines = append(lines, excess.String())
-	}
-	return lines
+	return lists.Map(nodeExcesses(approved, actual, pools, samePool), nodeExcess.String)
 }
 
 // nodeExcesses says which nodes of the pools would go through more than was

@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/sandbox"
 	"github.com/poolform/poolform/internal/testutil/fixture"
 )
@@ -22,7 +24,7 @@ func TestARuleThatMovesNodesIntoAPoolRebootsEachOfThemOnce(t *testing.T) {
 	blocks := []string{discovery, fastRule, fastPool, file("fast", "nic", "1"), file("worker", "a", "1")}
 	w.apply(blocks...)
 	w.rebooted(workers...)
-	w.equal("the pool's nodes", namesOf(nodesByPool(w.settled())["fast"]), []string{"worker-2", "worker-3"})
+	w.equal("the pool's nodes", kube.Names(mco.NodesByPool(w.settled())["fast"]), []string{"worker-2", "worker-3"})
 	w.matches(blocks...)
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/poolform/poolform/internal/changeset"
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
@@ -33,7 +34,7 @@ func (r *run) execute(ctx context.Context, job job, pools []string) error {
 func (r *run) verified(state *kube.State, run *driver.Run, approvals map[string]*journal.Approval, nodeTime time.Duration) {
 	c := r.observer.observe(state)
 	driver.Verified(r.journal, c, run, approvals)
-	for _, name := range sortedKeys(approvals) {
+	for _, name := range lists.Keys(approvals) {
 		entry, pool := r.journal.Pools[name], c.Pools[name]
 		if pool != nil && entry.State != journal.Held && (entry.Goal == journal.StayPaused || pool.Pause == driver.PausedByOther) && len(pool.Due()) > 0 {
 			r.report.notice(name, "Pool %s stays paused, so the update of %s waits until it is unpaused", name, words.List(driver.Names(pool.Due())))
@@ -148,7 +149,7 @@ func (r *run) awaitRest(ctx context.Context) error {
 	limit.Duration = min(limit.Duration, time.Minute)
 	_, err := r.watch.wait(ctx, limit, func(state *kube.State) (string, error) {
 		c := r.observer.observe(state)
-		for _, name := range sortedKeys(r.progress.waves) {
+		for _, name := range lists.Keys(r.progress.waves) {
 			pool := kube.Pools.Get(state, name)
 			if pool == nil || pool.Spec.Paused {
 				continue

@@ -313,7 +313,7 @@ func (w *world) tidy() *kube.State {
 		if pool.Spec.Paused || slices.ContainsFunc(pauseAnnotations, func(key string) bool { return pool.Annotations[key] != "" }) {
 			w.Errorf("pool %s is left paused or marked: %v", pool.Name, pool.Annotations)
 		}
-		for _, node := range nodesByPool(state)[pool.Name] {
+		for _, node := range mco.NodesByPool(state)[pool.Name] {
 			if !mco.Done(node) || mco.CurrentConfig(node) != pool.Spec.Configuration.Name || len(node.Spec.Taints) > 0 && node.Spec.Taints[0].Key == updateTaint {
 				w.Errorf("%s runs %s with taints %v, and its pool has %s", node.Name, mco.CurrentConfig(node), node.Spec.Taints, pool.Spec.Configuration.Name)
 			}

@@ -17,16 +17,6 @@ const (
 	updateTaint            = "UpdateInProgress"
 )
 
-// nodesByPool returns each pool's nodes, by name.
-func nodesByPool(state *kube.State) map[string][]*corev1.Node {
-	members, nodes := mco.Membership(state), map[string][]*corev1.Node{}
-	for _, node := range kube.Nodes.List(state) {
-		pool := members[node.Name].Pool
-		nodes[pool] = append(nodes[pool], node)
-	}
-	return nodes
-}
-
 // due returns the nodes that the pool would pick sooner or later, if it were unpaused.
 func due(pool *mcfgv1.MachineConfigPool, nodes []*corev1.Node) []*corev1.Node {
 	return slices.DeleteFunc(slices.Clone(nodes), func(node *corev1.Node) bool {
@@ -46,14 +36,6 @@ func dependents(state *kube.State, pool string) []string {
 		if members[node.Name].Pool == pool || its(mco.CurrentConfig(node)) || its(mco.DesiredConfig(node)) {
 			names = append(names, node.Name)
 		}
-	}
-	return names
-}
-
-func namesOf(nodes []*corev1.Node) []string {
-	names := make([]string, len(nodes))
-	for i, node := range nodes {
-		names[i] = node.Name
 	}
 	return names
 }

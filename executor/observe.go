@@ -12,6 +12,7 @@ import (
 
 	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/mco"
 )
 
@@ -80,7 +81,7 @@ func (o *observer) observeNodes(state *kube.State, pools []*mcfgv1.MachineConfig
 	}
 	if o.members == nil {
 		o.members = map[string][]*driver.Node{}
-		for _, name := range sortedKeys(o.nodes) {
+		for _, name := range lists.Keys(o.nodes) {
 			o.members[o.nodes[name].Pool] = append(o.members[o.nodes[name].Pool], o.nodes[name])
 		}
 	}

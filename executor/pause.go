@@ -18,6 +18,7 @@ import (
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/kubeclient"
+	"github.com/poolform/poolform/internal/lists"
 )
 
 const (
@@ -142,7 +143,7 @@ func (e pauseError) Error() string { return errors.Join(e.Unwrap()...).Error() }
 
 func (e pauseError) Unwrap() []error {
 	var causes []error
-	for _, name := range sortedKeys(e.causes) {
+	for _, name := range lists.Keys(e.causes) {
 		causes = append(causes, fmt.Errorf("pausing pool %s: %w", name, e.causes[name]))
 	}
 	return causes

@@ -10,6 +10,7 @@ import (
 
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
@@ -67,7 +68,7 @@ func (p *progress) remaining() time.Duration {
 // begin makes a row for each node that has an update or a gate ahead of it, in those of the pools that are to roll out.
 func (p *progress) begin(j *journal.Journal, state *kube.State, pools []string, nodeTime time.Duration) {
 	p.nodeTime, p.byName, p.waves = nodeTime, map[string]*NodeProgress{}, map[string]int{}
-	members := nodesByPool(state)
+	members := mco.NodesByPool(state)
 	for _, name := range pools {
 		entry := j.Pools[name]
 		if entry.State != journal.Verified {
@@ -93,8 +94,8 @@ func (p *progress) begin(j *journal.Journal, state *kube.State, pools []string, 
 // forecast groups a pool's nodes into the waves that they are likely to go in.
 func forecast(j *journal.Journal, state *kube.State, name string, nodes []*corev1.Node) [][]string {
 	pool, waiting := kube.Pools.Get(state, name), sets.New[string]()
-	waiting.Insert(namesOf(due(pool, nodes))...)
-	begun := slices.DeleteFunc(namesOf(nodes), func(node string) bool { return waiting.Has(node) || !j.Nodes[node].Gate.Unchecked() })
+	waiting.Insert(kube.Names(due(pool, nodes))...)
+	begun := slices.DeleteFunc(kube.Names(nodes), func(node string) bool { return waiting.Has(node) || !j.Nodes[node].Gate.Unchecked() })
 	waves := mco.Waves(pool, nodes, func(node *corev1.Node) bool { return waiting.Has(node.Name) }, mco.OperatorNode(state))
 	// The forecast leaves out nodes that nothing would take as things stand. They are due all the same.
 	for _, node := range slices.Concat(waves...) {
@@ -166,7 +167,7 @@ func (p *progress) follow(j *journal.Journal, state *kube.State) {
 	}
 	p.recordDurations(changed)
 	p.emit(changed)
-	for _, pool := range sortedKeys(started) {
+	for _, pool := range lists.Keys(started) {
 		if row := p.byName[started[pool][0]]; !busy.Has(pool) {
 			p.report.emit(Event{
 				Kind: EventWave, Pool: pool, Remaining: p.remaining(),

@@ -13,7 +13,9 @@ import (
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/lock"
+	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
@@ -48,8 +50,8 @@ func (r *run) leftovers(ctx context.Context) (leftovers, error) {
 // pauseExposed pauses the pools that a dead run has left unpaused, without waiting for the lock. If that run is in
 // fact alive, it simply unpauses the pool again.
 func (r *run) pauseExposed(ctx context.Context, exposed map[string]journal.Pool) error {
-	members := nodesByPool(r.watch.base)
-	for _, name := range sortedKeys(exposed) {
+	members := mco.NodesByPool(r.watch.base)
+	for _, name := range lists.Keys(exposed) {
 		wasOpen := false
 		_, err := r.pauser.edit(ctx, name, func(pool *mcfgv1.MachineConfigPool) jsonobj.Object {
 			if wasOpen = !pool.Spec.Paused && len(due(pool, members[name])) > 0; !wasOpen {

@@ -13,6 +13,7 @@ import (
 	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/planfile"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
@@ -158,7 +159,7 @@ func (r *run) planRelease(ctx context.Context, pools, allow []string) (*plan.Pla
 		return nil, err
 	}
 	var findings []plan.Finding
-	members := nodesByPool(state)
+	members := mco.NodesByPool(state)
 	for i := range p.Pools {
 		pool := &p.Pools[i]
 		if !slices.Contains(pools, pool.Name) {

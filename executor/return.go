@@ -61,7 +61,7 @@ func (v *verifier) awaitReturn(ctx context.Context, wanted restoreTarget) (*kube
 		},
 		differences: func(state *kube.State) ([]string, error) {
 			var lines []string
-			members := nodesByPool(state)
+			members := mco.NodesByPool(state)
 			for _, name := range wanted.pools {
 				if wanted.accepts(state, name, members[name]) || slices.Contains(wanted.unlikely, name) {
 					continue

@@ -13,6 +13,7 @@ import (
 	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/planfile"
 	"github.com/poolform/poolform/internal/words"
@@ -44,14 +45,14 @@ func (r *run) rollBack(ctx context.Context, request RollbackRequest) (Outcome, e
 			returns[name], named = config, append(named, kube.MachineConfigs.Ref("", config))
 		}
 	}
-	if _, err := r.awaitSRIOV(ctx, sortedKeys(before)); err != nil {
+	if _, err := r.awaitSRIOV(ctx, lists.Keys(before)); err != nil {
 		return "", err
 	}
 	if err := r.read(ctx, nil, named...); err != nil {
 		return "", err
 	}
 	planned, allow := r.watch.base, union(inheritedAllowances(j.Allow), request.Allow)
-	released := slices.ContainsFunc(sortedKeys(before), func(name string) bool { _, paused := j.Pools[name]; return !paused })
+	released := slices.ContainsFunc(lists.Keys(before), func(name string) bool { _, paused := j.Pools[name]; return !paused })
 	undo, kept, err := r.undoWrites(ctx, j.Applies, released || len(r.moved(kube.Nodes.List(planned))) > 0)
 	if err != nil {
 		return "", err
@@ -98,7 +99,7 @@ func (r *run) rollBack(ctx context.Context, request RollbackRequest) (Outcome, e
 
 // moved lists those of the nodes that were sent to another config since the journal began.
 func (r *run) moved(nodes []*corev1.Node) []string {
-	return namesOf(slices.DeleteFunc(slices.Clone(nodes), func(node *corev1.Node) bool {
+	return kube.Names(slices.DeleteFunc(slices.Clone(nodes), func(node *corev1.Node) bool {
 		had := r.journal.Nodes[node.Name].Config
 		return had == "" || mco.DesiredConfig(node) == had
 	}))
@@ -180,7 +181,7 @@ func (r *run) verifyRollback(ctx context.Context, run *driver.Run, p *plan.Plan,
 	if err != nil {
 		return err
 	}
-	members := nodesByPool(state)
+	members := mco.NodesByPool(state)
 	pools = slices.DeleteFunc(slices.Clone(pools), func(name string) bool {
 		return slices.Contains(wanted.pools, name) && !wanted.accepts(state, name, members[name])
 	})

@@ -139,7 +139,7 @@ func (v *verifier) settle(ctx context.Context, want expectation) (*kube.State, e
 					return "", err
 				}
 			}
-			if !lists(pool, proofs[name].marker.Name) || kube.MachineConfigs.Get(state, pool.Spec.Configuration.Name) == nil {
+			if !listsSource(pool, proofs[name].marker.Name) || kube.MachineConfigs.Get(state, pool.Spec.Configuration.Name) == nil {
 				unproven = append(unproven, pool)
 			}
 		}
@@ -177,7 +177,7 @@ func (v *verifier) settle(ctx context.Context, want expectation) (*kube.State, e
 	return state, v.deleteMarker(ctx, markers)
 }
 
-func lists(pool *mcfgv1.MachineConfigPool, config string) bool {
+func listsSource(pool *mcfgv1.MachineConfigPool, config string) bool {
 	return slices.ContainsFunc(pool.Spec.Configuration.Source, func(source corev1.ObjectReference) bool { return source.Name == config })
 }
 

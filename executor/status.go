@@ -10,6 +10,7 @@ import (
 	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/lock"
 )
 
@@ -48,7 +49,7 @@ func (e *Executor) Status(ctx context.Context, state *kube.State) (Status, error
 
 func poolsOf(progress journal.Progress) []JournalPool {
 	unchecked := map[string][]string{}
-	for _, name := range sortedKeys(progress.Nodes) {
+	for _, name := range lists.Keys(progress.Nodes) {
 		if node := progress.Nodes[name]; node.Gate.Unchecked() && !node.Left {
 			unchecked[node.Pool] = append(unchecked[node.Pool], name)
 		}

@@ -2,8 +2,6 @@ package executor
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -20,8 +18,6 @@ func indented(lines []string) string {
 	}
 	return "\n  " + strings.Join(lines, "\n  ")
 }
-
-func sortedKeys[V any](entries map[string]V) []string { return slices.Sorted(maps.Keys(entries)) }
 
 // detailLines returns a colon and the indented lines, to end a sentence with. It returns "" if there are no lines.
 func detailLines(lines []string) string {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/poolform/poolform/internal/diff"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/model/mco/generate"
 	"github.com/poolform/poolform/internal/planfile"
@@ -51,7 +52,7 @@ func (v *verifier) verify(ctx context.Context, p *plan.Plan, planned *kube.State
 			for _, name := range pools {
 				lines = append(lines, v.renderDifferences(predicted[name], planned, state, ours)...)
 			}
-			members := nodesByPool(state)
+			members := mco.NodesByPool(state)
 			for _, name := range pools {
 				for _, node := range members[name] {
 					// If someone lifted the pause and put it back between two looks, this is the only sign of it.
@@ -156,12 +157,12 @@ func awaitedLabel(node *corev1.Node, planned plan.Labels) string {
 		got, present := labels[key]
 		return present && got == value
 	}
-	for _, key := range sortedKeys(planned.After) {
+	for _, key := range lists.Keys(planned.After) {
 		if value := planned.After[key]; !has(planned.Before, key, value) && !has(node.Labels, key, value) {
 			return fmt.Sprintf("%s to get the label %s=%s", node.Name, key, value)
 		}
 	}
-	for _, key := range sortedKeys(planned.Before) {
+	for _, key := range lists.Keys(planned.Before) {
 		if value := planned.Before[key]; !has(planned.After, key, value) && has(node.Labels, key, value) {
 			return fmt.Sprintf("%s to lose the label %s=%s", node.Name, key, value)
 		}

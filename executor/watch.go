@@ -13,6 +13,7 @@ import (
 	"github.com/poolform/poolform/executor/internal/driver"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/kubeclient"
+	"github.com/poolform/poolform/internal/lists"
 )
 
 // watcher follows the cluster, and waits for things to happen in it.
@@ -159,7 +160,7 @@ func (w *watcher) pauseVanished(pool *mcfgv1.MachineConfigPool) bool {
 
 // pausesHold fails if a pool that must stay paused was unpaused.
 func (w *watcher) pausesHold(state *kube.State) error {
-	for _, name := range sortedKeys(w.guarded) {
+	for _, name := range lists.Keys(w.guarded) {
 		if pool := kube.Pools.Get(state, name); pool != nil && w.pauseVanished(pool) {
 			manager, _ := pauseWriter(pool)
 			return driver.PauseVanished(name, manager)

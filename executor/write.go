@@ -13,6 +13,7 @@ import (
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/kubeclient"
+	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
@@ -146,7 +147,7 @@ func (w *writer) retire(change journal.Write) (journal.Write, error) {
 		return change, err
 	}
 	change.Before = pool.JSON()
-	if len(nodesByPool(state)[name]) > 0 {
+	if len(mco.NodesByPool(state)[name]) > 0 {
 		pool.Set(map[string]any{"matchLabels": map[string]any{kube.RetiringLabel: ""}}, "spec", "nodeSelector")
 	}
 	change.After = pool.JSON()

@@ -13,7 +13,7 @@ import (
 
 // Format gives a file in the canonical layout, as UTF-8 with no byte order mark.
 // A file whose lines end in CRLF keeps them, and one in JSON is only checked.
-// The error is [Diagnostics].
+// The error is [plan.Diagnostics].
 func Format(name string, source []byte) ([]byte, error) {
 	parser := syntax.NewParser()
 	if _, diags := parser.File(name, source, schema.File); diags.HasErrors() {

@@ -25,7 +25,7 @@ type Options struct {
 	Version string
 }
 
-// Load evaluates the configuration in dir. Its error is [Diagnostics], with every mistake that it found.
+// Load evaluates the configuration in dir. Its error is [plan.Diagnostics], with every mistake that it found.
 func Load(dir string, options Options) (*plan.Desired, error) { return load(dir, options, false) }
 
 // Check is like [Load], but variables need no value. The blocks that use one without are
@@ -42,7 +42,7 @@ func load(dir string, options Options, allowUnset bool) (*plan.Desired, error) {
 		return slices.ContainsFunc(options.VarFiles, func(values string) bool { return syntax.SameFile(values, root.Locate(name)) })
 	})
 	if len(files) == 0 {
-		return nil, Diagnostics{{
+		return nil, plan.Diagnostics{{
 			Summary: "No configuration",
 			Detail: fmt.Sprintf("The folder %s has no .hcl or .hcl.json file. Name another with -C, start one with poolform import, "+
 				"or plan manifests with -f. To remove all that a configuration made, use poolform destroy.", root.Path),
@@ -73,7 +73,7 @@ func load(dir string, options Options, allowUnset bool) (*plan.Desired, error) {
 	return desired, nil
 }
 
-// Files lists the configuration files in dir, each joined to it, sorted. It does not look into modules. Its error is [Diagnostics].
+// Files lists the configuration files in dir, each joined to it, sorted. It does not look into modules. Its error is [plan.Diagnostics].
 func Files(dir string) ([]string, error) {
 	_, files, err := folder(dir)
 	for i, name := range files {
@@ -90,7 +90,7 @@ func folder(dir string) (syntax.Folder, []string, error) {
 		files, err = root.Files()
 	}
 	if err != nil {
-		return root, nil, Diagnostics{{Summary: "Cannot read the configuration", Detail: fmt.Sprintf("%s: %s. A configuration is a folder of .hcl files.", dir, err)}}
+		return root, nil, plan.Diagnostics{{Summary: "Cannot read the configuration", Detail: fmt.Sprintf("%s: %s. A configuration is a folder of .hcl files.", dir, err)}}
 	}
 	return root, files, nil
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/poolform/poolform/hcl"
 	"github.com/poolform/poolform/internal/jsonobj"
+	"github.com/poolform/poolform/internal/report"
 	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/internal/testutil/recorded"
 	"github.com/poolform/poolform/plan"
@@ -55,12 +56,12 @@ func load(t testing.TB, all files) *plan.Desired {
 // shown gives the text that a person sees for an error.
 func shown(t testing.TB, err error) string {
 	t.Helper()
-	diagnostics, ok := errors.AsType[hcl.Diagnostics](err)
+	diagnostics, ok := errors.AsType[plan.Diagnostics](err)
 	if !ok {
 		t.Fatalf("the error is %v, want diagnostics", err)
 	}
 	var text strings.Builder
-	if err := diagnostics.Write(&text, 100, false); err != nil {
+	if err := report.Diagnostics(&text, diagnostics, report.Style{}); err != nil {
 		t.Fatal(err)
 	}
 	return text.String()

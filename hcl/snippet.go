@@ -11,13 +11,8 @@ import (
 
 	"github.com/poolform/poolform/hcl/internal/syntax"
 	"github.com/poolform/poolform/internal/redact"
+	"github.com/poolform/poolform/plan"
 )
-
-// snippet is a line of source, and the stretch of it that a diagnostic is about, in characters.
-type snippet struct {
-	text          string
-	column, width int
-}
 
 // snippets cuts lines out of files, for diagnostics. After an error, it is not known which literals would have
 // become sensitive values. So in a file that may have any, a snippet shows the line's code and hides all of its
@@ -42,11 +37,11 @@ func newSnippets(sources map[string]syntax.Source, sensitive []string) *snippets
 	return s
 }
 
-func (s *snippets) at(subject hcl.Range) snippet {
+func (s *snippets) at(subject hcl.Range) plan.Snippet {
 	source, known := s.sources[subject.Filename]
 	from, text := subject.Start.Byte, source.Text
 	if !known || subject.Start.Line == 0 || from >= len(text) {
-		return snippet{}
+		return plan.Snippet{}
 	}
 	start := bytes.LastIndexByte(text[:from], '\n') + 1
 	end := from + bytes.IndexByte(text[from:], '\n') // the text ends in a line break
@@ -75,9 +70,9 @@ func (s *snippets) at(subject hcl.Range) snippet {
 		line = append(line[:limit], []rune("...")...)
 	}
 	if strings.Trim(string(line), "* ") == "" {
-		return snippet{}
+		return plan.Snippet{}
 	}
-	return snippet{text: strings.TrimRight(string(line), " "), column: len(before), width: min(max(1, len(marked)), context)}
+	return plan.Snippet{Text: strings.TrimRight(string(line), " "), Column: len(before), Width: min(max(1, len(marked)), context)}
 }
 
 // literalsOf lists the stretches of a file that a snippet must not show.

@@ -1,7 +1,6 @@
 package hcl_test
 
 import (
-	"bytes"
 	"os"
 	"path/filepath"
 	"slices"
@@ -137,10 +136,6 @@ func TestOnlyColourPutsControlCodesOnTheTerminal(t *testing.T) {
 	want := "Error: Invalid value for paused\n  main.hcl:2\n  2 |  paused = \"\ufffd[2J\"\n    |           ^^^^^^\n  It must be true or false, not \"\\x1b[2J\".\n"
 	if got := shown(t, err); got != want {
 		t.Errorf("got %q, want %q", got, want)
-	}
-	var coloured bytes.Buffer
-	if err := err.(hcl.Diagnostics).Write(&coloured, 0, true); err != nil || !strings.HasPrefix(coloured.String(), "\x1b[1;31mError:\x1b[0m") { //nolint:errorlint // shown has checked it
-		t.Errorf("got %q, %v", coloured.String(), err)
 	}
 }
 

@@ -57,13 +57,19 @@ type Diagnostic struct {
 	Summary string
 	Detail  string // what is wrong and how to fix it
 	Source  Source
-	Snippet string // the text of the line, where it is known and safe to show
+	Snippet Snippet
+}
+
+// Snippet is a line of the input that is safe to show, and the characters in it that a Diagnostic is about.
+type Snippet struct {
+	Text          string
+	Column, Width int
 }
 
 // Diagnostics is every Diagnostic of one run, as an error.
 type Diagnostics []Diagnostic
 
-// Error lists all the mistakes, one on each line.
+// Error lists all the diagnostics, one on each line.
 func (d Diagnostics) Error() string {
 	lines := make([]string, len(d))
 	for i, diagnostic := range d {
@@ -78,7 +84,7 @@ func (d Diagnostics) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-// Err returns the mistakes as an error, or nil if there are none.
+// Err returns the diagnostics as an error, or nil if there are none.
 func (d Diagnostics) Err() error {
 	if len(d) == 0 {
 		return nil

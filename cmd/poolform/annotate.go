@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 
@@ -35,7 +36,8 @@ func annotated(action func(*cli.Context) (*plan.Plan, error)) cli.ActionFunc {
 		if !c.IsSet("annotate") {
 			return err
 		}
-		findings := report.DiagnosticAnnotations(diagnosticsIn(err))
+		diagnostics, _ := errors.AsType[plan.Diagnostics](err)
+		findings := report.DiagnosticAnnotations(diagnostics)
 		if result != nil {
 			findings = report.Annotations(result)
 		}

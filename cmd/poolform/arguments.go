@@ -11,6 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/words"
 )
 
@@ -77,11 +78,7 @@ func flagNames(flags []cli.Flag) []string {
 }
 
 func commandNames(app *cli.App) []string {
-	var names []string
-	for _, command := range app.Commands {
-		names = append(names, command.Name)
-	}
-	return names
+	return lists.Map(app.Commands, func(command *cli.Command) string { return command.Name })
 }
 
 // usageErrorf is an error in how a command was called.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/poolform/poolform/hcl"
 	"github.com/poolform/poolform/internal/report"
 	"github.com/poolform/poolform/plan"
 )
@@ -36,26 +35,12 @@ func finish(err error) int {
 }
 
 func printError(err error) {
-	const width = 100
-	diagnostics, inHCL := errors.AsType[hcl.Diagnostics](err)
-	// If these writes fail, there is nowhere left to report to.
-	switch mistakes := diagnosticsIn(err); {
+	switch diagnostics, inInput := errors.AsType[plan.Diagnostics](err); {
 	case errors.Is(err, context.Canceled):
 		say("Interrupted.")
-	case inHCL:
-		_ = diagnostics.Write(os.Stderr, width, styleOf(os.Stderr).Color)
-	case mistakes != nil:
-		_ = report.Diagnostics(os.Stderr, mistakes, styleOf(os.Stderr))
+	case inInput:
+		_ = report.Diagnostics(os.Stderr, diagnostics, styleOf(os.Stderr)) // there is nowhere left to report a failure to
 	default:
 		say("Error: %v", err)
 	}
-}
-
-// diagnosticsIn returns the faults of the input that err stands for, if it does.
-func diagnosticsIn(err error) plan.Diagnostics {
-	if diagnostics, ok := errors.AsType[hcl.Diagnostics](err); ok {
-		return diagnostics.Plain()
-	}
-	mistakes, _ := errors.AsType[plan.Diagnostics](err)
-	return mistakes
 }

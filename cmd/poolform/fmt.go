@@ -123,23 +123,23 @@ func hclFilesUnder(roots []string, recursive bool) ([]string, error) {
 
 func rewritesOf(paths []string) ([]rewrite, error) {
 	var rewrites []rewrite
-	var mistakes plan.Diagnostics
+	var diagnostics plan.Diagnostics
 	for _, path := range paths {
 		before, err := os.ReadFile(path)
 		if err != nil {
 			return nil, err
 		}
 		after, err := hcl.Format(path, before)
-		switch found := diagnosticsIn(err); {
-		case found != nil:
-			mistakes = append(mistakes, found...)
+		switch found, inInput := errors.AsType[plan.Diagnostics](err); {
+		case inInput:
+			diagnostics = append(diagnostics, found...)
 		case err != nil:
 			return nil, err
 		default:
 			rewrites = append(rewrites, rewrite{path, before, after})
 		}
 	}
-	return rewrites, mistakes.Err()
+	return rewrites, diagnostics.Err()
 }
 
 // write replaces the file's contents, and keeps its mode and any link to it.

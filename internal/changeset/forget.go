@@ -8,6 +8,7 @@ import (
 
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
@@ -43,7 +44,7 @@ func (r *resolver) forget() {
 		claims := readClaims(live, r.desired.Name)
 		kept := maps.Clone(claims)
 		change := plan.Change{Action: plan.Forget, Ref: live.Ref(), Note: "stays in the cluster as it is"}
-		for _, id := range sortedKeys(claims) {
+		for _, id := range lists.Keys(claims) {
 			if f.names(live.Ref(), claims[id].Address) {
 				delete(kept, id)
 				change.Origin.Address, change.Write.Shared = claims[id].Address, true

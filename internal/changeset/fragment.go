@@ -9,6 +9,7 @@ import (
 
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/plan"
 )
@@ -30,7 +31,7 @@ func (r *resolver) mergeFragments(fragments []declaration) {
 			byPool[ref.Name] = nil
 		}
 	}
-	for _, pool := range sortedKeys(byPool) {
+	for _, pool := range lists.Keys(byPool) {
 		var fromWorker []declaration
 		if r.inheritsWorker(pool) {
 			fromWorker = worker

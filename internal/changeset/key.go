@@ -7,6 +7,7 @@ import (
 
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 )
 
 // key is one thing on a shared object that a configuration can own: a label, a
@@ -138,7 +139,7 @@ func writeClaims(object jsonobj.Map, configuration string, claims map[string]cla
 	removeAnnotation(object, claimsPrefix+configuration)
 	if len(claims) > 0 {
 		list := make([]claim, 0, len(claims))
-		for _, id := range sortedKeys(claims) {
+		for _, id := range lists.Keys(claims) {
 			list = append(list, claims[id])
 		}
 		setAnnotation(object, claimsPrefix+configuration, string(jsonobj.Encode(list)))

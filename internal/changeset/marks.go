@@ -9,6 +9,7 @@ import (
 
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/plan"
 )
@@ -84,7 +85,7 @@ func OwnedBy(state *kube.State, configuration string) []Owned {
 	var objects []Owned
 	for _, live := range state.All() {
 		object, claims := Owned{Ref: live.Ref()}, readClaims(live, configuration)
-		for _, id := range sortedKeys(claims) {
+		for _, id := range lists.Keys(claims) {
 			object.Keys = append(object.Keys, claims[id].Path)
 		}
 		if r.owns(live) || len(object.Keys) > 0 {

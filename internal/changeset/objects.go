@@ -5,6 +5,7 @@ import (
 
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -29,7 +30,7 @@ func (r *resolver) render(w *wanted) jsonobj.Map {
 	switch w.form {
 	case plan.Keys:
 		object = skeleton(w)
-		for _, id := range sortedKeys(w.keys) {
+		for _, id := range lists.Keys(w.keys) {
 			w.keys[id].set(object, w.keys[id].value)
 		}
 	case plan.Whole:

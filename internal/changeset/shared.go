@@ -8,6 +8,7 @@ import (
 
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -18,8 +19,6 @@ type declaredKey struct {
 	origin    plan.Origin
 	protected bool
 }
-
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
 // addKeys gathers the keys of one declaration.
 func (r *resolver) addKeys(d declaration) {
@@ -73,10 +72,10 @@ func (r *resolver) applyKeys(w *wanted) {
 		jsonobj.Set(e.before, "Managed", "spec", "managementState")
 	}
 	e.result, e.held = jsonobj.Clone(e.before), readClaims(e.live, r.desired.Name)
-	for _, id := range sortedKeys(w.keys) {
+	for _, id := range lists.Keys(w.keys) {
 		r.claimKey(&e, w.keys[id])
 	}
-	for _, id := range sortedKeys(e.held) {
+	for _, id := range lists.Keys(e.held) {
 		if _, declared := w.keys[id]; !declared {
 			r.releaseKey(&e, e.held[id])
 		}

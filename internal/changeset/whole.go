@@ -11,6 +11,7 @@ import (
 
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -172,8 +173,8 @@ func (r *resolver) mark(w *wanted, object jsonobj.Map, digest string) {
 	setAnnotation(object, recordAnnotation, string(jsonobj.Encode(record{
 		Addresses:   sets.List(w.addresses),
 		Digest:      digest,
-		Labels:      jsonobj.Keys(jsonobj.MapAt(w.object, "metadata", "labels")),
-		Annotations: jsonobj.Keys(jsonobj.MapAt(w.object, "metadata", "annotations")),
+		Labels:      lists.Keys(jsonobj.MapAt(w.object, "metadata", "labels")),
+		Annotations: lists.Keys(jsonobj.MapAt(w.object, "metadata", "annotations")),
 		Paused:      w.kind == kube.Pools.KindInfo && jsonobj.Get(w.object, "spec", "paused") == true,
 	})))
 	removeAnnotation(object, protectAnnotation)

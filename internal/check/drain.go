@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
@@ -27,7 +28,7 @@ type drain struct {
 // operator drains with force, deletes emptyDir data, and honours disruption budgets.
 func drainForecast(v *view) []plan.Finding {
 	d := &drain{view: v, byName: map[string]*node{}, evicted: map[string][]*corev1.Pod{}}
-	d.draining = filter(v.nodes, func(n *node) bool { return n.outcome.Drain })
+	d.draining = lists.Filter(v.nodes, func(n *node) bool { return n.outcome.Drain })
 	if len(d.draining) == 0 {
 		return nil
 	}
@@ -36,7 +37,7 @@ func drainForecast(v *view) []plan.Finding {
 	}
 	d.pods = kube.Pods.List(v.Before)
 	for _, pod := range d.pods {
-		if d.byName[pod.Spec.NodeName] != nil && isEvicted(pod) {
+		if d.byName[pod.Spec.NodeName] != nil && isRunning(pod) && !kube.StaysOnDrain(pod) {
 			d.evicted[pod.Spec.NodeName] = append(d.evicted[pod.Spec.NodeName], pod)
 		}
 	}
@@ -44,14 +45,7 @@ func drainForecast(v *view) []plan.Finding {
 }
 
 func isRunning(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
-}
-
-// isEvicted leaves out what a drain does: static pods and those of DaemonSets.
-func isEvicted(pod *corev1.Pod) bool {
-	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	owner := metav1.GetControllerOf(pod)
-	return isRunning(pod) && !static && (owner == nil || owner.Kind != "DaemonSet" && owner.Kind != "Node")
+	return pod.DeletionTimestamp == nil && !kube.PodFinished(pod)
 }
 
 // isPlatform reports whether a pod is OpenShift's own, which is built to be drained.
@@ -62,7 +56,7 @@ func isPlatform(pod *corev1.Pod) bool {
 func (d *drain) podsWhere(keep func(*corev1.Pod) bool) []*corev1.Pod {
 	var pods []*corev1.Pod
 	for _, n := range d.draining {
-		pods = append(pods, filter(d.evicted[n.Name], keep)...)
+		pods = append(pods, lists.Filter(d.evicted[n.Name], keep)...)
 	}
 	return pods
 }
@@ -78,7 +72,7 @@ func (d *drain) aboutPods(finding plan.Finding, pods []*corev1.Pod) []plan.Findi
 		nodes = append(nodes, d.byName[pod.Spec.NodeName])
 		names = append(names, pod.Namespace+"/"+pod.Name)
 	}
-	finding.Nodes, finding.Source = slices.Compact(slices.Sorted(slices.Values(namesOf(nodes)))), cause(nodes)
+	finding.Nodes, finding.Source = slices.Compact(slices.Sorted(slices.Values(kube.Names(nodes)))), cause(nodes)
 	finding.Detail += " " + atMost(12, names) + "."
 	return []plan.Finding{finding}
 }
@@ -134,7 +128,7 @@ func (d *drain) localData() []plan.Finding {
 
 // bySeverity raises a warning for the users' pods, and only an info finding for OpenShift's own.
 func (d *drain) bySeverity(pods []*corev1.Pod, describe func(count string) plan.Finding) []plan.Finding {
-	users, platform := filter(pods, func(pod *corev1.Pod) bool { return !isPlatform(pod) }), filter(pods, isPlatform)
+	users, platform := lists.Filter(pods, func(pod *corev1.Pod) bool { return !isPlatform(pod) }), lists.Filter(pods, isPlatform)
 	warning, info := describe(words.Count(len(users), "pod")), describe(words.Count(len(platform), "OpenShift pod"))
 	warning.Severity, info.Severity = plan.Warning, plan.Info
 	return slices.Concat(d.aboutPods(warning, users), d.aboutPods(info, platform))

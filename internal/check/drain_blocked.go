@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/plan"
 )
@@ -34,11 +35,11 @@ func (d *drain) blocked() []plan.Finding {
 	pods, budgets := map[string][]*corev1.Pod{}, map[string][]*budget{}
 	// Evicting a virtual machine's pod starts its migration, and the budget goes with it.
 	for _, pod := range d.podsWhere(func(pod *corev1.Pod) bool { return pod.Labels["kubevirt.io"] != "virt-launcher" }) {
-		covering := filter(byNamespace[pod.Namespace], func(b *budget) bool { return b.selector.Matches(labels.Set(pod.Labels)) })
+		covering := lists.Filter(byNamespace[pod.Namespace], func(b *budget) bool { return b.selector.Matches(labels.Set(pod.Labels)) })
 		if !refusesEviction(pod, covering) {
 			continue
 		}
-		key := pod.Namespace + "/" + strings.Join(namesOf(covering), " and ")
+		key := pod.Namespace + "/" + strings.Join(kube.Names(covering), " and ")
 		if pods[key] == nil {
 			order, budgets[key] = append(order, key), covering
 		}
@@ -74,14 +75,14 @@ func (d *drain) blockedBy(name string, budgets []*budget, pods []*corev1.Pod, up
 	status := budgets[0].Status
 	finding := plan.Finding{
 		Code:    plan.CodeDrainBlocked,
-		Summary: fmt.Sprintf("The disruption budget %s allows no eviction of %s", name, some(namesOf(pods))),
+		Summary: fmt.Sprintf("The disruption budget %s allows no eviction of %s", name, some(kube.Names(pods))),
 		Detail:  fmt.Sprintf("It wants %d healthy pods and has %d.", status.DesiredHealthy, status.CurrentHealthy),
 		Fix:     "Add a replica or loosen the budget.",
 	}
 	recovers := false
 	switch {
 	case len(budgets) > 1:
-		finding.Summary = fmt.Sprintf("The disruption budgets %s overlap, so %s cannot be evicted", name, some(namesOf(pods)))
+		finding.Summary = fmt.Sprintf("The disruption budgets %s overlap, so %s cannot be evicted", name, some(kube.Names(pods)))
 		finding.Detail, finding.Fix = "The API server refuses to evict a pod that has more than one budget.", "Narrow their selectors, or delete all but one."
 	case status.ExpectedPods > status.DesiredHealthy:
 		// While nodes update, a budget often allows no eviction for a short time.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/plan"
 )
@@ -19,7 +20,7 @@ func configFlapping(v *view) []plan.Finding {
 		if target == nil || target.CreationTimestamp.IsZero() {
 			continue
 		}
-		ahead := filter(p.nodes, func(n *node) bool {
+		ahead := lists.Filter(p.nodes, func(n *node) bool {
 			return slices.ContainsFunc([]string{mco.CurrentConfig(n.Node), mco.DesiredConfig(n.Node)}, func(name string) bool {
 				hash, ours := strings.CutPrefix(name, "rendered-"+p.Name+"-")
 				running := kube.MachineConfigs.Get(v.Before, name)
@@ -28,8 +29,8 @@ func configFlapping(v *view) []plan.Finding {
 		})
 		if len(ahead) > 0 {
 			findings = append(findings, plan.Finding{
-				Code: plan.CodeConfigFlapping, Severity: plan.Warning, Pools: []string{p.Name}, Nodes: namesOf(ahead),
-				Summary: fmt.Sprintf("Pool %s has gone back to %s, which is older than the config of %s", p.Name, target.Name, some(namesOf(ahead))),
+				Code: plan.CodeConfigFlapping, Severity: plan.Warning, Pools: []string{p.Name}, Nodes: kube.Names(ahead),
+				Summary: fmt.Sprintf("Pool %s has gone back to %s, which is older than the config of %s", p.Name, target.Name, some(kube.Names(ahead))),
 				Detail:  "Either a change was undone, or an operator is flipping one of the pool's MachineConfigs. Each flip can reboot the nodes again.",
 				Fix:     "If nobody undid a change, pause the pool and find the MachineConfig that keeps changing: that of the Node Tuning Operator is the usual one.",
 			})

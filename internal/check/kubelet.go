@@ -33,9 +33,5 @@ func (s kubeletSettings) number(key string) int64 {
 
 // podCapacity is what the kubelet reports as the node's capacity for pods, or 0 if unknown.
 func (s kubeletSettings) podCapacity(n *node) int64 {
-	limit := s.number("maxPods")
-	if perNode := s.number("podsPerCore") * n.Status.Capacity.Cpu().Value(); perNode > 0 {
-		return min(limit, perNode)
-	}
-	return limit
+	return generate.PodLimits{MaxPods: s.number("maxPods"), PodsPerCore: s.number("podsPerCore")}.On(n.Node)
 }

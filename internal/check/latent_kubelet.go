@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/model/mco/generate"
 	"github.com/poolform/poolform/plan"
@@ -33,7 +34,7 @@ func latentKubeletReboot(v *view) []plan.Finding {
 			continue
 		}
 		now, then := v.kubeletOf(supplier), v.kubeletOf(next)
-		lost := filter(slices.Sorted(maps.Keys(now)), func(key string) bool { return now[key] != then[key] })
+		lost := lists.Filter(slices.Sorted(maps.Keys(now)), func(key string) bool { return now[key] != then[key] })
 		if len(lost) == 0 {
 			continue // only the spelling differs, which is more likely the model's doing
 		}

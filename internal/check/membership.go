@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
@@ -30,7 +31,7 @@ func nodeWithoutPool(v *view) []plan.Finding {
 			Detail:  "The operator leaves them on the config that they run, through upgrades and certificate rotations too.",
 			Fix:     "Give them the label " + kube.NodeRolePrefix + "worker, or that of a custom pool.",
 		}
-		if custom := filter(members[n.Name].Matches, mco.Custom); len(custom) > 1 {
+		if custom := lists.Filter(members[n.Name].Matches, mco.Custom); len(custom) > 1 {
 			finding.Pools = custom
 			finding.Summary = fmt.Sprintf("Nodes match the custom pools %s, so that they are in none and get no more updates", some(custom))
 			finding.Fix = "Take them out of all but one of those pools."
@@ -55,11 +56,11 @@ func matchesNoPool(v *view) []plan.Finding {
 			Code: plan.CodeMatchesNoPool, Severity: plan.Warning, Source: v.source(configRef(mc), plan.Part{}),
 			Summary: fmt.Sprintf("No pool selects %s, so it reaches no node", configRef(mc)),
 			Detail:  "It has no label " + kube.RoleLabel + ".",
-			Fix:     fmt.Sprintf("Set that label to the role of a pool: %s.", atMost(8, namesOf(v.pools))),
+			Fix:     fmt.Sprintf("Set that label to the role of a pool: %s.", atMost(8, kube.Names(v.pools))),
 		}
 		if role, labelled := mc.Labels[kube.RoleLabel]; labelled {
 			finding.Detail = fmt.Sprintf("Its label %s is %q, which no pool's machineConfigSelector matches.", kube.RoleLabel, role)
-			if closest := words.Closest(role, namesOf(v.pools)); closest != "" && closest != role {
+			if closest := words.Closest(role, kube.Names(v.pools)); closest != "" && closest != role {
 				finding.Detail += " Did you mean " + closest + "?"
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	configv1 "github.com/openshift/api/config/v1"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/model/releases"
 	"github.com/poolform/poolform/plan"
@@ -62,15 +63,15 @@ func (v *view) openStackReboots() []plan.Finding {
 	if controller := kube.ControllerConfigs.Get(v.Before, mco.ControllerConfigName); controller != nil {
 		onOpenStack = onOpenStack || isOpenStack(controller.Spec.Infra)
 	}
-	rebooting := filter(v.nodes, func(n *node) bool {
+	rebooting := lists.Filter(v.nodes, func(n *node) bool {
 		return n.reboots() && (onOpenStack || strings.HasPrefix(n.Spec.ProviderID, "openstack:"))
 	})
 	if len(rebooting) == 0 {
 		return nil
 	}
 	return []plan.Finding{{
-		Code: plan.CodeMetadataDependency, Severity: plan.Warning, Nodes: namesOf(rebooting), Source: cause(rebooting),
-		Summary: fmt.Sprintf("On OpenStack before 4.12, %s may come back from the reboot without an address", some(namesOf(rebooting))),
+		Code: plan.CodeMetadataDependency, Severity: plan.Warning, Nodes: kube.Names(rebooting), Source: cause(rebooting),
+		Summary: fmt.Sprintf("On OpenStack before 4.12, %s may come back from the reboot without an address", some(kube.Names(rebooting))),
 		Detail:  "The kubelet asks the metadata service for it over and over. Where that service limits requests, a restarted node gets no answer.",
 		Fix:     "Check the kubelets' journals for status 429 from the metadata service first, or upgrade to 4.12.",
 	}}

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/model/mco/generate"
 	"github.com/poolform/poolform/internal/model/tuning"
@@ -68,16 +69,16 @@ func (v *view) describeEdit(finding *plan.Finding, change plan.Change, mc *mcfgv
 		}
 	}
 	if strings.HasPrefix(mc.Name, "rendered-") {
-		users := filter(v.nodes, func(n *node) bool {
+		users := lists.Filter(v.nodes, func(n *node) bool {
 			return mco.CurrentConfig(n.Node) == mc.Name || mco.DesiredConfig(n.Node) == mc.Name
 		})
-		finding.Nodes = namesOf(users)
+		finding.Nodes = kube.Names(users)
 		finding.Summary = fmt.Sprintf("The plan %s %s, the rendered config of %s", verb, mc.Name, some(finding.Nodes))
 		finding.Detail = "A node's daemon checks the disk against that config, and starts each update from it. If it is gone or differs, the node turns Degraded."
 		finding.Fix = "Change the MachineConfigs that it is rendered from. `oc adm prune renderedmachineconfigs` removes the unused ones."
 		return len(users) > 0
 	}
-	pools := filter(v.pools, func(p *pool) bool { return mco.Selects(p.Spec.MachineConfigSelector, mc.Labels) })
+	pools := lists.Filter(v.pools, func(p *pool) bool { return mco.Selects(p.Spec.MachineConfigSelector, mc.Labels) })
 	if len(pools) == 0 || change.Action == plan.Delete && v.orphaned(mc) {
 		return false
 	}

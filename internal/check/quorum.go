@@ -6,13 +6,14 @@ import (
 	"slices"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/plan"
 )
 
 // controlPlane returns the nodes that run etcd.
 func (v *view) controlPlane() []*node {
-	return filter(v.nodes, func(n *node) bool {
+	return lists.Filter(v.nodes, func(n *node) bool {
 		return slices.ContainsFunc([]string{kube.MasterPool, "control-plane", "arbiter"}, func(role string) bool {
 			_, labelled := n.Labels[kube.NodeRolePrefix+role]
 			return labelled || n.outcome.Pool == role
@@ -27,7 +28,7 @@ func quorumAtRisk(v *view) []plan.Finding {
 		return nil
 	}
 	spare := max(1, (len(members)-1)/2)
-	rebooting := filter(members, (*node).reboots)
+	rebooting := lists.Filter(members, (*node).reboots)
 	return slices.Concat(v.quorumWithUnhealthyNodes(members, rebooting, spare), v.quorumTooManyAtOnce(rebooting, spare))
 }
 
@@ -49,17 +50,17 @@ func (v *view) quorumWithUnhealthyNodes(members, rebooting []*node, spare int) [
 		}
 		unhealthy = append(unhealthy, n)
 	}
-	atRisk := filter(rebooting, func(n *node) bool {
-		return len(filter(unhealthy, func(other *node) bool { return other != n })) >= spare
+	atRisk := lists.Filter(rebooting, func(n *node) bool {
+		return len(lists.Filter(unhealthy, func(other *node) bool { return other != n })) >= spare
 	})
-	moved := filter(atRisk, (*node).moved)
+	moved := lists.Filter(atRisk, (*node).moved)
 	// The operator itself waits for a node that it is updating.
 	if len(atRisk) == 0 || len(moved) == 0 && !slices.ContainsFunc(unhealthy, func(n *node) bool { return !mco.InFlight(n.Node) }) {
 		return nil
 	}
 	return []plan.Finding{{
-		Code: plan.CodeQuorumAtRisk, Severity: errorIf(len(moved) > 0), Nodes: namesOf(atRisk), Source: cause(atRisk),
-		Summary: fmt.Sprintf("Rebooting %s while %s would cost etcd its quorum", some(namesOf(atRisk)), some(why)),
+		Code: plan.CodeQuorumAtRisk, Severity: errorIf(len(moved) > 0), Nodes: kube.Names(atRisk), Source: cause(atRisk),
+		Summary: fmt.Sprintf("Rebooting %s while %s would cost etcd its quorum", some(kube.Names(atRisk)), some(why)),
 		Detail:  fmt.Sprintf("etcd can spare %d of its %d members. Without a quorum the API server stops, and the rollout with it.", spare, len(members)),
 		Fix:     "Bring the control plane back to health first. Changes to other pools can go ahead on their own.",
 	}}

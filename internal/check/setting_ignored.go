@@ -11,6 +11,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_5"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/model/mco/generate"
 	"github.com/poolform/poolform/internal/words"
@@ -26,7 +27,7 @@ func settingIgnored(v *view) []plan.Finding {
 			continue
 		}
 		ref := kube.KubeletConfigs.Ref("", kc.Name)
-		pools := filter(v.pools, func(p *pool) bool { return mco.Selects(kc.Spec.MachineConfigPoolSelector, p.Labels) })
+		pools := lists.Filter(v.pools, func(p *pool) bool { return mco.Selects(kc.Spec.MachineConfigPoolSelector, p.Labels) })
 		for _, key := range generate.Ignored(v.before.Release, kc.Spec.KubeletConfig.Raw) {
 			findings = append(findings, about(plan.Finding{
 				Code: plan.CodeSettingIgnored, Severity: plan.Warning, Source: v.source(ref, fieldPart("spec.kubeletConfig."+key.Path)),

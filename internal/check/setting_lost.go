@@ -165,9 +165,9 @@ func (v *view) lostOnNodes(earlier []generate.Link) []plan.Finding {
 			}
 		}
 		if len(mismatched) > 0 {
-			finding := lostSetting(link.Ref, toObserved, "has not taken effect on "+some(namesOf(mismatched)), detail,
+			finding := lostSetting(link.Ref, toObserved, "has not taken effect on "+some(kube.Names(mismatched)), detail,
 				"On the node, compare /etc/kubernetes/kubelet.conf with the kubelet's flags and drop-ins, and restart the kubelet.")
-			finding.Nodes, finding.Pools, finding.Source = namesOf(mismatched), []string{link.Pool}, v.source(link.Ref, fieldPart("spec.kubeletConfig.maxPods"))
+			finding.Nodes, finding.Pools, finding.Source = kube.Names(mismatched), []string{link.Pool}, v.source(link.Ref, fieldPart("spec.kubeletConfig.maxPods"))
 			findings = append(findings, finding)
 		}
 	}

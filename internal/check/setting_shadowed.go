@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/model/mco/generate"
 	"github.com/poolform/poolform/plan"
@@ -35,7 +36,7 @@ func (v *view) shadowed(p *pool, path string, loser, winner *mcfgv1.MachineConfi
 	fromKubeletConfig := owner != nil && owner.Kind == kube.KubeletConfigs.Name
 	if fromKubeletConfig && path == generate.KubeletConfPath {
 		// One that loses in its own pool too is reported there.
-		if !sameRole(loser, winner) && loser != last(filter(p.suppliers[path], func(mc *mcfgv1.MachineConfig) bool { return sameRole(mc, loser) })) {
+		if !sameRole(loser, winner) && loser != last(lists.Filter(p.suppliers[path], func(mc *mcfgv1.MachineConfig) bool { return sameRole(mc, loser) })) {
 			return nil
 		}
 		return v.shadowedKubelet(p, kube.KubeletConfigs.Ref("", owner.Name), loser, winner)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/redact"
 	"github.com/poolform/poolform/plan"
@@ -16,8 +17,8 @@ import (
 func poolStalled(v *view) []plan.Finding {
 	var findings []plan.Finding
 	for _, p := range v.pools {
-		due := filter(p.nodes, func(n *node) bool { return n.due() && !mco.InFlight(n.Node) })
-		down := filter(p.nodes, func(n *node) bool {
+		due := lists.Filter(p.nodes, func(n *node) bool { return n.due() && !mco.InFlight(n.Node) })
+		down := lists.Filter(p.nodes, func(n *node) bool {
 			return !mco.InFlight(n.Node) && (!mco.Ready(n.Node) || mco.Degraded(n.Node))
 		})
 		if len(due) == 0 || len(down) == 0 {
@@ -29,7 +30,7 @@ func poolStalled(v *view) []plan.Finding {
 		}
 		limit := mco.MaxUnavailable(p.MachineConfigPool, len(p.nodes))
 		finding := plan.Finding{
-			Code: plan.CodePoolStalled, Severity: plan.Warning, Pools: []string{p.Name}, Nodes: namesOf(down), Source: cause(due),
+			Code: plan.CodePoolStalled, Severity: plan.Warning, Pools: []string{p.Name}, Nodes: kube.Names(down), Source: cause(due),
 			Summary: fmt.Sprintf("The rollout in pool %s will not finish while %s", p.Name, some(why)),
 			Detail:  fmt.Sprintf("The operator takes no such node, and counts it against the pool's max_unavailable of %d.", limit),
 			Fix:     "Repair, uncordon or remove those nodes first.",
@@ -37,7 +38,7 @@ func poolStalled(v *view) []plan.Finding {
 		if len(down) >= limit {
 			finding.Summary = fmt.Sprintf("The rollout in pool %s will stall while %s", p.Name, some(why))
 			// A Degraded node is no reason to stop a plan, because the plan may repair it.
-			notDegraded := filter(down, func(n *node) bool { return !mco.Degraded(n.Node) })
+			notDegraded := lists.Filter(down, func(n *node) bool { return !mco.Degraded(n.Node) })
 			finding.Severity = errorIf(len(notDegraded) >= limit && slices.ContainsFunc(due, (*node).moved))
 		}
 		findings = append(findings, finding)
@@ -60,7 +61,7 @@ func (n *node) whyUnavailable() string {
 // nodeDegraded finds nodes whose daemon has given up.
 func nodeDegraded(v *view) []plan.Finding {
 	var findings []plan.Finding
-	for _, n := range filter(v.nodes, func(n *node) bool { return mco.Degraded(n.Node) }) {
+	for _, n := range lists.Filter(v.nodes, func(n *node) bool { return mco.Degraded(n.Node) }) {
 		// The daemon's reason may go on to quote a file.
 		reason, _, _ := strings.Cut(n.Annotations[kube.ReasonAnnotation], "\n")
 		detail := "It takes no update until the cause is gone."

@@ -8,6 +8,7 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
@@ -34,7 +35,7 @@ func unitUnknown(v *view) []plan.Finding {
 			if !ptr.Deref(unit.Enabled, false) || ptr.Deref(unit.Contents, "") != "" {
 				continue
 			}
-			if lacking := filter(v.poolsOf(mc), func(p *pool) bool { return !v.hasUnit(p, unit.Name) }); len(lacking) > 0 {
+			if lacking := lists.Filter(v.poolsOf(mc), func(p *pool) bool { return !v.hasUnit(p, unit.Name) }); len(lacking) > 0 {
 				finding := plan.Finding{
 					Code: plan.CodeUnitUnknown, Severity: plan.Warning, Source: v.source(configRef(mc), plan.Part{Kind: plan.PartUnit, Name: unit.Name}),
 					Summary: unit.Name + " is enabled, but has no contents and is not known to be on the host",

@@ -2,6 +2,7 @@ package check
 
 import (
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -11,7 +12,7 @@ func upgradeInProgress(v *view) []plan.Finding {
 	if upgrade == nil || upgrade.Installation {
 		return nil
 	}
-	moved := filter(v.nodes, (*node).moved)
+	moved := lists.Filter(v.nodes, (*node).moved)
 	return []plan.Finding{{
 		Code: plan.CodeUpgradeInProgress, Severity: errorIf(len(moved) > 0), Source: cause(moved),
 		Summary: "The cluster is upgrading to " + upgrade.To,

@@ -241,15 +241,3 @@ func cause(nodes []*node) plan.Source {
 	}
 	return plan.Source{}
 }
-
-func filter[T any](list []T, keep func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(list), func(item T) bool { return !keep(item) })
-}
-
-func namesOf[T interface{ GetName() string }](objects []T) []string {
-	var names []string
-	for _, object := range objects {
-		names = append(names, object.GetName())
-	}
-	return names
-}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
@@ -11,7 +12,7 @@ import (
 // about fills in the pools that a finding concerns, and their nodes.
 func about(finding plan.Finding, pools ...*pool) plan.Finding {
 	for _, p := range pools {
-		finding.Pools, finding.Nodes = append(finding.Pools, p.Name), append(finding.Nodes, namesOf(p.nodes)...)
+		finding.Pools, finding.Nodes = append(finding.Pools, p.Name), append(finding.Nodes, kube.Names(p.nodes)...)
 	}
 	slices.Sort(finding.Nodes)
 	return finding

@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/ignition"
 	"github.com/poolform/poolform/plan"
 )
@@ -49,7 +50,7 @@ func configs(before, after config, readable bool, mask Mask) []plan.Diff {
 			users(before.ignition.Passwd.Users, after.ignition.Passwd.Users),
 		)
 		oldRest, newRest := otherSections(before.ignition), otherSections(after.ignition)
-		for _, path := range union(oldRest, newRest) {
+		for _, path := range lists.Keys(oldRest, newRest) {
 			add(plan.Part{Kind: plan.PartField, Name: path}, oldRest[path], newRest[path])
 		}
 	} else if !bytes.Equal(before.spec.Config.Raw, after.spec.Config.Raw) {
@@ -165,7 +166,7 @@ func each[T any](before, after []T, name func(T) string, describe func(name stri
 	}
 	oldByName, newByName := index(before), index(after)
 	var diffs []plan.Diff
-	for _, name := range union(oldByName, newByName) {
+	for _, name := range lists.Keys(oldByName, newByName) {
 		if old, updated := lookup(oldByName, name), lookup(newByName, name); !reflect.DeepEqual(old, updated) {
 			diffs = append(diffs, describe(name, old, updated))
 		}

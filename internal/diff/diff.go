@@ -6,9 +6,9 @@ package diff
 
 import (
 	"maps"
-	"slices"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -30,7 +30,7 @@ func Objects(before, after *kube.Object, mask Mask) []plan.Diff {
 		}
 	}
 	secretKind := kindOf(before, after) == kube.Secrets.KindInfo
-	for _, path := range union(oldFields, newFields) {
+	for _, path := range lists.Keys(oldFields, newFields) {
 		diff, differs := compare(plan.Part{Kind: plan.PartField, Name: path}, lookup(oldFields, path), lookup(newFields, path))
 		if differs {
 			diff.Secret = secretKind && !isMetadata(path)
@@ -72,11 +72,4 @@ func lookup[T any](values map[string]T, key string) *T {
 		return &value
 	}
 	return nil
-}
-
-// union returns the keys of both maps, sorted.
-func union[T any](a, b map[string]T) []string {
-	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
-	slices.Sort(keys)
-	return slices.Compact(keys)
 }

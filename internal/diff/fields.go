@@ -10,7 +10,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 )
 
 // noise is what servers, operators and poolform write for their own bookkeeping.
@@ -50,24 +52,24 @@ func flatten(prefix string, raw []byte) map[string]string {
 	fields := map[string]string{}
 	decoder := json.NewDecoder(bytes.NewReader(raw))
 	decoder.UseNumber()
-	var value any
+	var value jsonobj.Value
 	if decoder.Decode(&value) == nil {
 		walk(prefix, value, fields)
 	}
 	return fields
 }
 
-func walk(path string, value any, fields map[string]string) {
+func walk(path string, value jsonobj.Value, fields map[string]string) {
 	if isNoise(path) {
 		return
 	}
 	switch value := value.(type) {
 	case nil:
-	case map[string]any:
+	case jsonobj.Map:
 		for key, member := range value {
 			walk(strings.TrimPrefix(path+"."+key, "."), member, fields)
 		}
-	case []any:
+	case jsonobj.List:
 		walkList(path, value, fields)
 	case string:
 		if strings.Contains(value, "\n") {
@@ -82,7 +84,7 @@ func walk(path string, value any, fields map[string]string) {
 
 // walkList follows entries by what identifies them, so that an insertion does
 // not show as a change of every later entry. Other lists are one value.
-func walkList(path string, list []any, fields map[string]string) {
+func walkList(path string, list jsonobj.List, fields map[string]string) {
 	if len(list) == 0 {
 		return
 	}
@@ -112,11 +114,11 @@ func walkList(path string, list []any, fields map[string]string) {
 }
 
 // namesBy returns each entry's value for key, or nil unless all have one of their own.
-func namesBy(key string, list []any) []string {
+func namesBy(key string, list jsonobj.List) []string {
 	names := make([]string, len(list))
 	seen := map[string]bool{}
 	for i, entry := range list {
-		members, _ := entry.(map[string]any)
+		members, _ := entry.(jsonobj.Map)
 		name, ok := members[key].(string)
 		if !ok || seen[name] {
 			return nil
@@ -127,14 +129,9 @@ func namesBy(key string, list []any) []string {
 }
 
 // policyActions gives "Drain, Restart crio.service".
-func policyActions(list []any) string {
-	words := make([]string, len(list))
-	for i, entry := range list {
-		action, _ := entry.(map[string]any)
-		kind, _ := action["type"].(string)
-		service, _ := action[strings.ToLower(kind)].(map[string]any)
-		name, _ := service["serviceName"].(string)
-		words[i] = strings.TrimSpace(kind + " " + name)
-	}
-	return strings.Join(words, ", ")
+func policyActions(list jsonobj.List) string {
+	return strings.Join(lists.Map(list, func(action jsonobj.Value) string {
+		kind := jsonobj.StringAt(action, "type")
+		return strings.TrimSpace(kind + " " + jsonobj.StringAt(action, strings.ToLower(kind), "serviceName"))
+	}), ", ")
 }

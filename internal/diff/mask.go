@@ -138,18 +138,18 @@ func (m Mask) Text(text string) string {
 	})
 }
 
-// Diagnostics returns an error as mistakes, with the sensitive values in them withheld.
+// Diagnostics returns an error as diagnostics, with the sensitive values in them withheld.
 func (m Mask) Diagnostics(err error) plan.Diagnostics {
-	mistakes, ok := errors.AsType[plan.Diagnostics](err)
+	diagnostics, ok := errors.AsType[plan.Diagnostics](err)
 	if !ok {
 		return plan.Diagnostics{{Summary: m.Text(err.Error())}}
 	}
-	mistakes = slices.Clone(mistakes)
-	for i := range mistakes {
-		one := &mistakes[i]
-		one.Summary, one.Detail, one.Snippet = m.Text(one.Summary), m.Text(one.Detail), m.Text(one.Snippet)
+	diagnostics = slices.Clone(diagnostics)
+	for i := range diagnostics {
+		one := &diagnostics[i]
+		one.Summary, one.Detail, one.Snippet.Text = m.Text(one.Summary), m.Text(one.Detail), m.Text(one.Snippet.Text)
 	}
-	return mistakes
+	return diagnostics
 }
 
 func (m Mask) long(text string) string {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/schema"
 )
 
@@ -240,7 +241,7 @@ func (it *item) terms(parent *block, terms []jsonobj.Map) {
 			}
 		}
 		others := maps.Clone(jsonobj.MapAt(term, "matchExpressions"))
-		for _, element := range jsonobj.Keys(others) {
+		for _, element := range lists.Keys(others) {
 			if isPlainWord(element) && form.Field(element) == nil && element != "dynamic" && element != schema.ForEach.Name {
 				set(element, schema.Match, others[element])
 				delete(others, element)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/poolform/poolform/internal/jsonobj"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/ignition"
 	"github.com/poolform/poolform/internal/redact"
 	"github.com/poolform/poolform/internal/schema"
@@ -81,7 +82,7 @@ func (it *item) value(name string, t *schema.Type, value jsonobj.Value) (express
 		return it.match(name, value)
 	case schema.KindOwner:
 		if owner := jsonobj.MapAt(value); len(owner) == 1 && (owner["name"] != nil || owner["id"] != nil) {
-			return it.value(name, schema.Any, owner[jsonobj.Keys(owner)[0]])
+			return it.value(name, schema.Any, owner[lists.Keys(owner)[0]])
 		}
 		return "", false
 	case schema.KindMode:
@@ -145,7 +146,7 @@ func (it *item) collection(name string, t *schema.Type, value jsonobj.Value) (ex
 		return "", false
 	}
 	var entries []argument
-	for _, key := range jsonobj.Keys(m) {
+	for _, key := range lists.Keys(m) {
 		written, ok := it.value(key, t.Elem, m[key])
 		if !ok {
 			return "", false

@@ -10,12 +10,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/poolform/poolform/internal/lists"
 )
 
 // Value is a Map, a List, a string, a bool, an int64, a float64 or nil.
@@ -63,9 +64,6 @@ func Clone(m Map) Map { return runtime.DeepCopyJSON(m) }
 
 // Equal reports whether two values are the same JSON.
 func Equal(a, b Value) bool { return reflect.DeepEqual(a, b) }
-
-// Keys returns the keys in order.
-func Keys(m Map) []string { return slices.Sorted(maps.Keys(m)) }
 
 // Get returns what is at path, or nil.
 func Get(value Value, path ...string) Value {
@@ -147,7 +145,7 @@ func DropNulls(value Value) {
 func Leaves(m Map, whole func(path []string) bool, visit func(path []string, value Value)) {
 	var walk func(prefix []string, m Map)
 	walk = func(prefix []string, m Map) {
-		for _, key := range Keys(m) {
+		for _, key := range lists.Keys(m) {
 			path := append(slices.Clip(prefix), key)
 			if inner, _ := m[key].(Map); len(inner) > 0 && (whole == nil || !whole(path)) {
 				walk(path, inner)

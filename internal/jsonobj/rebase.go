@@ -8,6 +8,8 @@ import (
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/poolform/poolform/internal/lists"
 )
 
 // Object is a whole API object, or a merge patch for one. Nil stands for an object that
@@ -194,8 +196,7 @@ func allOf[T Map | List](a, b, c Value) (x, y, z T, ok bool) {
 func Differing(a, b Object) []string { return differingPaths("", a, b) }
 
 func differingPaths(prefix string, a, b Map) (paths []string) {
-	keys := slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b))
-	for _, key := range slices.Compact(slices.Sorted(slices.Values(keys))) {
+	for _, key := range lists.Keys(a, b) {
 		x, xIsObject := a[key].(Map)
 		y, yIsObject := b[key].(Map)
 		switch {

@@ -107,3 +107,24 @@ func UpgradeOf(state *State) *Upgrade {
 	}
 	return nil
 }
+
+// Names returns the names of objects.
+func Names[T interface{ GetName() string }](objects []T) []string {
+	var names []string
+	for _, object := range objects {
+		names = append(names, object.GetName())
+	}
+	return names
+}
+
+// PodFinished reports whether all of a pod's containers have ended for good.
+func PodFinished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+// StaysOnDrain reports whether a drain leaves a pod on its node, as it does with static pods and those of DaemonSets.
+func StaysOnDrain(pod *corev1.Pod) bool {
+	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return static || owner != nil && (owner.Kind == DaemonSets.Name || owner.Kind == Nodes.Name)
+}

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
@@ -32,7 +33,7 @@ func Annotations(p *plan.Plan) []plan.Finding {
 			nodes[source] = append(names, node.Name)
 		}
 	}
-	return append(each(sources, func(source plan.Source) plan.Finding {
+	return append(lists.Map(sources, func(source plan.Source) plan.Finding {
 		return plan.Finding{
 			Severity: plan.Warning, Source: source,
 			Summary: "This reboots " + words.Count(len(nodes[source]), "node"), Detail: words.ListSome(nodes[source], 8),
@@ -42,7 +43,7 @@ func Annotations(p *plan.Plan) []plan.Finding {
 
 // DiagnosticAnnotations returns faults of the input in the same form.
 func DiagnosticAnnotations(mistakes plan.Diagnostics) []plan.Finding {
-	return each(mistakes, func(m plan.Diagnostic) plan.Finding {
+	return lists.Map(mistakes, func(m plan.Diagnostic) plan.Finding {
 		return plan.Finding{Severity: plan.Error, Summary: m.Summary, Detail: m.Detail, Source: m.Source}
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
@@ -38,7 +39,7 @@ func blocksOf(p *plan.Plan) []block {
 		byTitle[title] = append(byTitle[title], change)
 	}
 	slices.Sort(titles)
-	return each(titles, func(title string) block {
+	return lists.Map(titles, func(title string) block {
 		changes := byTitle[title]
 		return block{Action: actionOf(changes), Title: Clean(title), Entries: entriesOf(changes, p.Name != "")}
 	})

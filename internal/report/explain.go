@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -37,7 +38,7 @@ func Explanation(w io.Writer, e *plan.Explanation, style Style) error {
 	if e.Part != nil {
 		out.history(e.Part)
 	} else if len(node.Reasons) > 0 {
-		out.table([]string{"DIFFERENCE", "COSTS", "FROM", "WHY"}, each(node.Reasons, func(r plan.Reason) []cell {
+		out.table([]string{"DIFFERENCE", "COSTS", "FROM", "WHY"}, lists.Map(node.Reasons, func(r plan.Reason) []cell {
 			return []cell{{partName(r.Part), plain}, {string(r.Action), actionInks[r.Action]}, {declaredAt(r.Config, r.Origin), plain}, {Clean(r.Detail), plain}}
 		}))
 	}
@@ -116,11 +117,11 @@ type supplierJSON struct {
 
 // ExplanationJSON prints an explanation for programs.
 func ExplanationJSON(w io.Writer, e *plan.Explanation) error {
-	document := explanationJSON{formatVersion, nodeToJSON(e.Node), e.From, orNull(e.To), each(e.Diffs, diffToJSON), nil}
+	document := explanationJSON{formatVersion, nodeToJSON(e.Node), e.From, orNull(e.To), lists.Map(e.Diffs, diffToJSON), nil}
 	if h := e.Part; h != nil {
 		document.Part = &historyJSON{
 			Kind: h.Part.Kind, Name: h.Part.Name, Action: h.Action, Services: list(h.Services), Policy: orNull(h.Policy),
-			Suppliers: each(h.Suppliers, func(s plan.Supplier) supplierJSON {
+			Suppliers: lists.Map(h.Suppliers, func(s plan.Supplier) supplierJSON {
 				return supplierJSON{s.Config, s.GeneratedBy, s.Origin.Address, s.Origin.Source.String()}
 			}),
 		}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
@@ -75,7 +76,7 @@ func (f Fleet) conclusion() string {
 // Text prints one table of clusters and reboots.
 func (f Fleet) Text(w io.Writer, style Style) error {
 	out := &page{Style: style}
-	out.table(each(fleetHeadings, strings.ToUpper), each(f, Member.row))
+	out.table(lists.Map(fleetHeadings, strings.ToUpper), lists.Map(f, Member.row))
 	out.line(out.paint(bold, "Clusters:"), " ", f.conclusion(), ".")
 	return out.writeTo(w)
 }
@@ -85,7 +86,7 @@ func (f Fleet) Markdown(w io.Writer) error {
 	out := &comment{}
 	out.write("### poolform: %s\n\n| %s |\n|---|---|--:|--:|--:|--:|---|\n", f.conclusion(), strings.Join(fleetHeadings, " | "))
 	for _, member := range f {
-		cells := each(member.row(), func(c cell) string { return inline(c.text) })
+		cells := lists.Map(member.row(), func(c cell) string { return inline(c.text) })
 		out.offer("cluster", "| "+strings.Join(cells, " | ")+" |\n")
 	}
 	return out.writeTo(w)
@@ -104,7 +105,7 @@ type memberJSON struct {
 
 // JSON prints every cluster's whole plan.
 func (f Fleet) JSON(w io.Writer) error {
-	return writeJSON(w, fleetJSON{formatVersion, each(f, func(m Member) memberJSON {
+	return writeJSON(w, fleetJSON{formatVersion, lists.Map(f, func(m Member) memberJSON {
 		if m.Err != nil {
 			return memberJSON{Name: m.Name, Error: orNull(m.Err.Error())}
 		}

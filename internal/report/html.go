@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
@@ -113,7 +114,7 @@ func HTML(w io.Writer, p *plan.Plan) error {
 	page.Timeline, waves = timelineOf(p)
 	page.addNodes(p, waves)
 	for _, pool := range p.Pools {
-		page.Diffs = append(page.Diffs, htmlDiffs{pool.Name, each(pool.Diffs, func(diff plan.Diff) entry {
+		page.Diffs = append(page.Diffs, htmlDiffs{pool.Name, lists.Map(pool.Diffs, func(diff plan.Diff) entry {
 			return entry{What: partName(diff.Part), Lines: linesOf(diff)}
 		})})
 	}
@@ -166,7 +167,7 @@ func caseOf(node plan.Node, pool plan.Pool) htmlCase {
 	}
 	return htmlCase{
 		Pool: node.Pool, Action: node.Action, What: whatHappens(node, pool), Immediate: immediate,
-		Reasons: each(node.Reasons, func(r plan.Reason) htmlReason {
+		Reasons: lists.Map(node.Reasons, func(r plan.Reason) htmlReason {
 			return htmlReason{partName(r.Part), string(r.Action), declaredAt(r.Config, r.Origin), Clean(r.Detail)}
 		}),
 	}

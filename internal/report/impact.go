@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
@@ -106,7 +107,7 @@ func decisive(node plan.Node) []plan.Reason {
 }
 
 func because(node plan.Node) string {
-	return words.ListSome(each(decisive(node), func(reason plan.Reason) string {
+	return words.ListSome(lists.Map(decisive(node), func(reason plan.Reason) string {
 		if source := reason.Origin.Source.String(); source != "" {
 			return partName(reason.Part) + " (" + Clean(source) + ")"
 		}
@@ -126,7 +127,7 @@ func immediateOf(p *plan.Plan) []string {
 			nodes[what] = append(nodes[what], node.Name)
 		}
 	}
-	return each(order, func(what string) string { return Clean(what + " on " + words.ListSome(nodes[what], 4)) })
+	return lists.Map(order, func(what string) string { return Clean(what + " on " + words.ListSome(nodes[what], 4)) })
 }
 
 // inRolloutOrder returns the pools as apply takes them: the control plane last.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"io"
 
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -148,11 +149,11 @@ func planToJSON(p *plan.Plan) planJSON {
 		FormatVersion: formatVersion,
 		Configuration: orNull(p.Name),
 		Cluster:       clusterJSON(p.Cluster),
-		Changes:       each(p.Changes, changeToJSON),
-		Pools:         each(p.Pools, poolToJSON),
-		Nodes:         each(p.Nodes, nodeToJSON),
-		Findings:      each(p.Findings, findingToJSON),
-		Outputs:       each(p.Outputs, func(o plan.Output) outputJSON { return outputJSON(o) }),
+		Changes:       lists.Map(p.Changes, changeToJSON),
+		Pools:         lists.Map(p.Pools, poolToJSON),
+		Nodes:         lists.Map(p.Nodes, nodeToJSON),
+		Findings:      lists.Map(p.Findings, findingToJSON),
+		Outputs:       lists.Map(p.Outputs, func(o plan.Output) outputJSON { return outputJSON(o) }),
 		Estimate:      estimateJSON{int(p.Estimate.Seconds()), int(p.NodeTime.Seconds())},
 		Stopped:       p.Stopped(),
 		Summary:       summaryOf(p),
@@ -167,7 +168,7 @@ func changeToJSON(c plan.Change) changeJSON {
 	return changeJSON{
 		Action: c.Action, Group: c.Ref.Group, Kind: c.Ref.Kind, Namespace: c.Ref.Namespace, Name: c.Ref.Name,
 		Address: c.Origin.Address, Source: c.Origin.Source.String(), Drift: c.Drift, Note: c.Note,
-		Diffs: each(c.Diffs, diffToJSON),
+		Diffs: lists.Map(c.Diffs, diffToJSON),
 	}
 }
 
@@ -186,7 +187,7 @@ func poolToJSON(p plan.Pool) poolJSON {
 	return poolJSON{
 		Name: p.Name, RenderedBefore: p.RenderedBefore, Rendered: p.Rendered, Changed: p.Changed,
 		Certainty: p.Certainty, Paused: p.Paused, MaxUnavailable: p.MaxUnavailable, Sources: list(p.Sources),
-		KernelArguments: arguments, Waves: list(p.Waves), Diffs: each(p.Diffs, diffToJSON),
+		KernelArguments: arguments, Waves: list(p.Waves), Diffs: lists.Map(p.Diffs, diffToJSON),
 	}
 }
 
@@ -195,7 +196,7 @@ func nodeToJSON(n plan.Node) nodeJSON {
 		Name: n.Name, Zone: n.Zone, PoolBefore: orNull(n.PoolBefore), Pool: orNull(n.Pool), Action: n.Action,
 		Drain: n.Drain, Immediate: list(n.Immediate), Services: list(n.Services), Deferred: n.Deferred,
 		Pending: n.Pending, Caused: n.Caused, LabelsGained: list(n.LabelsGained), LabelsLost: list(n.LabelsLost),
-		Reasons: each(n.Reasons, func(r plan.Reason) reasonJSON {
+		Reasons: lists.Map(n.Reasons, func(r plan.Reason) reasonJSON {
 			return reasonJSON{
 				Kind: r.Part.Kind, Name: r.Part.Name, Action: r.Action, Config: r.Config,
 				Address: r.Origin.Address, Source: r.Origin.Source.String(), Detail: r.Detail,

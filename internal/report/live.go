@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/poolform/poolform/executor"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/words"
 )
 
@@ -104,7 +105,7 @@ func (l *liveProgress) table(now time.Time) string {
 		const otherLines = 7
 		shown, done := visibleRows(l.nodes, max(l.height()-otherLines, 1))
 		out.line()
-		out.table([]string{"NODE", "POOL", "WAVE", "ACTION", "PHASE", "ELAPSED", "LEFT"}, each(shown, func(node executor.NodeProgress) []cell {
+		out.table([]string{"NODE", "POOL", "WAVE", "ACTION", "PHASE", "ELAPSED", "LEFT"}, lists.Map(shown, func(node executor.NodeProgress) []cell {
 			elapsed, left := times(node, now)
 			return []cell{
 				{Clean(node.Name), plain}, {Clean(node.Pool), plain}, {fmt.Sprintf("%d/%d", node.Wave, node.Waves), plain},

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
@@ -87,7 +88,7 @@ func (c *comment) offerWithin(limit int, noun, piece string) {
 
 func (c *comment) writeTo(w io.Writer) error {
 	if len(c.cut) > 0 {
-		cut := each(c.cut, func(o omission) string { return words.Count(o.count, o.noun) })
+		cut := lists.Map(c.cut, func(o omission) string { return words.Count(o.count, o.noun) })
 		c.write("\n**Cut to fit a comment:** %s. `-o text` and `-o html` have everything.\n", strings.Join(cut, ", "))
 	}
 	_, err := io.WriteString(w, strings.TrimRight(c.text.String(), "\n")+"\n")
@@ -122,7 +123,7 @@ func folded(title string, entries []entry) string {
 	var lines []string
 	for _, e := range entries {
 		lines = append(lines, "@@ "+strings.TrimSpace(e.What+"  "+e.Source)+" @@")
-		lines = append(lines, each(atMost(e.Lines, markdownLines, " cut"), line.String)...)
+		lines = append(lines, lists.Map(atMost(e.Lines, markdownLines, " cut"), line.String)...)
 	}
 	// Inside <summary> Markdown is not read, and inside <code> nobody is mentioned.
 	escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&quot;")
@@ -133,7 +134,7 @@ var backticks = regexp.MustCompile("`{3,}")
 
 // fenced puts clean lines in a code block that none of them can close.
 func fenced(language string, lines []string) string {
-	body := strings.Join(each(lines, shortened), "\n")
+	body := strings.Join(lists.Map(lines, shortened), "\n")
 	fence := "```"
 	for _, run := range backticks.FindAllString(body, -1) {
 		if len(run) >= len(fence) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/poolform/poolform/executor"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
@@ -97,7 +98,7 @@ type pauseJSON struct {
 }
 
 func (s Status) nodes() []nodeStatus {
-	return each(s.Current.Nodes, func(planned plan.Node) nodeStatus {
+	return lists.Map(s.Current.Nodes, func(planned plan.Node) nodeStatus {
 		node := cmp.Or(kube.Nodes.Get(s.State, planned.Name), &corev1.Node{})
 		return nodeStatus{
 			Name: planned.Name, Pool: orNull(planned.Pool), State: node.Annotations[kube.StateAnnotation], Ready: mco.Ready(node),
@@ -113,7 +114,7 @@ func (s Status) pools() []poolStatus {
 			updated[node.Pool]++
 		}
 	}
-	return each(s.Current.Pools, func(pool plan.Pool) poolStatus {
+	return lists.Map(s.Current.Pools, func(pool plan.Pool) poolStatus {
 		status := poolStatus{Name: pool.Name, Nodes: nodes[pool.Name], Updated: updated[pool.Name], Rendered: pool.RenderedBefore}
 		for _, pause := range s.Work.Pauses {
 			if pause.Pool == pool.Name {
@@ -127,7 +128,7 @@ func (s Status) pools() []poolStatus {
 // Text prints the status for a person. Of a large cluster it lists only the nodes that need a look.
 func (s Status) Text(w io.Writer, style Style) error {
 	out := &page{Style: style}
-	out.table([]string{"POOL", "NODES", "UPDATED", "CONFIG", "PAUSED"}, each(s.pools(), func(pool poolStatus) []cell {
+	out.table([]string{"POOL", "NODES", "UPDATED", "CONFIG", "PAUSED"}, lists.Map(s.pools(), func(pool poolStatus) []cell {
 		return []cell{
 			{Clean(pool.Name), plain}, {strconv.Itoa(pool.Nodes), plain}, {strconv.Itoa(pool.Updated), plain},
 			{Clean(pool.Rendered), plain}, {pool.Pause.describe(), yellow},
@@ -138,7 +139,7 @@ func (s Status) Text(w io.Writer, style Style) error {
 		nodes = slices.DeleteFunc(nodes, func(n nodeStatus) bool { return n.describe() == mco.StateDone && n.Due == plan.Unchanged })
 		out.line("  ", words.Count(len(s.Current.Nodes)-len(nodes), "settled node"), " not listed (--full shows them)")
 	}
-	out.table([]string{"NODE", "POOL", "STATE", "DUE"}, each(nodes, func(node nodeStatus) []cell {
+	out.table([]string{"NODE", "POOL", "STATE", "DUE"}, lists.Map(nodes, func(node nodeStatus) []cell {
 		due := cell{}
 		if node.Due != plan.Unchanged {
 			due = cell{string(node.Due), actionInks[node.Due]}

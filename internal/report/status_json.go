@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/poolform/poolform/executor"
+	"github.com/poolform/poolform/internal/lists"
 )
 
 type statusJSON struct {
@@ -64,15 +65,15 @@ func (s Status) JSON(w io.Writer) error {
 	concerns := s.Concerns()
 	document := statusJSON{
 		FormatVersion: formatVersion, Cluster: clusterJSON(s.Current.Cluster), Settled: len(concerns) == 0, Concerns: list(concerns),
-		Pools: s.pools(), Nodes: s.nodes(), Findings: each(s.findings(), findingToJSON),
+		Pools: s.pools(), Nodes: s.nodes(), Findings: lists.Map(s.findings(), findingToJSON),
 	}
 	if lock := s.Work.Lock; lock != nil {
 		document.Lock = &lockJSON{lock.Holder, lock.Since, lock.Renewed, lock.Expired}
 	}
 	if journal := s.Work.Journal; journal != nil {
-		document.Journal = &journalJSON{journal.Operation, journal.Interrupted, each(journal.Applies, func(a executor.JournalEntry) applyJSON {
+		document.Journal = &journalJSON{journal.Operation, journal.Interrupted, lists.Map(journal.Applies, func(a executor.JournalEntry) applyJSON {
 			return applyJSON{orNull(a.Configuration), a.By, a.Started, list(a.Changes), list(a.Pools)}
-		}), each(journal.Pools, func(p executor.JournalPool) journalPoolJSON {
+		}), lists.Map(journal.Pools, func(p executor.JournalPool) journalPoolJSON {
 			return journalPoolJSON{p.Name, p.State, list(p.Unchecked), list(p.Gates)}
 		})}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/poolform/poolform/executor"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -104,7 +105,7 @@ func (Stream) Flush() {}
 
 // Result prints how the run ended, with the error that it returned, if any.
 func (s Stream) Result(r executor.Result, err error) error {
-	result := resultJSON{Outcome: r.Outcome, Updated: each(r.Updated, progressToJSON), Held: list(r.Held), Ungated: list(r.Ungated), Warnings: list(r.Warnings)}
+	result := resultJSON{Outcome: r.Outcome, Updated: lists.Map(r.Updated, progressToJSON), Held: list(r.Held), Ungated: list(r.Ungated), Warnings: list(r.Warnings)}
 	if err != nil {
 		result.Outcome, result.Error = "failed", orNull(err.Error())
 	}

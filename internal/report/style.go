@@ -7,6 +7,7 @@ import (
 
 	"github.com/mitchellh/go-wordwrap"
 
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -88,7 +89,7 @@ func (p *page) aligned(rows [][]cell) []string {
 			}
 		}
 	}
-	return each(rows, func(row []cell) string {
+	return lists.Map(rows, func(row []cell) string {
 		var text strings.Builder
 		for i, c := range row {
 			text.WriteString(p.paint(c.color, c.text))
@@ -99,7 +100,7 @@ func (p *page) aligned(rows [][]cell) []string {
 }
 
 func (p *page) table(headings []string, rows [][]cell) {
-	head := each(headings, func(heading string) cell { return cell{heading, bold} })
+	head := lists.Map(headings, func(heading string) cell { return cell{heading, bold} })
 	for _, text := range p.aligned(append([][]cell{head}, rows...)) {
 		p.line("  ", text)
 	}

@@ -1,9 +1,12 @@
 package report
 
 import (
+	"fmt"
 	"io"
 	"strconv"
+	"strings"
 
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
@@ -66,7 +69,7 @@ func (p *page) diffLines(lines []line) {
 }
 
 func (p *page) impacts(of *plan.Plan) {
-	p.table([]string{"POOL", "NODES", "IMPACT", "BECAUSE"}, each(impactsOf(of), func(row impact) []cell {
+	p.table([]string{"POOL", "NODES", "IMPACT", "BECAUSE"}, lists.Map(impactsOf(of), func(row impact) []cell {
 		return []cell{{row.Pool, plain}, {strconv.Itoa(len(row.Nodes)), plain}, {row.What, actionInks[row.Action]}, {row.Because, plain}}
 	}))
 	if immediate := immediateOf(of); len(immediate) > 0 {
@@ -129,18 +132,19 @@ func (p *page) outputs(outputs []plan.Output) {
 }
 
 // Diagnostics prints faults of the input.
-func Diagnostics(w io.Writer, mistakes plan.Diagnostics, style Style) error {
+func Diagnostics(w io.Writer, diagnostics plan.Diagnostics, style Style) error {
 	out := &page{Style: style}
-	for _, mistake := range mistakes {
+	for _, d := range diagnostics {
 		out.gap()
-		out.line(out.paint(boldRed, "Error:"), " ", out.paint(bold, Clean(mistake.Summary)))
-		if source := mistake.Source.String(); source != "" {
-			out.line("  at ", Clean(source))
+		out.line(out.paint(boldRed, "Error:"), " ", out.paint(bold, Clean(d.Summary)))
+		if source := d.Source.String(); source != "" {
+			out.line("  ", Clean(source))
 		}
-		for _, text := range cleanLines(mistake.Snippet) {
-			out.line("  | ", text)
+		if number := strconv.Itoa(d.Source.Line); d.Snippet.Text != "" {
+			out.line("  ", number, " | ", Clean(d.Snippet.Text))
+			out.line(fmt.Sprintf("  %*s | %*s", len(number), "", d.Snippet.Column, ""), out.paint(boldRed, strings.Repeat("^", d.Snippet.Width)))
 		}
-		out.paragraph(mistake.Detail)
+		out.paragraph(d.Detail)
 	}
 	return out.writeTo(w)
 }

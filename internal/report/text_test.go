@@ -70,7 +70,7 @@ func TestForeignTextCannotSteerATerminalOrARunner(t *testing.T) {
 			return Fleet{{attack, p, nil}, {"b", nil, errors.New(attack)}}.Text(w, Style{})
 		},
 		"mistakes": func(w io.Writer) error {
-			return Diagnostics(w, plan.Diagnostics{{Summary: attack, Detail: attack, Snippet: attack, Source: plan.Source{File: attack}}}, Style{})
+			return Diagnostics(w, plan.Diagnostics{{Summary: attack, Detail: attack, Snippet: plan.Snippet{Text: attack}, Source: plan.Source{File: attack}}}, Style{})
 		},
 	} {
 		text := printed(t, write)

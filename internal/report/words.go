@@ -26,12 +26,3 @@ func list[T any](items []T) []T {
 	}
 	return items
 }
-
-// each converts every item. The result is never nil.
-func each[T, U any](items []T, convert func(T) U) []U {
-	converted := make([]U, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
-}

@@ -103,7 +103,7 @@ func addEtcdPods(state *kube.State) {
 				Containers: []corev1.Container{{Name: "etcd", Image: "registry.example.com/etcd"}},
 			},
 		}
-		setRunning(pod, kubeletUp(node) && internalAddresses(node) != nil)
+		setRunning(pod, kube.KubeletReady(node) && internalAddresses(node) != nil)
 		kube.Pods.Put(state, pod)
 	}
 }

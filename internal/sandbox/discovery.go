@@ -54,7 +54,7 @@ func startDiscovery(w *world, q *queue) handlers {
 			switch {
 			case o.Kind == kube.Discoveries.KindInfo && respecified(before, after), o.Kind == kube.ForkFeatureRules.KindInfo,
 				o.Kind == kube.Pods.KindInfo && after == nil && nfd.IsWorker(kube.Pods.Of(o)),
-				node != nil && (was == nil || kubeletUp(node) != kubeletUp(was) || len(node.Labels) != len(was.Labels)) && len(workerPods(w.state())) > 0:
+				node != nil && (was == nil || kube.KubeletReady(node) != kube.KubeletReady(was) || len(node.Labels) != len(was.Labels)) && len(workerPods(w.state())) > 0:
 				q.add(singleton)
 			}
 		},
@@ -93,7 +93,7 @@ func (d *discovery) sync(ctx context.Context, _ string) error {
 		switch pod := pods[node.Name]; {
 		case !master.Covers(node) && pod != nil:
 			err = d.as(kubernetesManager).remove(ctx, state.Get(kube.Pods.Ref(pod.Namespace, pod.Name)))
-		case master.Covers(node) && kubeletUp(node):
+		case master.Covers(node) && kube.KubeletReady(node):
 			err = d.runWorker(ctx, master, set, node, pod)
 		}
 		if err != nil {

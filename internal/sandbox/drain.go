@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/kubeclient"
@@ -73,7 +72,7 @@ func (w *world) syncDrain(ctx context.Context, name string) error {
 func (w *world) evictAll(ctx context.Context, node string) (stuck error) {
 	state := w.state()
 	for _, pod := range podsOn(state, node) {
-		if staysOnDrain(pod) {
+		if kube.StaysOnDrain(pod) {
 			continue
 		}
 		body, err := json.Marshal(fields{
@@ -101,10 +100,4 @@ func (w *world) evictAll(ctx context.Context, node string) (stuck error) {
 		}
 	}
 	return stuck
-}
-
-func staysOnDrain(pod *corev1.Pod) bool {
-	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	owner := metav1.GetControllerOf(pod)
-	return static || owner != nil && owner.Kind == kube.DaemonSets.Name
 }

@@ -9,23 +9,15 @@ import (
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
-	"sigs.k8s.io/yaml"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/model/ignition"
 	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/mco/generate"
 )
 
 const (
-	kubeletConfigPath     = "/etc/kubernetes/kubelet.conf"
 	kubeletDefaultMaxPods = 110
 )
-
-func kubeletUp(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
-}
 
 func internalAddresses(node *corev1.Node) []corev1.NodeAddress {
 	var internal []corev1.NodeAddress
@@ -78,31 +70,10 @@ func (d *daemons) boot(ctx context.Context, node *corev1.Node, config *mcfgv1.Ma
 
 // startKubelet posts status, with the pod capacity that the config's kubelet.conf gives.
 func (d *daemons) startKubelet(ctx context.Context, node *corev1.Node, config *mcfgv1.MachineConfig, status fields) error {
-	if pods, known := podCapacity(mco.NewModel(d.state()), config, node); known {
-		capacity := fields{"pods": strconv.FormatInt(pods, 10)}
+	if limits, known := generate.PodLimitsOf(mco.NewModel(d.state()), config); known {
+		limits.MaxPods = cmp.Or(limits.MaxPods, kubeletDefaultMaxPods)
+		capacity := fields{"pods": strconv.FormatInt(limits.On(node), 10)}
 		status["capacity"], status["allocatable"] = capacity, capacity
 	}
 	return d.as(kubeletManager).patchStatus(ctx, kube.Nodes.Ref("", node.Name), status)
-}
-
-func podCapacity(model *mco.Model, mc *mcfgv1.MachineConfig, node *corev1.Node) (pods int64, known bool) {
-	config, err := model.Config(mc)
-	if err != nil {
-		return 0, false
-	}
-	file := ignition.Find(config, kubeletConfigPath)
-	if file == nil {
-		return 0, false
-	}
-	var kubelet struct {
-		MaxPods     int64 `json:"maxPods"`
-		PodsPerCore int64 `json:"podsPerCore"`
-	}
-	if contents, err := ignition.Contents(*file); err != nil || yaml.Unmarshal(contents, &kubelet) != nil {
-		return 0, false
-	}
-	if pods = cmp.Or(kubelet.MaxPods, kubeletDefaultMaxPods); kubelet.PodsPerCore > 0 {
-		pods = min(pods, kubelet.PodsPerCore*node.Status.Capacity.Cpu().Value())
-	}
-	return pods, true
 }

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/model/releases"
 )
@@ -127,11 +128,7 @@ func selectsEverything(selector *metav1.LabelSelector) bool {
 }
 
 func sourceNames(pool *mcfgv1.MachineConfigPool) []string {
-	var names []string
-	for _, source := range pool.Spec.Configuration.Source {
-		names = append(names, source.Name)
-	}
-	return names
+	return lists.Map(pool.Spec.Configuration.Source, func(source corev1.ObjectReference) string { return source.Name })
 }
 
 // generatorsDone is AreMCGeneratingSubControllersCompletedForPool. The pool shows

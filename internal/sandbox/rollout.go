@@ -71,11 +71,6 @@ func sameToPools(a, b *corev1.Node) bool {
 	return mco.Ready(a) == mco.Ready(b) && maps.Equal(a.Labels, b.Labels) && equality.Semantic.DeepEqual(a.Spec.Taints, b.Spec.Taints)
 }
 
-func nodesOf(state *kube.State, pool string) []*corev1.Node {
-	members := mco.Membership(state)
-	return slices.DeleteFunc(kube.Nodes.List(state), func(node *corev1.Node) bool { return members[node.Name].Pool != pool })
-}
-
 func (r rollout) sync(ctx context.Context, name string) error {
 	state := r.state()
 	pool := kube.Pools.Get(state, name)
@@ -83,7 +78,7 @@ func (r rollout) sync(ctx context.Context, name string) error {
 		return nil
 	}
 	if !pool.Spec.Paused && pool.DeletionTimestamp == nil {
-		if err := r.pick(ctx, pool, nodesOf(state, name)); err != nil {
+		if err := r.pick(ctx, pool, mco.NodesByPool(state)[name]); err != nil {
 			return cmp.Or(r.syncStatus(ctx, name), r.refused(ctx, err))
 		}
 	}
@@ -144,7 +139,7 @@ func (r rollout) syncStatus(ctx context.Context, name string) error {
 		return nil
 	}
 	pool := stored.DeepCopy()
-	if calculateStatus(pool, nodesOf(state, name)); equality.Semantic.DeepEqual(pool.Status, stored.Status) {
+	if calculateStatus(pool, mco.NodesByPool(state)[name]); equality.Semantic.DeepEqual(pool.Status, stored.Status) {
 		return nil
 	}
 	return r.as(controllerManager).updateStatus(ctx, kube.Pools.New(pool))

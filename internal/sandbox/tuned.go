@@ -140,7 +140,7 @@ func (t *tuneDaemons) daemonOf(node *corev1.Node, profile *kube.TunedProfile) *t
 }
 
 func (t *tuneDaemons) changed(before, after *kube.Object) {
-	if was, is := kube.Nodes.Of(before), kube.Nodes.Of(after); was != nil && is != nil && !kubeletUp(was) && kubeletUp(is) {
+	if was, is := kube.Nodes.Of(before), kube.Nodes.Of(after); was != nil && is != nil && !kube.KubeletReady(was) && kube.KubeletReady(is) {
 		t.queue.add(is.Name)
 	}
 	was, is := kube.TunedProfiles.Of(before), kube.TunedProfiles.Of(after)
@@ -159,7 +159,7 @@ func (t *tuneDaemons) changed(before, after *kube.Object) {
 func (t *tuneDaemons) sync(ctx context.Context, name string) error {
 	state, writer := t.state(), t.as(tuningManager)
 	node, profile := kube.Nodes.Get(state, name), tuning.ProfileOf(state, name)
-	if node == nil || profile == nil || !kubeletUp(node) {
+	if node == nil || profile == nil || !kube.KubeletReady(node) {
 		return nil
 	}
 	ref := kube.Nodes.Ref("", name)

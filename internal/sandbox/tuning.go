@@ -166,7 +166,7 @@ func writeTunedConfigs(ctx context.Context, w *world) error {
 	})
 	for _, pool := range sync.Conflicts {
 		// Before it asked all nodes to agree, the operator took the word of any one.
-		silent := slices.ContainsFunc(nodesIn(state, pool), func(node *corev1.Node) bool { return node.Annotations[kube.BootCmdlineAnnotation] == "" })
+		silent := slices.ContainsFunc(mco.NodesByPool(state)[pool], func(node *corev1.Node) bool { return node.Annotations[kube.BootCmdlineAnnotation] == "" })
 		if emptied := operator.Config(pool, nil, ""); emptied != nil && silent && w.fault(TuningFlip, "") {
 			sync.Write = append(sync.Write, emptied)
 		}
@@ -181,15 +181,10 @@ func writeTunedConfigs(ctx context.Context, w *world) error {
 	return errors.Join(errs...)
 }
 
-func nodesIn(state *kube.State, pool string) []*corev1.Node {
-	members := mco.Membership(state)
-	return slices.DeleteFunc(kube.Nodes.List(state), func(node *corev1.Node) bool { return members[node.Name].Pool != pool })
-}
-
 // allEcho mirrors upstream's allNodesHaveCurrentBootcmdlineDeps.
 func allEcho(state *kube.State, operator *tuning.Operator, pool string) bool {
 	dependencies := operator.Dependencies()
-	return !slices.ContainsFunc(nodesIn(state, pool), func(node *corev1.Node) bool {
+	return !slices.ContainsFunc(mco.NodesByPool(state)[pool], func(node *corev1.Node) bool {
 		return node.Annotations[tuning.DependenciesAnnotation] != dependencies
 	})
 }

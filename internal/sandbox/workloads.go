@@ -33,7 +33,7 @@ func startWorkloads(w *world, q *queue) handlers {
 	return handlers{
 		changed: func(before, after *kube.Object) {
 			if was, node := kube.Nodes.Of(before), kube.Nodes.Of(after); was != nil && node != nil {
-				if kubeletUp(node) && (!kubeletUp(was) || len(node.Status.Addresses) != len(was.Status.Addresses)) {
+				if kube.KubeletReady(node) && (!kube.KubeletReady(was) || len(node.Status.Addresses) != len(was.Status.Addresses)) {
 					q.add(node.Name)
 				}
 				if mco.Ready(node) && !mco.Ready(was) && l.hasUnscheduled() {
@@ -73,7 +73,7 @@ func (l *workloads) hasUnscheduled() bool {
 // evicted reports whether a deleted pod is one that a drain took and its controller would replace.
 func (l *workloads) evicted(pod *corev1.Pod) bool {
 	node := kube.Nodes.Get(l.state(), pod.Spec.NodeName)
-	return node != nil && node.Spec.Unschedulable && metav1.GetControllerOf(pod) != nil && !staysOnDrain(pod) && !finished(pod)
+	return node != nil && node.Spec.Unschedulable && metav1.GetControllerOf(pod) != nil && !kube.StaysOnDrain(pod) && !kube.PodFinished(pod)
 }
 
 func (l *workloads) replace(ctx context.Context) error {
@@ -115,7 +115,7 @@ func fits(pod *corev1.Pod, node *corev1.Node) bool {
 func (l *workloads) runPods(ctx context.Context, name string) error {
 	state := l.state()
 	node := kube.Nodes.Get(state, name)
-	if node == nil || !kubeletUp(node) {
+	if node == nil || !kube.KubeletReady(node) {
 		return nil
 	}
 	rebooted := node.Annotations[RebootsAnnotation] != ""
@@ -127,7 +127,7 @@ func (l *workloads) runPods(ctx context.Context, name string) error {
 		switch {
 		case pod.DeletionTimestamp != nil:
 			err = l.as(kubeletManager).remove(ctx, state.Get(kube.Pods.Ref(pod.Namespace, pod.Name)))
-		case finished(pod) || kube.PodReady(pod) || !healthy || wasLoaded && !rebooted || nfd.IsWorker(pod):
+		case kube.PodFinished(pod) || kube.PodReady(pod) || !healthy || wasLoaded && !rebooted || nfd.IsWorker(pod):
 		default:
 			err = l.as(kubeletManager).setPodReady(ctx, pod, true)
 		}
@@ -140,10 +140,6 @@ func (l *workloads) runPods(ctx context.Context, name string) error {
 
 func podsOn(state *kube.State, node string) []*corev1.Pod {
 	return slices.DeleteFunc(kube.Pods.List(state), func(pod *corev1.Pod) bool { return pod.Spec.NodeName != node })
-}
-
-func finished(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
 // setRunning gives a pod the status of one whose containers have started.

@@ -9,6 +9,8 @@ package schema
 import (
 	"slices"
 	"strings"
+
+	"github.com/poolform/poolform/internal/lists"
 )
 
 // Block describes one type of block.
@@ -61,11 +63,7 @@ func Resources() []*Block {
 
 // Names returns the names of the given fields.
 func Names(fields []Field) []string {
-	names := make([]string, len(fields))
-	for i, f := range fields {
-		names[i] = f.Name
-	}
-	return names
+	return lists.Map(fields, func(f Field) string { return f.Name })
 }
 
 func findField(fields []Field, name string) *Field {

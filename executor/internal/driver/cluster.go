@@ -7,6 +7,7 @@ import (
 
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 )
 
 // Cluster is what the driver needs to know of the cluster at one moment.
@@ -141,11 +142,7 @@ func (c *Cluster) recorded(name string, record journal.Node) *Node {
 
 // Names returns the nodes' names.
 func Names(nodes []*Node) []string {
-	names := make([]string, len(nodes))
-	for i, node := range nodes {
-		names[i] = node.Name
-	}
-	return names
+	return lists.Map(nodes, func(node *Node) string { return node.Name })
 }
 
 // Exists reports whether the policy is in the cluster, as far as the run knows.

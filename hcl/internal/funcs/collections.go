@@ -185,8 +185,5 @@ var matchKeysFunc = define(cty.DynamicPseudoType, func(args []cty.Value) (cty.Va
 			found = append(found, values[i])
 		}
 	}
-	if len(found) == 0 {
-		return cty.ListValEmpty(args[0].Type().ElementType()), nil
-	}
-	return cty.ListVal(found), nil
+	return listOf(args[0].Type().ElementType(), found), nil
 }, param("values", cty.List(cty.DynamicPseudoType)), param("keys", cty.List(cty.String)), param("searchset", cty.List(cty.String)))

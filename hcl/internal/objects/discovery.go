@@ -12,6 +12,7 @@ import (
 	"github.com/poolform/poolform/hcl/internal/decode"
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/schema"
 	"github.com/poolform/poolform/plan"
 )
@@ -80,7 +81,7 @@ func (b *builder) terms(block *decode.Block) jsonobj.List {
 			if argument.Name == "expressions" {
 				tests = argument.Map()
 			}
-			for _, element := range jsonobj.Keys(tests) {
+			for _, element := range lists.Keys(tests) {
 				if b.checkTest(argument, tests[element]); expressions[element] != nil {
 					b.invalid(argument, "The element %s is tested twice. Keep one test.", argument.Quote(element))
 				}

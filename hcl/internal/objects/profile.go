@@ -8,6 +8,7 @@ import (
 	"github.com/poolform/poolform/hcl/internal/decode"
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/schema"
 )
 
@@ -88,7 +89,7 @@ func (b *builder) profileText(r *decode.Resource, block *decode.Block) string {
 	}
 	p.include(r, block)
 	p.setAll("variables", inOrderOfUse(block.Get("variables").Map()), block.Get("variables"))
-	p.setAll("sysctl", jsonobj.Keys(block.Get("sysctl").Map()), block.Get("sysctl"))
+	p.setAll("sysctl", lists.Keys(block.Get("sysctl").Map()), block.Get("sysctl"))
 	if arguments := block.Get("kernel_arguments"); len(arguments.Strings()) > 0 {
 		// A parent's key of the same name would be replaced, and stock profiles use cmdline_<their name>.
 		key := "cmdline_poolform_" + strings.ReplaceAll(schema.Slug(block.Label), "-", "_")
@@ -102,7 +103,7 @@ func (b *builder) profileText(r *decode.Resource, block *decode.Block) string {
 			if argument.Field == nil {
 				p.set(section.Label, argument.Name, argument.Text(), argument)
 			} else {
-				p.setAll(section.Label, jsonobj.Keys(argument.Map()), argument)
+				p.setAll(section.Label, lists.Keys(argument.Map()), argument)
 			}
 		}
 	}
@@ -145,7 +146,7 @@ func inOrderOfUse(variables jsonobj.Map) []string {
 		}
 		order = append(order, name)
 	}
-	for _, name := range jsonobj.Keys(variables) {
+	for _, name := range lists.Keys(variables) {
 		visit(name)
 	}
 	return order

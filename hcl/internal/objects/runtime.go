@@ -7,6 +7,7 @@ import (
 	"github.com/poolform/poolform/hcl/internal/decode"
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/schema"
 	"github.com/poolform/poolform/plan"
 )
@@ -29,7 +30,7 @@ func (b *builder) kubelet(r *decode.Resource) {
 		}
 	}
 	extra := r.Get("extra_settings")
-	for _, key := range jsonobj.Keys(extra.Map()) {
+	for _, key := range lists.Keys(extra.Map()) {
 		if jsonobj.Get(d.body, "spec", "kubeletConfig", key) != nil {
 			b.invalid(extra, "It has the key %s, which another argument sets too. Keep one.", extra.Quote(key))
 		}

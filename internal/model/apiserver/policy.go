@@ -13,6 +13,7 @@ import (
 
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/redact"
 )
 
@@ -34,12 +35,12 @@ func checkMetadata(kind *kube.KindInfo, object jsonobj.Map) []string {
 		add("metadata.namespace", "must be at most 63 lower-case letters, digits and -")
 	}
 	labels := jsonobj.MapAt(object, "metadata", "labels")
-	for _, name := range jsonobj.Keys(labels) {
+	for _, name := range lists.Keys(labels) {
 		add("metadata.labels."+name, labelKey(server{}, name))
 		add("metadata.labels."+name, labelValue(server{}, labels[name]))
 	}
 	annotations, size := jsonobj.MapAt(object, "metadata", "annotations"), 0
-	for _, name := range jsonobj.Keys(annotations) {
+	for _, name := range lists.Keys(annotations) {
 		add("metadata.annotations."+name, labelKey(server{}, strings.ToLower(name)))
 		size += len(name) + len(jsonobj.StringAt(annotations, name))
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/kubeclient"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/releases"
 	"github.com/poolform/poolform/internal/sandbox"
 	"github.com/poolform/poolform/internal/sandbox/sandboxtest"
@@ -120,7 +121,7 @@ func mutate(value jsonobj.Value, path string, visit func(edit string, edited jso
 			return edited
 		}
 		visit(path+".surplus added", with("surplus", "x"))
-		for _, name := range jsonobj.Keys(value) {
+		for _, name := range lists.Keys(value) {
 			visit(path+"."+name+" removed", with(name, nil))
 			mutate(value[name], path+"."+name, func(edit string, field jsonobj.Value) { visit(edit, with(name, field)) })
 		}

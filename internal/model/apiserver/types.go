@@ -13,7 +13,7 @@ import (
 // ownTypes give every field of the kinds whose types in package kube have only those that the models read.
 var ownTypes = map[*kube.KindInfo]reflect.Type{
 	kube.Tuneds.KindInfo:              reflect.TypeFor[withSpec[tunedSpec]](),
-	kube.PerformanceProfiles.KindInfo: reflect.TypeFor[withSpec[performanceSpec]](),
+	kube.PerformanceProfiles.KindInfo: reflect.TypeFor[withSpec[kube.PerformanceSpec]](),
 	kube.Discoveries.KindInfo:         reflect.TypeFor[withSpec[discoverySpec]](),
 	kube.TunedProfiles.KindInfo:       reflect.TypeFor[withSpec[runtime.RawExtension]](),
 }
@@ -44,54 +44,6 @@ type tunedSpec struct {
 			} `json:"tunedConfig"`
 		} `json:"operand"`
 	} `json:"recommend"`
-}
-
-type performanceSpec struct {
-	NodeSelector              map[string]string `json:"nodeSelector"`
-	MachineConfigLabel        map[string]string `json:"machineConfigLabel"`
-	MachineConfigPoolSelector map[string]string `json:"machineConfigPoolSelector"`
-	AdditionalKernelArgs      []string          `json:"additionalKernelArgs"`
-	KernelPageSize            string            `json:"kernelPageSize"`
-	DisableIRQLoadBalancing   bool              `json:"globallyDisableIrqLoadBalancing"`
-	CPU                       struct {
-		Reserved        string `json:"reserved"`
-		Isolated        string `json:"isolated"`
-		Offlined        string `json:"offlined"`
-		Shared          string `json:"shared"`
-		BalanceIsolated bool   `json:"balanceIsolated"`
-	} `json:"cpu"`
-	HardwareTuning struct {
-		Isolated int `json:"isolatedCpuFreq"`
-		Reserved int `json:"reservedCpuFreq"`
-	} `json:"hardwareTuning"`
-	HugePages struct {
-		DefaultSize string `json:"defaultHugepagesSize"`
-		Pages       []struct {
-			Size  string `json:"size"`
-			Count int32  `json:"count"`
-			Node  int32  `json:"node"`
-		} `json:"pages"`
-	} `json:"hugepages"`
-	Net struct {
-		UserLevelNetworking bool `json:"userLevelNetworking"`
-		Devices             []struct {
-			InterfaceName string `json:"interfaceName"`
-			VendorID      string `json:"vendorID"`
-			DeviceID      string `json:"deviceID"`
-		} `json:"devices"`
-	} `json:"net"`
-	NUMA struct {
-		TopologyPolicy string `json:"topologyPolicy"`
-	} `json:"numa"`
-	RealTimeKernel struct {
-		Enabled bool `json:"enabled"`
-	} `json:"realTimeKernel"`
-	WorkloadHints struct {
-		RealTime              bool `json:"realTime"`
-		HighPowerConsumption  bool `json:"highPowerConsumption"`
-		PerPodPowerManagement bool `json:"perPodPowerManagement"`
-		MixedCPUs             bool `json:"mixedCpus"`
-	} `json:"workloadHints"`
 }
 
 type discoverySpec struct {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/words"
 )
 
@@ -96,7 +97,7 @@ func (w *walker) inside(at place, t reflect.Type, value jsonobj.Value) {
 			w.value(element, t.Elem(), item)
 		}
 	case jsonobj.Map:
-		for _, name := range jsonobj.Keys(value) {
+		for _, name := range lists.Keys(value) {
 			if t.Kind() == reflect.Map {
 				w.value(place{at.path + "." + name, at.pattern + ".*"}, t.Elem(), value[name])
 			} else if field, known := fieldsOf(t)[name]; known {

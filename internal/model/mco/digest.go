@@ -9,6 +9,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/ignition"
 	"github.com/poolform/poolform/internal/redact"
 	"github.com/poolform/poolform/plan"
@@ -37,8 +38,8 @@ func digest(mc *mcfgv1.MachineConfig, config ignition.Config, unreadable error) 
 	spec.Extensions = append([]string{}, spec.Extensions...)
 	spec.Config.Raw, spec.Config.Object = nil, nil
 	config.Ignition.Version = ""
-	config.Storage.Files = each(config.Storage.Files, placeholderFile)
-	config.Systemd.Units = each(config.Systemd.Units, placeholderUnit)
+	config.Storage.Files = lists.Map(config.Storage.Files, placeholderFile)
+	config.Systemd.Units = lists.Map(config.Systemd.Units, placeholderUnit)
 	config.Passwd = placeholderPasswd(config.Passwd)
 
 	hash := sha256.New()
@@ -63,7 +64,7 @@ func placeholderFile(file ignition.File) ignition.File {
 
 func placeholderUnit(unit ignition.Unit) ignition.Unit {
 	unit.Contents = placeholderOptional(unit.Contents)
-	unit.Dropins = each(unit.Dropins, func(dropin types.Dropin) types.Dropin {
+	unit.Dropins = lists.Map(unit.Dropins, func(dropin types.Dropin) types.Dropin {
 		dropin.Contents = placeholderOptional(dropin.Contents)
 		return dropin
 	})
@@ -71,9 +72,9 @@ func placeholderUnit(unit ignition.Unit) ignition.Unit {
 }
 
 func placeholderPasswd(passwd types.Passwd) types.Passwd {
-	passwd.Users = each(passwd.Users, func(user types.PasswdUser) types.PasswdUser {
+	passwd.Users = lists.Map(passwd.Users, func(user types.PasswdUser) types.PasswdUser {
 		user.PasswordHash = placeholderOptional(user.PasswordHash)
-		user.SSHAuthorizedKeys = each(user.SSHAuthorizedKeys, placeholderOf)
+		user.SSHAuthorizedKeys = lists.Map(user.SSHAuthorizedKeys, placeholderOf)
 		return user
 	})
 	return passwd
@@ -86,17 +87,9 @@ func placeholderOptional(text *string) *string {
 	return new(placeholderOf(*text))
 }
 
-func placeholderAll(texts []string) []string { return each(texts, placeholderOf) }
+func placeholderAll(texts []string) []string { return lists.Map(texts, placeholderOf) }
 
 func placeholderOf[T ~string](text T) T { return T(redact.Scrub([]byte(text))) }
-
-func each[T any](items []T, change func(T) T) []T {
-	changed := make([]T, len(items))
-	for i, item := range items {
-		changed[i] = change(item)
-	}
-	return changed
-}
 
 // withheld reports whether a snapshot holds only a placeholder for a file.
 func (m *Model) withheld(mc *mcfgv1.MachineConfig, path string) bool {

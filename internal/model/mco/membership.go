@@ -27,6 +27,16 @@ func Membership(state *kube.State) map[string]Member {
 	return members
 }
 
+// NodesByPool returns each pool's nodes, sorted by name.
+func NodesByPool(state *kube.State) map[string][]*corev1.Node {
+	members, nodes := Membership(state), map[string][]*corev1.Node{}
+	for _, node := range kube.Nodes.List(state) {
+		pool := members[node.Name].Pool
+		nodes[pool] = append(nodes[pool], node)
+	}
+	return nodes
+}
+
 // MemberOf returns a function that finds one node's pool. The pools must be sorted by name.
 func MemberOf(pools []*mcfgv1.MachineConfigPool) func(*corev1.Node) Member {
 	selectors := make([]labels.Selector, len(pools))

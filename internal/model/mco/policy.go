@@ -8,6 +8,7 @@ import (
 	operatorv1 "github.com/openshift/api/operator/v1"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/releases"
 	"github.com/poolform/poolform/plan"
 )
@@ -109,11 +110,7 @@ func indexOf[T any](entries []T, name string, key func(T) string) int {
 }
 
 func replace[T any](entries []T, entry T, key func(T) string) []T {
-	if at := indexOf(entries, key(entry), key); at >= 0 {
-		entries[at] = entry
-		return entries
-	}
-	return append(entries, entry)
+	return lists.Upsert(entries, entry, func(other T) bool { return key(other) == key(entry) })
 }
 
 func statusActions(actions []operatorv1.NodeDisruptionPolicySpecAction) []action {

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/effect"
 	"github.com/poolform/poolform/plan"
 )
@@ -177,7 +178,7 @@ func (p *prediction) follow(c *nodeChange, old, node *corev1.Node) {
 	case newFeatures:
 		why = "its worker will report other features"
 	}
-	for _, key := range slices.Sorted(maps.Keys(union(was.labels, will.labels))) {
+	for _, key := range lists.Keys(was.labels, will.labels) {
 		before, after := was.labels[key], will.labels[key]
 		_, stays := will.labels[key]
 		switch value, has := node.Labels[key]; {
@@ -288,16 +289,9 @@ func (p *prediction) markUnknown(node *corev1.Node, c *nodeChange) {
 	p.Pools[node.Name] = slices.DeleteFunc(slices.Clone(reach.pools), func(pool string) bool { return pool == "" })
 }
 
-func union[V any](a, b map[string]V) map[string]V {
-	both := map[string]V{}
-	maps.Copy(both, a)
-	maps.Copy(both, b)
-	return both
-}
-
 func describe(before, after map[string]string) []string {
 	var lines []string
-	for _, key := range slices.Sorted(maps.Keys(union(before, after))) {
+	for _, key := range lists.Keys(before, after) {
 		was, had := before[key]
 		if value, has := after[key]; !has {
 			lines = append(lines, "loses label "+key)

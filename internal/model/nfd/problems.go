@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
@@ -149,7 +150,7 @@ func unsteadyFeature(r *rule, earlier []*rule) string {
 		if i < len(earlier) {
 			current = earlier[i]
 			gives := func(name string) bool { return wanted[name] }
-			if !all && !slices.ContainsFunc(slices.Collect(maps.Keys(union(current.Labels, current.Vars))), gives) {
+			if !all && !slices.ContainsFunc(lists.Keys(current.Labels, current.Vars), gives) {
 				continue
 			}
 		}

@@ -39,11 +39,7 @@ func IsWorker(pod *corev1.Pod) bool {
 	return pod.Labels["app"] == WorkerName || pod.Labels["app.kubernetes.io/name"] == "node-feature-discovery" && pod.Labels["role"] == "worker"
 }
 
-func isUp(node *corev1.Node) bool {
-	return node != nil && !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue
-	})
-}
+func isUp(node *corev1.Node) bool { return node != nil && kube.KubeletReady(node) }
 
 // Health looks at NFD's pods, as far as the state has them, and at the nodes.
 func (m *Master) Health() (health Health) {

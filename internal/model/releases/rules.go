@@ -39,7 +39,6 @@ type Rules struct {
 	KubeletYAML             bool // else kubelet.conf is indented JSON
 	KubeletInFirstRender    bool // a new pool's first render has its KubeletConfig
 	LayerStoreAuthHelper    bool // registries.conf has an additional-layer-store-auth-helper line
-	AutoSizingByDefault     bool // on for workers until systemReserved is given
 	KubeletLogLevelZero     bool // logLevel 0 is accepted
 	KubeletSwapForbidden    bool // failSwapOn and memorySwap.swapBehavior are refused
 	SystemReservedEnforced  bool // the template sets systemReservedCgroup, which some settings clear
@@ -134,7 +133,7 @@ var table = []struct {
 		r.Extensions = slices.DeleteFunc(r.Extensions, func(name string) bool { return name == "wasm" })
 		r.PolicyForCredentials = true
 		r.KubeletMinor = 35
-		r.AutoSizingByDefault, r.SystemReservedEnforced = true, true
+		r.SystemReservedEnforced = true
 		r.KubeletLogLevelZero, r.ECDHE3DESListed = true, true
 		r.EchoesDependencies, r.ProductsWait = true, true
 	}},

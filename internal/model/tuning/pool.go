@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/tuning/tuned"
 )
 
@@ -127,11 +128,7 @@ func (c *poolTuning) mayAgree() []string {
 }
 
 func namesOf(nodes []*nodeTuning) []string {
-	names := make([]string, len(nodes))
-	for i, n := range nodes {
-		names[i] = n.node.Name
-	}
-	return names
+	return lists.Map(nodes, func(n *nodeTuning) string { return n.node.Name })
 }
 
 func those(nodes []*nodeTuning, fit func(*nodeTuning) bool) []*nodeTuning {

@@ -87,9 +87,9 @@ func (w *settleCheck) runsItsProfile(n *nodeTuning, tuned bool) bool {
 	applied := appliedOf(profile)
 	switch {
 	case !tuned && !n.touched:
-	case profile == nil && reachable(n.node), profile != nil && !w.sent(n, profile):
+	case profile == nil && kube.KubeletReady(n.node), profile != nil && !w.sent(n, profile):
 		w.await("send-profile", "the Node Tuning Operator to send tuning profile %s to %s", choice.Profile, name)
-	case !reachable(n.node):
+	case !kube.KubeletReady(n.node):
 		if tuned && n.touched {
 			w.unconfirmed("%s is not ready, so it cannot report its kernel arguments", name)
 		}
@@ -104,13 +104,6 @@ func (w *settleCheck) runsItsProfile(n *nodeTuning, tuned bool) bool {
 		return true
 	}
 	return false
-}
-
-// reachable is false for a node whose TuneD cannot be expected to answer. A cordon does not matter.
-func reachable(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
 }
 
 // sent reports whether a Profile holds the node's choice and the present text of all that it reads.
@@ -195,7 +188,7 @@ func (w *settleCheck) machineConfigs(crews []*poolTuning) {
 	}
 	for _, mc := range w.sync.Write {
 		i := slices.IndexFunc(crews, func(c *poolTuning) bool { return ConfigName(c.pool) == mc.Name })
-		if w.after.Release.EchoesDependencies && slices.ContainsFunc(crews[i].after, func(n *nodeTuning) bool { return !reachable(n.node) }) {
+		if w.after.Release.EchoesDependencies && slices.ContainsFunc(crews[i].after, func(n *nodeTuning) bool { return !kube.KubeletReady(n.node) }) {
 			w.unconfirmed("%s waits for a node that is not ready", mc.Name)
 			continue
 		}

@@ -8,11 +8,13 @@ import (
 
 	"github.com/BurntSushi/toml"
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/effect"
 	"github.com/poolform/poolform/internal/model/ignition"
+	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/redact"
 	"github.com/poolform/poolform/plan"
 )
@@ -150,4 +152,33 @@ func storageSize(conf []byte) string {
 	}
 	_ = toml.Unmarshal(conf, &decoded) // what cannot be read has no size
 	return decoded.Storage.Options.Size
+}
+
+// PodLimits is the part of kubelet.conf that decides a node's pod capacity.
+type PodLimits struct {
+	MaxPods     int64 `json:"maxPods"`
+	PodsPerCore int64 `json:"podsPerCore"`
+}
+
+// PodLimitsOf reads the limits in a config, which may be nil. It reports false if the config has no readable kubelet.conf.
+func PodLimitsOf(model *mco.Model, config *mcfgv1.MachineConfig) (limits PodLimits, known bool) {
+	if config == nil {
+		return limits, false
+	}
+	parsed, _ := model.Config(config) // one that does not parse has no files
+	file := ignition.Find(parsed, KubeletConfPath)
+	if file == nil {
+		return limits, false
+	}
+	contents, err := ignition.Contents(*file)
+	known = err == nil && yaml.Unmarshal(contents, &limits) == nil
+	return limits, known
+}
+
+// On returns the pod capacity that a node reports under the limits.
+func (l PodLimits) On(node *corev1.Node) int64 {
+	if byCores := l.PodsPerCore * node.Status.Capacity.Cpu().Value(); byCores > 0 {
+		return min(l.MaxPods, byCores)
+	}
+	return l.MaxPods
 }

@@ -51,7 +51,7 @@ func newPrediction(before, after *kube.State) *prediction {
 func (p *prediction) doubt(role, why string)   { note(p.Doubts, p.reached(role), why) }
 func (p *prediction) unknown(role, why string) { note(p.Unknown, p.reached(role), why) }
 
-func (p *prediction) unknownEverywhere(why string) { note(p.Unknown, poolNames(p.pools), why) }
+func (p *prediction) unknownEverywhere(why string) { note(p.Unknown, kube.Names(p.pools), why) }
 
 // note keeps the first reason for each pool.
 func note(reasons map[string]string, pools []string, why string) {
@@ -60,14 +60,6 @@ func note(reasons map[string]string, pools []string, why string) {
 			reasons[pool] = why
 		}
 	}
-}
-
-func poolNames(pools []*mcfgv1.MachineConfigPool) []string {
-	names := make([]string, len(pools))
-	for i, pool := range pools {
-		names[i] = pool.Name
-	}
-	return names
 }
 
 // write stores a generated MachineConfig. Like the controllers, it keeps the

@@ -86,7 +86,7 @@ func (p *prediction) syncInput(in *input, all []*input) {
 	if err == nil {
 		return
 	}
-	note(p.Held, poolNames(p.held(in)), fmt.Sprintf("%s has failed: %v", in.ref(), err))
+	note(p.Held, kube.Names(p.held(in)), fmt.Sprintf("%s has failed: %v", in.ref(), err))
 	if written {
 		p.Refuse(in.ref(), err.Error())
 	}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/ignition"
 )
 
@@ -227,7 +228,7 @@ func (e entry) setPlaceholder(config *ignition.Config) {
 			text += "[Install]\nWantedBy=multi-user.target\n"
 			unit.Enabled = new(true)
 		}
-		config.Systemd.Units = put(config.Systemd.Units, unit, func(u ignition.Unit) bool { return u.Name == e.name })
+		config.Systemd.Units = lists.Upsert(config.Systemd.Units, unit, func(u ignition.Unit) bool { return u.Name == e.name })
 		return
 	}
 	file := ignition.File{Node: types.Node{Path: e.name}}
@@ -235,13 +236,5 @@ func (e entry) setPlaceholder(config *ignition.Config) {
 	if strings.HasPrefix(e.name, scripts) {
 		file.Mode = new(0o700)
 	}
-	config.Storage.Files = put(config.Storage.Files, file, func(f ignition.File) bool { return f.Path == e.name })
-}
-
-func put[T any](list []T, item T, replaces func(T) bool) []T {
-	if i := slices.IndexFunc(list, replaces); i >= 0 {
-		list[i] = item
-		return list
-	}
-	return append(list, item)
+	config.Storage.Files = lists.Upsert(config.Storage.Files, file, func(f ignition.File) bool { return f.Path == e.name })
 }
