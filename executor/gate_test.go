@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/kubeclient"
 	"github.com/poolform/poolform/internal/sandbox"
 	"github.com/poolform/poolform/internal/testutil/fixture"
 )
@@ -67,7 +68,7 @@ func TestAClusterWithNoEtcdPodsNeedsNone(t *testing.T) {
 	w := plain(t)
 	w.Cleanup(w.sb.Freeze(sandbox.Workloads))
 	for _, pod := range w.settled().List(kube.Pods.KindInfo) {
-		w.delete(pod.Ref())
+		w.check(w.client.Delete(w.Context(), pod.Ref(), kubeclient.DeleteOptions{Immediately: true}))
 	}
 	w.apply(file("master", "a", "1"))
 	w.rebooted("master-0", "master-1", "master-2")

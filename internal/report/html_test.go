@@ -122,3 +122,13 @@ func TestThePageInABrowser(t *testing.T) {
 		}
 	})
 }
+
+func TestThePageNamesEachFinding(t *testing.T) {
+	p := sample()
+	page := printed(t, func(w io.Writer) error { return HTML(w, p) })
+	for _, finding := range p.Findings {
+		if !strings.Contains(page, "<code>"+string(finding.Code)+"</code>") {
+			t.Errorf("the page lacks %s", finding.Code)
+		}
+	}
+}

@@ -13,7 +13,7 @@ import (
 )
 
 // findHazards records what the checks report. It runs once everything is written.
-func (p *prediction) findHazards(crews []*poolTuning) {
+func (p *prediction) findHazards(pools []*poolTuning) {
 	p.findIdleOperator()
 	for _, t := range kube.Tuneds.List(p.will) {
 		if ref := kube.Tuneds.Ref(t.Namespace, t.Name); t.Namespace != kube.TuningNamespace && p.written(ref) {
@@ -21,7 +21,7 @@ func (p *prediction) findHazards(crews []*poolTuning) {
 		}
 	}
 	boots := newBoots(p)
-	for _, c := range crews {
+	for _, c := range pools {
 		if len(c.after) == 0 {
 			continue
 		}

@@ -36,18 +36,18 @@ func Predict(before *kube.State, after kube.Mutable) Result {
 
 	p.refuseProfiles()
 	p.prune()
-	crews := p.pools()
-	for _, c := range crews {
+	pools := p.pools()
+	for _, c := range pools {
 		p.checkModel(c)
 		p.sync(c)
 		p.findOverruled(c)
 	}
 	for _, profile := range profiles {
-		p.writeOtherProducts(profile, crews)
+		p.writeOtherProducts(profile, pools)
 		p.checkCPUs(profile)
 	}
 	p.annotate()
-	p.findHazards(crews)
+	p.findHazards(pools)
 	return p.Result
 }
 

@@ -118,14 +118,14 @@ func (p *prediction) writeTuneds(profiles []profileChange) (before, after []*kub
 }
 
 // writeOtherProducts writes a profile's MachineConfig and KubeletConfig where they change.
-func (p *prediction) writeOtherProducts(profile profileChange, crews []*poolTuning) {
+func (p *prediction) writeOtherProducts(profile profileChange, pools []*poolTuning) {
 	products, previous := profile.after, profile.before
 	if products == nil {
 		return
 	}
 	c := &poolTuning{pool: products.Pool}
-	if i := slices.IndexFunc(crews, func(c *poolTuning) bool { return c.pool == products.Pool }); i >= 0 {
-		c = crews[i]
+	if i := slices.IndexFunc(pools, func(c *poolTuning) bool { return c.pool == products.Pool }); i >= 0 {
+		c = pools[i]
 	}
 	waits := p.after.Release.ProductsWait
 	if waits && !c.agreedBefore().reached() && c.moves() {

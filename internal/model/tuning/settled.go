@@ -29,12 +29,12 @@ func Settled(earlier, state *kube.State) kube.Progress {
 	w.sync = w.after.Sync(func(node *corev1.Node, profile string) bool {
 		return !w.hasProfiles || Applied(ProfileOf(state, node.Name), profile)
 	})
-	crews := w.pools()
-	w.products(crews)
-	for _, c := range crews {
+	pools := w.pools()
+	w.products(pools)
+	for _, c := range pools {
 		w.nodesOf(c)
 	}
-	w.machineConfigs(crews)
+	w.machineConfigs(pools)
 	w.renders()
 	if w.awaited != nil {
 		return *w.awaited
@@ -87,9 +87,9 @@ func (w *settleCheck) runsItsProfile(n *nodeTuning, tuned bool) bool {
 	applied := appliedOf(profile)
 	switch {
 	case !tuned && !n.touched:
-	case profile == nil && kube.KubeletReady(n.node), profile != nil && !w.sent(n, profile):
+	case profile == nil && reachable(n.node), profile != nil && !w.sent(n, profile):
 		w.await("send-profile", "the Node Tuning Operator to send tuning profile %s to %s", choice.Profile, name)
-	case !kube.KubeletReady(n.node):
+	case !reachable(n.node):
 		if tuned && n.touched {
 			w.unconfirmed("%s is not ready, so it cannot report its kernel arguments", name)
 		}
@@ -104,6 +104,11 @@ func (w *settleCheck) runsItsProfile(n *nodeTuning, tuned bool) bool {
 		return true
 	}
 	return false
+}
+
+// reachable reports whether a node's TuneD can be expected to answer. That takes a Ready condition, but a cordon does not matter.
+func reachable(node *corev1.Node) bool {
+	return len(node.Status.Conditions) > 0 && kube.KubeletReady(node)
 }
 
 // sent reports whether a Profile holds the node's choice and the present text of all that it reads.
@@ -180,21 +185,21 @@ func (n *nodeTuning) mustChangeLine(reported string) bool {
 }
 
 // machineConfigs waits for what the operator makes of the lines as they are.
-func (w *settleCheck) machineConfigs(crews []*poolTuning) {
+func (w *settleCheck) machineConfigs(pools []*poolTuning) {
 	for _, mc := range w.after.Orphans() {
 		if w.hasProfiles || !w.given[mc.Name] {
 			w.await("delete", "the Node Tuning Operator to delete %s", mc.Name)
 		}
 	}
 	for _, mc := range w.sync.Write {
-		i := slices.IndexFunc(crews, func(c *poolTuning) bool { return ConfigName(c.pool) == mc.Name })
-		if w.after.Release.EchoesDependencies && slices.ContainsFunc(crews[i].after, func(n *nodeTuning) bool { return !kube.KubeletReady(n.node) }) {
+		i := slices.IndexFunc(pools, func(c *poolTuning) bool { return ConfigName(c.pool) == mc.Name })
+		if w.after.Release.EchoesDependencies && slices.ContainsFunc(pools[i].after, func(n *nodeTuning) bool { return !reachable(n.node) }) {
 			w.unconfirmed("%s waits for a node that is not ready", mc.Name)
 			continue
 		}
 		w.await("write", "the Node Tuning Operator to write %s", mc.Name)
 	}
-	for _, c := range crews {
+	for _, c := range pools {
 		if slices.Contains(w.sync.Conflicts, c.pool) && c.moves() && c.agreedAfter().reached() {
 			w.unconfirmed("the nodes of pool %s report different kernel arguments", c.pool)
 		}

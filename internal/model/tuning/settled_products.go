@@ -11,7 +11,7 @@ import (
 )
 
 // products waits for what PerformanceProfiles generate.
-func (w *settleCheck) products(crews []*poolTuning) {
+func (w *settleCheck) products(pools []*poolTuning) {
 	for _, profile := range kube.PerformanceProfiles.List(w.before.state) {
 		machineConfig, kubeletConfig, tuned := performance.Refs(profile.Name)
 		left := cmp.Or(w.state.Get(machineConfig), w.state.Get(kubeletConfig), w.state.Get(tuned))
@@ -30,7 +30,7 @@ func (w *settleCheck) products(crews []*poolTuning) {
 		previous := productsIn(w.before.state, profile.Name)
 		machineConfig, kubeletConfig, tuned := performance.Refs(profile.Name)
 		w.product(tuned, previous, products, (*performance.Products).MatchTuned)
-		agreed := slices.ContainsFunc(crews, func(c *poolTuning) bool { return c.pool == products.Pool && c.agreedAfter().reached() })
+		agreed := slices.ContainsFunc(pools, func(c *poolTuning) bool { return c.pool == products.Pool && c.agreedAfter().reached() })
 		if !w.after.Release.ProductsWait || agreed && !slices.Contains(w.sync.Conflicts, products.Pool) {
 			w.product(machineConfig, previous, products, (*performance.Products).MatchMachineConfig)
 			w.product(kubeletConfig, previous, products, (*performance.Products).MatchKubeletConfig)
