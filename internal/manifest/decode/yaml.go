@@ -205,12 +205,21 @@ var (
 	// The scanner's and the parser's messages are fixed words. Others quote the input.
 	fixedMessage = regexp.MustCompile(`^yaml: (?:line \d+: )?((?:found|did not|could not|mapping|block|control) [a-zA-Z0-9 <>%,:'\]}-]+)$`)
 	templateLine = regexp.MustCompile(`(?m)^\s*\{\{|(:|-) \{\{`)
-	unbreakable  = regexp.MustCompile(`(?m)(^ *|:|- ?)\x{a0}`)
 	tabbedLine   = regexp.MustCompile(`(?m)^ *\t\s*[^\s#]`)
 )
 
-// Explain turns a YAML library's error about the document into an Error that quotes nothing. It keeps the
-// library's line, except for three causes that are hard to see there: a no-break space, a template and a tab.
+// foreignText lists what gets into a file by merging or pasting. The parser's message would not name it.
+var foreignText = []struct {
+	pattern      *regexp.Regexp
+	problem, fix string
+}{
+	{regexp.MustCompile(`(?m)^(<<<<<<<|>>>>>>>) `), "the file holds a merge conflict", "Resolve it."},
+	{regexp.MustCompile("(?m)^```"), "the file holds a Markdown code fence", "Remove the lines with ```."},
+	{regexp.MustCompile(`(?m)(^ *|:|- ?)\x{a0}`), "a no-break space stands for a space, as in text copied from a web page", "Replace U+00A0 with a plain space."},
+	{regexp.MustCompile(`^\s*(//|/\*)`), "neither JSON nor YAML has // or /* comments", "Remove the comment."},
+}
+
+// Explain turns a YAML library's error about the document into an Error that quotes nothing.
 func (d Document) Explain(err error) *Error {
 	message := err.Error()
 	fault := &Error{Line: d.Line, Problem: "not valid YAML", Fix: "Check the indentation and the quotes here and just above."}
@@ -227,9 +236,12 @@ func (d Document) Explain(err error) *Error {
 		}
 		return 0
 	}
+	for _, foreign := range foreignText {
+		if line := first(foreign.pattern); line > 0 {
+			return &Error{Line: line, Problem: foreign.problem, Fix: foreign.fix}
+		}
+	}
 	switch {
-	case first(unbreakable) > 0:
-		return &Error{Line: first(unbreakable), Problem: "a no-break space stands for a space, as in text copied from a web page", Fix: "Replace U+00A0 with a plain space."}
 	case strings.Contains(message, "unknown anchor"):
 		fault.Problem, fault.Fix = "an alias names no anchor", "Define the anchor earlier in the same document, or quote a value that starts with *."
 	case strings.Contains(message, "exceeded max depth"):
