@@ -57,15 +57,13 @@ func ReadAll(r io.Reader, size, limit int64) ([]byte, error) {
 // Text returns a file as UTF-8 with LF line ends, so that the way it was saved or checked
 // out changes nothing. Like oc, it reads UTF-8, and UTF-16 that has a byte order mark.
 func Text(data []byte) ([]byte, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, err
-	}
-	damaged := bytes.IndexByte(text, 0)
-	if damaged < 0 && !utf8.Valid(data) {
+	// UTF-8 is used in place, because a copy of a large dump would double the memory that a plan needs.
+	text, damaged := bytes.TrimPrefix(data, []byte("\ufeff")), -1
+	if !utf8.Valid(data) {
+		text, _, _ = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data) // it never fails, but writes U+FFFD
 		damaged = bytes.IndexRune(text, utf8.RuneError)
 	}
-	if damaged >= 0 {
+	if damaged = max(damaged, bytes.IndexByte(text, 0)); damaged >= 0 {
 		return nil, &Error{Line: lineAt(text, damaged), Problem: "the file is not UTF-8 text, nor complete UTF-16 with a byte order mark", Fix: "Save it as UTF-8."}
 	}
 	if bytes.IndexByte(text, '\r') >= 0 {
