@@ -228,6 +228,6 @@ func (a *applying) warnOfImmediate(p *plan.Plan) {
 		}
 	}
 	if len(nodes) > 0 {
-		a.report.warn("", "A hold cannot hold %s: that takes effect on %s as soon as it is written", words.List(sets.List(things)), words.List(nodes))
+		a.report.warn("", "--hold does not delay %s. That takes effect on %s as soon as it is written", words.List(sets.List(things)), words.List(nodes))
 	}
 }

@@ -64,5 +64,5 @@ func TestArgumentsThatCouldNotBeKnownAreShownBeforeAnyNodeMoves(t *testing.T) {
 func TestAHoldWarnsOfWhatItCannotHold(t *testing.T) {
 	w := plain(t)
 	result := w.hold(file("worker", "a", "1"), "tuning_profile \"swap\" {\n pools = [\"worker\"]\n sysctl = { \"vm.swappiness\" = 10 }\n}")
-	w.says(strings.Join(result.Warnings, "\n"), "A hold cannot hold tuning profile", "worker-0")
+	w.says(strings.Join(result.Warnings, "\n"), "--hold does not delay tuning profile", "worker-0")
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/poolform/poolform/internal/kubeclient"
 )
 
-// placeholder plays one controller. Its file registers it:
+// standIn plays one controller. Its file registers it:
 //
 //	func init() { register(standIn{name: Tuning, share: 1, start: startTuning}) }
 type standIn struct {
