@@ -246,7 +246,7 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	switch outcome {
 	case throttle:
 		w.Header().Set("Retry-After", fmt.Sprint(p.options.RetryAfter))
-		refuse(w, http.StatusTooManyRequests, metav1.StatusReasonTooManyRequests)
+		http.Error(w, "Too many requests", http.StatusTooManyRequests) // plain text, as from the API server's priority and fairness
 	case fail:
 		refuse(w, http.StatusInternalServerError, metav1.StatusReasonInternalError)
 	case unavailable:
