@@ -20,8 +20,9 @@ test: ## Run every test, those on a real API server included. It ends with the s
 	scripts/tools.sh servers pipelines runner
 	gotestsum --format pkgname -- -count=1 -timeout 40m ./...
 
+# Most of the time goes into linking, so this leaves out the packages whose tests mostly need a server.
 test-quick: ## Run the tests that need no server, no browser and no recordings
-	go test -short ./...
+	go test -short -vet=off $$(go list ./... | grep -Ev '/(executor|e2e|lock|journal|sandbox|poolform-sandbox)$$')
 
 test-race: ## Run the tests of the concurrent code with the race detector, which needs a C compiler
 	scripts/tools.sh servers

@@ -35,6 +35,9 @@ func nestedModules(n int, arguments string) files {
 }
 
 func TestRunawayConfigurationsAreRefusedAtTheStatedLimits(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short leaves out this slow test")
+	}
 	const (
 		text, elements = "more than 16 MiB of text", "more than 250000 elements"
 		steps, number  = "more than 2000000 steps", "a number is beyond 1e308"

@@ -12,6 +12,9 @@ import (
 )
 
 func TestAnyArgumentOfTheWrongTypeGivesAMistakeOrLoads(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short leaves out this slow test")
+	}
 	assignment := regexp.MustCompile(`(?m)^ +\w+ += (.*[^{\n])$`)
 	odd := []string{"null", "[]", "{}", `""`, "[null]", "{ a = null, b = [1] }", "sensitive({ a = 1 })"}
 	for _, name := range []string{"machine-config", "butane", "pools", "kubelet", "registries-and-policies", "tuning", "discovery", "variables", "modules", "mistakes-in-structure"} {
