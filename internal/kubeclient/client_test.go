@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -122,6 +123,15 @@ func TestAListJoinsItsPagesAndStartsOverWhenTheyExpire(t *testing.T) {
 		if len(list.Objects) != 2 || list.Objects[1].Meta.GetName() != "b" || list.ResourceVersion != "7" {
 			t.Errorf("expire %v: got %+v", expire, list)
 		}
+	}
+}
+
+func TestAListNamesTheObjectThatDoesNotDecode(t *testing.T) {
+	c := served(t, func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"kind":"NodeList","apiVersion":"v1","items":[{"metadata":{"name":"worker-7"},"spec":3}]}`)
+	})
+	if _, err := c.List(t.Context(), kubeclient.Selection{Kind: kube.Nodes.KindInfo}); err == nil || !strings.HasPrefix(err.Error(), "reading nodes: worker-7: ") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/pager"
 
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/manifest/decode"
 )
@@ -82,9 +83,10 @@ func (c *Client) List(ctx context.Context, selection Selection) (List, error) {
 	}
 	list := List{ResourceVersion: all.(metav1.ListInterface).GetResourceVersion()}
 	err = meta.EachListItem(all, func(item runtime.Object) error {
-		object, err := selection.Kind.ParseQuickly(item.(*runtime.Unknown).Raw)
+		raw := item.(*runtime.Unknown).Raw
+		object, err := selection.Kind.ParseQuickly(raw)
 		if err != nil {
-			return fmt.Errorf("reading %s: %w", selection.Kind.Resource, err)
+			return fmt.Errorf("reading %s: %s: %w", selection.Kind.Resource, jsonobj.StringAt(jsonobj.Of(raw), "metadata", "name"), err)
 		}
 		list.Objects = append(list.Objects, object)
 		return nil
