@@ -7,19 +7,21 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/manifest/decode"
+	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
 // collector builds a state from the objects of a snapshot, and works out which kinds the snapshot holds completely.
 type collector struct {
-	state    *kube.State
-	listed   map[*kube.KindInfo]bool // kinds of which there is a list, be it empty
-	gathered bool                    // pods came from a must-gather
-	redacted bool
+	state  *kube.State
+	listed map[*kube.KindInfo]bool // kinds of which there is a list, be it empty
+	// gathered is set if pods came from a must-gather, and addedPods if some came from another file.
+	gathered, addedPods bool
+	redacted            bool
 }
 
 func newCollector() *collector {
@@ -29,6 +31,7 @@ func newCollector() *collector {
 func (c *collector) noteLists(file string, dump decode.Dump) {
 	at := locate(file)
 	c.gathered = c.gathered || at.kind == kube.Pods.KindInfo
+	c.addedPods = c.addedPods || !at.gathered && slices.ContainsFunc(dump.Items, func(item decode.Item) bool { return item.Kind == kube.Pods.Name })
 	for _, list := range dump.Lists {
 		kind := kube.Lookup(decode.Group(list.APIVersion), list.Kind)
 		if list.Kind == "" && len(dump.Items) == 0 {
@@ -128,17 +131,27 @@ func (c *collector) conclude() {
 			Fix:     "Plan against the cluster, or against the output of `poolform snapshot`, which hides only secrets.",
 		})
 	}
-	if c.gathered && c.state.Access(kube.Pods.KindInfo) == kube.Listed && !slices.ContainsFunc(c.state.List(kube.Pods.KindInfo), applicationPod) {
+	if c.gathered && c.state.Access(kube.Pods.KindInfo) == kube.Listed && !c.addedPods {
 		c.state.Note(plan.Finding{
 			Code: plan.CodePlatformPodsOnly, Severity: plan.Info,
-			Summary: "The must-gather has the pods of OpenShift's own namespaces only",
+			Summary: "The must-gather has the pods of the platform's namespaces only",
 			Detail:  "An application's pod or disruption budget that would hold up a drain cannot be seen.",
 			Fix:     "Add the output of `oc get pods,poddisruptionbudgets -A -o json` to the folder.",
 		})
 	}
 }
 
-func applicationPod(pod *kube.Object) bool {
-	namespace := pod.Meta.GetNamespace()
-	return !strings.HasPrefix(namespace, "openshift") && !strings.HasPrefix(namespace, "kube-") && namespace != "default"
+// noteMissingNodes warns of each pool that counts more nodes than the snapshot has. A plan would leave their reboots out.
+func noteMissingNodes(state *kube.State) {
+	members := mco.NodesByPool(state)
+	for _, pool := range kube.Pools.List(state) {
+		if has := len(members[pool.Name]); int(pool.Status.MachineCount) > has {
+			state.Note(plan.Finding{
+				Code: plan.CodeNodesMissing, Severity: plan.Warning,
+				Summary: fmt.Sprintf("Pool %s counts %s, and the snapshot has %d of them", pool.Name, words.Count(int(pool.Status.MachineCount), "node"), has),
+				Detail:  "The plan and its guards count only the nodes in the snapshot, so more may reboot than it shows.",
+				Fix:     "Take the snapshot again with all nodes, at a time when none is joining or changing pools.",
+			})
+		}
+	}
 }

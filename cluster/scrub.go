@@ -22,7 +22,8 @@ type scrubber struct {
 	parts  map[plan.Part]bool // files and units that some object declares sensitive
 	values []string           // sensitive fields and kernel arguments, wherever they turn up
 	copies map[string]bool    // generated files that sensitive fields go into
-	// versions has the paths and data URLs that rendered configs mark. Other versions of such a file stay readable.
+	// versions has the paths and data URLs that rendered configs mark, or that some config makes private. Other
+	// versions of such a file stay readable.
 	versions map[[2]string]bool
 	seen     map[scrubbedFile]string
 }
@@ -42,6 +43,10 @@ var carriers = []string{
 func newScrubber(objects []*kube.Object) (*scrubber, error) {
 	s := &scrubber{parts: map[plan.Part]bool{}, copies: map[string]bool{}, versions: map[[2]string]bool{}, seen: map[scrubbedFile]string{}}
 	for _, o := range objects {
+		if o.Kind == kube.MachineConfigs.KindInfo {
+			s.findPrivateFiles(jsonobj.Of(o.JSON))
+			s.findPrivateFiles(jsonobj.Of([]byte(o.Meta.GetAnnotations()[corev1.LastAppliedConfigAnnotation])))
+		}
 		parts := sensitive.Marked(o.Meta.GetAnnotations()[kube.SensitiveAnnotation])
 		if len(parts) == 0 {
 			continue
@@ -76,6 +81,31 @@ func newScrubber(objects []*kube.Object) (*scrubber, error) {
 		}
 	}
 	return s, nil
+}
+
+// findPrivateFiles records the files that other users of a node may not read. A config can inherit a file's mode from
+// another, so the same contents are scrubbed in all of them.
+func (s *scrubber) findPrivateFiles(config jsonobj.Map) {
+	for _, file := range children(jsonobj.MapAt(config, "spec", "config", "storage"), "files") {
+		mode, set := file["mode"].(int64)
+		if !set || !redact.Private(new(int(mode)), []byte("any")) {
+			continue
+		}
+		for _, resource := range append(children(file, "append"), jsonobj.MapAt(file, "contents")) {
+			f := scrubbedFile{jsonobj.StringAt(file, "path"), jsonobj.StringAt(resource, "source"), jsonobj.StringAt(resource, "compression") != ""}
+			if contents, _ := f.contents(); redact.Private(new(int(mode)), contents) { // what cannot be decoded is scrubbed anyway
+				s.versions[[2]string{f.path, f.source}] = true
+			}
+		}
+	}
+}
+
+func (f scrubbedFile) contents() ([]byte, error) {
+	var file ignition.File
+	if file.Contents.Source = &f.source; f.gzipped {
+		file.Contents.Compression = new("gzip")
+	}
+	return ignition.Contents(file)
 }
 
 // scrub changes one object in place.
@@ -177,11 +207,7 @@ func (s *scrubber) scrubSource(resource jsonobj.Map, path string) {
 }
 
 func (s *scrubber) placeholder(f scrubbedFile) string {
-	var file ignition.File
-	if file.Contents.Source = &f.source; f.gzipped {
-		file.Contents.Compression = new("gzip")
-	}
-	contents, err := ignition.Contents(file)
+	contents, err := f.contents()
 	if err != nil {
 		return redact.ScrubSource(f.source, []byte(f.source), f.gzipped)
 	}

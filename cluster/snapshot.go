@@ -81,6 +81,7 @@ func readFiles(source string, files []archive.File, also []plan.Ref) (*kube.Stat
 	if index != nil {
 		index.restore(c.state)
 	}
+	noteMissingNodes(c.state)
 	return c.state, nil
 }
 

@@ -28,6 +28,10 @@ func (e *Executor) Apply(ctx context.Context, request Request) (Result, error) {
 	if request.Desired == nil {
 		return Result{}, errors.New("nothing to apply: the request has no Desired")
 	}
+	if request.Desired.AssumeBase {
+		return Result{}, errors.New("an apply cannot assume that its base has been rolled out")
+	}
+	request.Desired = changeset.Applicable(request.Desired)
 	return e.do(ctx, func(ctx context.Context, r *run) (Outcome, error) {
 		a := &applying{run: r, request: request}
 		if ended, err := a.approve(ctx); ended != "" || err != nil {

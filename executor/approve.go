@@ -189,10 +189,11 @@ func ask(confirm Confirm, p *plan.Plan) (Outcome, error) {
 func (a *applying) staleness() []string {
 	approved := planfile.Of(a.request.Approved)
 	fingerprint := approved.Fingerprint()
+	compare := planfile.Differences
 	if slices.ContainsFunc(a.journal.Applies, func(apply journal.Apply) bool { return apply.Saved == fingerprint }) {
-		return planfile.Excess(approved, planfile.Of(a.plan))
+		compare = planfile.Excess
 	}
-	return planfile.Differences(approved, planfile.Of(a.plan))
+	return append(compare(approved, planfile.Of(a.plan)), planfile.OtherWrites(a.request.Approved, a.plan)...)
 }
 
 // finishes reports whether the apply has something of an earlier run's to finish.

@@ -88,7 +88,7 @@ type Confirm func(*plan.Plan) (bool, error)
 // Request says what to apply.
 type Request struct {
 	Desired *plan.Desired
-	// Approved, if set, is a saved plan. A plan for another cluster or with
+	// Approved, if set, is a saved plan or an approval. A plan for another cluster or with
 	// another outcome is refused with a [*StaleError].
 	Approved *plan.Plan
 	Confirm  Confirm

@@ -10,6 +10,8 @@ import (
 	"github.com/poolform/poolform/hcl/internal/eval"
 	"github.com/poolform/poolform/hcl/internal/objects"
 	"github.com/poolform/poolform/hcl/internal/syntax"
+	"github.com/poolform/poolform/internal/confine"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -21,6 +23,9 @@ type Options struct {
 	VarFiles []string
 	// Environ is the environment, as from os.Environ. Only POOLFORM_VAR_* is read.
 	Environ []string
+	// Root is the folder outside of which no file is read. The default is the configuration's Git work tree or, if
+	// there is none, its own folder.
+	Root string
 	// Version is poolform's own, for required_version. Anything but a release's number meets every constraint.
 	Version string
 }
@@ -34,9 +39,15 @@ func Load(dir string, options Options) (*plan.Desired, error) { return load(dir,
 func Check(dir string, options Options) (*plan.Desired, error) { return load(dir, options, true) }
 
 func load(dir string, options Options, allowUnset bool) (*plan.Desired, error) {
-	root, files, err := folder(dir)
+	root, files, err := folder(dir, confine.Folder(dir, options.Root))
 	if err != nil {
 		return nil, err
+	}
+	for _, name := range options.VarFiles {
+		// Whoever runs the command may name any file, but a link in the repository must not stand in for it.
+		if _, inside := root.Root.Relative(filepath.Dir(name)); inside && root.Root.Check(name) != nil {
+			return nil, plan.Diagnostics{{Summary: "Cannot read " + name, Detail: words.Capitalize(root.Root.Check(name).Error()) + "."}}
+		}
 	}
 	files = slices.DeleteFunc(files, func(name string) bool {
 		return slices.ContainsFunc(options.VarFiles, func(values string) bool { return syntax.SameFile(values, root.Locate(name)) })
@@ -75,16 +86,16 @@ func load(dir string, options Options, allowUnset bool) (*plan.Desired, error) {
 
 // Files lists the configuration files in dir, each joined to it, sorted. It does not look into modules. Its error is [plan.Diagnostics].
 func Files(dir string) ([]string, error) {
-	_, files, err := folder(dir)
+	_, files, err := folder(dir, confine.Root{})
 	for i, name := range files {
 		files[i] = filepath.Join(dir, name)
 	}
 	return files, err
 }
 
-func folder(dir string) (syntax.Folder, []string, error) {
+func folder(dir string, limit confine.Root) (syntax.Folder, []string, error) {
 	absolute, err := filepath.Abs(dir)
-	root := syntax.Folder{Name: ".", Path: absolute}
+	root := syntax.Folder{Name: ".", Path: absolute, Root: limit}
 	var files []string
 	if err == nil {
 		files, err = root.Files()

@@ -9,6 +9,10 @@ type Change struct {
 	Origin Origin
 	// Drift is set when the object was edited by someone else since it was last applied.
 	Drift bool
+	// AppliedBy names the wrapper, or the tool, that makes a change which apply leaves alone. It is empty for any other change.
+	AppliedBy string
+	// InBase is set for a change that the base revision already asks for.
+	InBase bool
 	// Note says in a few words what the action alone does not.
 	Note string
 	// Diffs are decoded and safe to show.
@@ -39,6 +43,8 @@ type Write struct {
 	// leaves in its place. A scrubbed snapshot gives the same ones as its cluster.
 	// Each is empty where there is no object, or where a must-gather withholds part of it.
 	BeforeDigest, AfterDigest string
+	// Intent identifies everything that the write asks for, including annotations. An approval holds it.
+	Intent string
 	// Shared is set when others own keys of the object, so that only the
 	// difference between Before and After may be written.
 	Shared bool
@@ -57,5 +63,9 @@ type Diff struct {
 	Notes []string
 	// Secret is set when the text is withheld.
 	Secret bool
-	Source Source
+	// Private is set for a file that other users of the node may not read. Reports that get published withhold its text.
+	Private bool
+	// Unknown is set when an operator writes the text, and poolform knows only that it changes.
+	Unknown bool
+	Source  Source
 }

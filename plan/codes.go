@@ -108,6 +108,15 @@ var (
 	CodeAlreadyAbsent        = define("already-absent", canWarn)
 )
 
+// Repositories, and the tools that deliver them.
+var (
+	CodeBasePending      = define("base-pending", canWarn|canInform)
+	CodeBaseAssumed      = define("base-assumed", canInform)
+	CodeLeftOut          = define("left-out", canWarn|canInform)
+	CodeMusthaveLeftover = define("musthave-leftover", canWarn)
+	CodePolicyInforms    = define("policy-informs", canInform)
+)
+
 // The input, and how far the plan can be trusted.
 var (
 	CodeSelfCheck        = define("self-check", canWarn)
@@ -115,6 +124,7 @@ var (
 	CodeUnpredictable    = define("unpredictable", canWarn)
 	CodeReleaseUnknown   = define("release-unknown", canWarn)
 	CodeKindsAbsent      = define("kinds-absent", canInform)
+	CodeNodesMissing     = define("nodes-missing", canWarn)
 	CodeRedactedSnapshot = define("redacted-snapshot", canWarn)
 	CodeNotPermitted     = define("not-permitted", canWarn)
 	CodeNotConsidered    = define("not-considered", canWarn|canInform)

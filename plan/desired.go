@@ -13,6 +13,14 @@ type Desired struct {
 	// Delete lists objects to remove outright. A Ref with no namespace stands
 	// for the only object of that kind and name.
 	Delete []Ref
+	// Deliveries are the objects inside wrappers such as an ACM Policy, in the order in which they take effect.
+	Deliveries []Delivery
+	// Unpredictable lists the parts of the input that may reach a node in a way that cannot be known.
+	Unpredictable []Unpredictable
+	// Base is the previous revision of the input, if one was given.
+	Base *Desired
+	// AssumeBase plans against the cluster as it will be once Base has been rolled out.
+	AssumeBase bool
 	// Forget lists addresses, or objects as Kind/name, to give up and leave in place.
 	// If it is not nil, nothing else is done.
 	Forget []string

@@ -88,11 +88,39 @@ type Node struct {
 	// update that goes on the same without the plan is not caused by it.
 	Caused  bool
 	Reasons []Reason
+	// Outside is what another operator than the Machine Config Operator does to the node, or nil. Action includes it.
+	Outside *Outside
+	// OwedByBase is set when the base revision alone would cost the node as much, and this change adds less.
+	OwedByBase bool
 	// LabelsGained and LabelsLost are sorted, as key=value.
 	LabelsGained []string
 	LabelsLost   []string
 	Labels       Labels
 }
+
+// Outside is a drain or a reboot that an operator carries out by itself, without a rendered config.
+type Outside struct {
+	By     string     // such as "SR-IOV"
+	Action NodeAction // Drain evicts only the pods that use the operator's resources
+	// Group names the nodes that take turns, and AtOnce is how many of them go together.
+	Group     string
+	AtOnce    int
+	Certainty Certainty
+	// Update and UpdateDrains are what the Machine Config Operator does to the node besides.
+	Update       NodeAction
+	UpdateDrains bool
+}
+
+// Update is the part of the node's action that the Machine Config Operator carries out.
+func (n Node) Update() NodeAction {
+	if n.Outside != nil {
+		return n.Outside.Update
+	}
+	return n.Action
+}
+
+// ChangesAtOnce reports whether the node's tuning, labels or the like change as soon as the plan is written.
+func (n Node) ChangesAtOnce() bool { return len(n.Immediate)+len(n.LabelsGained)+len(n.LabelsLost) > 0 }
 
 // Labels are all of a node's labels, if the plan changes any. They may be secret: no report shows them.
 type Labels struct{ Before, After map[string]string }
@@ -148,12 +176,12 @@ func (p *Plan) Count(action NodeAction) int {
 // a cluster in that state must never pass for settled.
 func (p *Plan) HasChanges() bool {
 	return len(p.Changes) > 0 ||
-		slices.ContainsFunc(p.Nodes, Node.Moves) ||
+		slices.ContainsFunc(p.Nodes, func(n Node) bool { return n.Caused && n.Action != Unchanged }) ||
 		HasFinding(p.Findings, CodeSettingLost)
 }
 
 // Moves reports whether the plan sends the node through an update, now or at a release.
-func (n Node) Moves() bool { return n.Caused && n.Action != Unchanged }
+func (n Node) Moves() bool { return n.Caused && n.Update() != Unchanged }
 
 // MovesNodes reports whether applying the plan sends any node through an update now.
 func (p *Plan) MovesNodes() bool {

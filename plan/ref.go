@@ -72,5 +72,6 @@ const (
 	PartOSImage         PartKind = "os_image"
 	PartField           PartKind = "field"   // Name is the dotted JSON path: spec.kubeletConfig.maxPods
 	PartPool            PartKind = "pool"    // a node joins the pool Name
+	PartSRIOV           PartKind = "sriov"   // Name says which port or setting
 	PartUnknown         PartKind = "unknown" // Name says what cannot be known
 )

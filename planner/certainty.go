@@ -43,10 +43,17 @@ func (f *poolForecast) lower(certainty plan.Certainty) {
 	}
 }
 
-// markUnknown makes every node of a pool count as a reboot.
+// assumeReboot makes every node of a pool count as a reboot, if there is any reason.
+func (f *poolForecast) assumeReboot(reasons ...plan.Reason) {
+	if len(reasons) > 0 {
+		f.certainty, f.changed, f.named, f.approximate = plan.Unknown, true, false, true
+		f.unknown = append(f.unknown, reasons...)
+	}
+}
+
+// markUnknown assumes a reboot of a pool, and raises a finding that says why.
 func (r *run) markUnknown(f *poolForecast, what, why string, origin plan.Origin) {
-	f.certainty, f.changed, f.named, f.approximate = plan.Unknown, true, false, true
-	f.unknown = append(f.unknown, r.unknownReason(what, why, origin))
+	f.assumeReboot(r.unknownReason(what, why, origin))
 	r.note(plan.Finding{
 		Code: plan.CodeUnpredictable, Severity: plan.Warning, Pools: []string{f.pool.Name}, Source: origin.Source,
 		Summary: fmt.Sprintf("For pool %s, %s cannot be known, and counts as a reboot", f.pool.Name, what),

@@ -3,8 +3,7 @@
 // narrower questions. All are pure: no I/O and no clock, and the same input gives
 // the same output.
 //
-// The planner carries models of the Machine Config Operator, the Node Tuning
-// Operator and Node Feature Discovery, and checks them against the cluster on
+// The planner carries models of the operators that reach nodes, and checks them against the cluster on
 // every run. What they cannot know counts as a reboot. It sees API objects only:
 // not a node's disk, and not what other operators will write meanwhile.
 package planner

@@ -17,7 +17,7 @@ import (
 // a file or the name of a unit, it also says which configs supply that and what
 // changing it costs. The error is a [plan.Diagnostics].
 func Explain(desired *plan.Desired, state *kube.State, node, path string) (*plan.Explanation, error) {
-	r, err := predict(desired, state)
+	r, err := predictSinceBase(desired, state)
 	if err != nil {
 		return nil, err
 	}

@@ -82,6 +82,16 @@ func (r *run) noteRefusals() {
 	}
 }
 
+// noteWarnings reports what the models have to say about objects.
+func (r *run) noteWarnings() {
+	for _, effects := range r.predicted.Effects {
+		for _, warning := range effects.Warnings {
+			warning.Source = r.origin(warning.About, plan.Part{}).Source
+			r.note(warning.Finding)
+		}
+	}
+}
+
 // noteBlocked reports the nodes whose daemon would refuse their update.
 func (r *run) noteBlocked() {
 	r.noteNodes(func(n *nodePlan) plan.Finding {

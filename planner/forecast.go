@@ -41,6 +41,7 @@ type poolForecast struct {
 // forecastPools predicts each pool's rendered config and puts it into the state after the plan.
 func (r *run) forecastPools() {
 	r.forecasts = map[string]*poolForecast{}
+	unpredictable := r.noteUnpredictable()
 	for _, pool := range kube.Pools.List(r.after) {
 		f := &poolForecast{pool: pool, was: r.currentRenders[pool.Name], sources: newSuppliers(r.rollout, pool), certainty: plan.Exact}
 		r.forecasts[pool.Name] = f
@@ -49,6 +50,7 @@ func (r *run) forecastPools() {
 		f.paused = pool.Spec.Paused && (pool.Annotations[kube.PauseAnnotation] != kube.PausedByApply || !changeset.Continues(r.desired, kube.PausedFor(pool)))
 		r.render(f)
 		r.setCertainty(f)
+		f.assumeReboot(unpredictable[pool.Name]...)
 		r.expectReturn(f)
 		r.store(f)
 	}

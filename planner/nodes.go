@@ -278,7 +278,7 @@ func (n *nodePlan) combine() {
 // moveOrigin finds the line that takes a node to another pool.
 func (r *run) moveOrigin(n *nodePlan) plan.Origin {
 	for _, ref := range slices.Concat(
-		[]plan.Ref{kube.Nodes.Ref("", n.Name)}, r.predicted.Discovery.LabelsFrom[n.Name],
+		[]plan.Ref{kube.Nodes.Ref("", n.Name)}, r.predicted.LabelsFrom(n.Name),
 		[]plan.Ref{kube.Pools.Ref("", n.Pool), kube.Pools.Ref("", n.PoolBefore)},
 	) {
 		if r.changes[ref] != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/poolform/poolform/internal/check"
 	"github.com/poolform/poolform/internal/diff"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/model/tuning"
@@ -45,6 +46,9 @@ type run struct {
 	changes   map[plan.Ref]*plan.Change
 	predicted model.Prediction
 
+	// unknownSRIOV lists, by node, the SR-IOV objects that may reach it and cannot be predicted.
+	unknownSRIOV map[string][]plan.Reason
+
 	markers map[string]bool
 	// inferred stands in for rendered configs that a dump lacks, by name.
 	inferred       map[string]*mcfgv1.MachineConfig
@@ -58,13 +62,15 @@ type run struct {
 // empty desired it tells how the cluster stands. The error is a [plan.Diagnostics],
 // or that of Workloads. A plan that must not be applied is no error, but has findings that say so.
 func Plan(desired *plan.Desired, state *kube.State, options Options) (*plan.Plan, error) {
-	r, err := options.predict(state, func(state *kube.State) (*run, error) { return predict(desired, state) })
+	r, err := options.predict(state, func(state *kube.State) (*run, error) { return predictSinceBase(desired, state) })
 	if err != nil {
 		return nil, err
 	}
 	p := r.outcome(options)
 	r.noteSource()
 	r.noteRefusals()
+	r.noteWarnings()
+	r.noteOutside()
 	r.noteBlocked()
 	r.noteSecondReboots()
 	r.noteAvoidableReboots()
@@ -138,17 +144,28 @@ func (r *run) identity() plan.Cluster {
 	return identity
 }
 
-// estimate adds up the waves, since apply takes one pool after another. A drain
-// alone counts as half a reboot, and a live update as a twentieth.
+// estimate adds up the waves, since apply takes one pool after another. A drain alone counts as half a reboot, and a
+// live update as a twentieth. Another operator takes its groups of nodes side by side, and waits for those waves.
 func estimate(p *plan.Plan) time.Duration {
 	times := map[plan.NodeAction]time.Duration{plan.Reboot: p.NodeTime, plan.Drain: p.NodeTime / 2, plan.Live: p.NodeTime / 20}
 	takes := make(map[string]time.Duration, len(p.Nodes))
+	groups := map[string][]*plan.Outside{}
 	for _, node := range p.Nodes {
-		if !node.Deferred {
-			takes[node.Name] = times[node.Action]
+		if node.Deferred {
+			continue
+		}
+		if takes[node.Name] = times[node.Update()]; node.Outside != nil {
+			groups[node.Outside.Group] = append(groups[node.Outside.Group], node.Outside)
 		}
 	}
 	var total time.Duration
+	for _, group := range groups {
+		var sum time.Duration
+		for wave := range slices.Chunk(group, group[0].AtOnce) {
+			sum += slices.Max(lists.Map(wave, func(o *plan.Outside) time.Duration { return times[o.Action] }))
+		}
+		total = max(total, sum)
+	}
 	for _, pool := range p.Pools {
 		for _, wave := range pool.Waves {
 			var longest time.Duration

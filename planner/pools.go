@@ -11,6 +11,7 @@ import (
 
 	"github.com/poolform/poolform/internal/diff"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/model/effect"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/redact"
 	"github.com/poolform/poolform/plan"
@@ -21,7 +22,7 @@ func (r *run) pools() []plan.Pool {
 	members, due := map[string][]*corev1.Node{}, map[*corev1.Node]bool{}
 	for _, n := range r.nodePlans {
 		members[n.Pool] = append(members[n.Pool], n.node)
-		due[n.node] = n.Action != plan.Unchanged
+		due[n.node] = n.Update() != plan.Unchanged
 	}
 	operatorNode := mco.OperatorNode(r.before)
 	var pools []plan.Pool
@@ -103,6 +104,9 @@ func (r *run) diffs(from, to *mcfgv1.MachineConfig, was, now *suppliers) []plan.
 	}
 	diffs := diff.Objects(bare(from), bare(to), r.mask)
 	for i := range diffs {
+		if d := &diffs[i]; effect.HasUnknownText(d.Before) || effect.HasUnknownText(d.After) {
+			d.Unknown, d.Before, d.After, d.Notes = true, "", "", nil
+		}
 		for _, reason := range r.trace(plan.Reason{Part: diffs[i].Part}, from, was, now) {
 			diffs[i].Source = cmp.Or(diffs[i].Source, reason.Origin.Source)
 		}

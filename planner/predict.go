@@ -28,6 +28,7 @@ func (r *run) predict(state *kube.State, write func(before *kube.State) (changes
 	r.before, r.inferred = state.Clone(), map[string]*mcfgv1.MachineConfig{}
 	r.mask = diff.NewMask(r.desired, state)
 	r.dropMarkers()
+	r.trustBaseForSRIOV()
 
 	var err error
 	if r.resolved, err = write(r.before); err != nil {
@@ -54,6 +55,7 @@ func (r *run) predict(state *kube.State, write func(before *kube.State) (changes
 	r.checkSelf()
 	r.forecastPools()
 	r.planNodes()
+	r.addOutside()
 	return nil
 }
 
@@ -122,14 +124,14 @@ func (r *run) describeChanges() {
 }
 
 // collectGarbage removes the rendered configs of deleted pools, as the cluster
-// does at once. A configuration's pools are deleted only when their nodes have
+// does at once. A configuration's pools, and an operator's, are deleted only when their nodes have
 // left, so that this can strand nodes only with plain manifests.
 func (r *run) collectGarbage() {
 	if !r.desired.IsManifests() || r.restoring != nil {
 		return
 	}
 	for _, mc := range kube.MachineConfigs.List(r.after) {
-		if pool := renderedFor(mc); kube.Pools.Get(r.before, pool) != nil && kube.Pools.Get(r.after, pool) == nil {
+		if pool := renderedFor(mc); r.changes[kube.Pools.Ref("", pool)] != nil && kube.Pools.Get(r.before, pool) != nil && kube.Pools.Get(r.after, pool) == nil {
 			r.after.Delete(kube.MachineConfigs.Ref("", mc.Name))
 		}
 	}

@@ -2,12 +2,15 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/poolform/poolform/internal/confine"
 	"github.com/poolform/poolform/internal/report"
 	"github.com/poolform/poolform/plan"
 )
@@ -42,16 +45,34 @@ func annotated(action func(*cli.Context) (*plan.Plan, error)) cli.ActionFunc {
 			findings = report.Annotations(result)
 		}
 		for i := range findings {
-			// Lines of HCL are named from its folder, and a forge wants them from the working one.
-			if file := &findings[i].Source.File; *file != "" && !usesManifests(c) && !filepath.IsAbs(*file) {
-				*file = filepath.Join(configDir(c), *file)
-			}
+			findings[i].Source = inRepository(c, findings[i].Source)
 		}
 		if failure := annotate(c.String("annotate"), findings); failure != nil {
 			return failure
 		}
 		return err
 	}
+}
+
+// inRepository names a file as a forge does, from the top of the repository. A file outside it, such as one of the
+// base revision, has no place in the review.
+func inRepository(c *cli.Context, source plan.Source) plan.Source {
+	if source.File == "" || source.File == "<stdin>" {
+		return plan.Source{}
+	}
+	if !usesManifests(c) && !filepath.IsAbs(source.File) {
+		source.File = filepath.Join(configDir(c), source.File) // lines of HCL are named from its folder
+	}
+	if _, err := os.Stat(source.File); err != nil {
+		return source // a chart's template, or a file in an archive
+	}
+	input := slices.Concat(c.StringSlice("filename"), c.StringSlice("kustomize"), []string{configDir(c)})[0]
+	repository := cmp.Or(confine.WorkTree(input, ""), confine.Folder(".", ""))
+	relative, inside := repository.Relative(source.File)
+	if !inside {
+		return plan.Source{}
+	}
+	return plan.Source{File: relative, Line: source.Line}
 }
 
 func annotate(forge string, findings []plan.Finding) error {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/poolform/poolform/executor"
 	"github.com/poolform/poolform/internal/planfile"
+	"github.com/poolform/poolform/plan"
 )
 
 func applyCommand() *cli.Command {
@@ -16,12 +17,13 @@ func applyCommand() *cli.Command {
 		ArgsUsage: "[PLAN_FILE]",
 		Description: `Shows the plan and asks. Then it pauses the pools, writes, checks what the operators
 rendered against the plan, and releases the nodes wave by wave. If it is stopped,
-running it again finishes the work. A saved plan is applied without asking.
+running it again finishes the work. A saved plan, or an input with its --approval, is
+applied without asking.
 
 $ poolform apply
 $ poolform apply --hold -f manifests/
 $ poolform apply reviewed.plan --soak 5m --gate-command ./storage-is-healthy`,
-		Flags:  slices.Concat(inputFlags(), guardFlags(), rolloutFlags(), []cli.Flag{holdFlag()}),
+		Flags:  slices.Concat(inputFlags(), guardFlags(), rolloutFlags(), []cli.Flag{holdFlag(), approvalFlag()}),
 		Before: arguments(0, 1),
 		Action: runApply,
 	}
@@ -29,6 +31,18 @@ $ poolform apply reviewed.plan --soak 5m --gate-command ./storage-is-healthy`,
 
 func holdFlag() cli.Flag {
 	return switchFlag("hold", "write and verify, but leave the pools paused until release")
+}
+
+func approvalFlag() cli.Flag {
+	return &cli.StringFlag{Name: "approval", Usage: "do not ask, and refuse any other outcome than the one in `FILE`, from plan --approval", TakesFile: true}
+}
+
+// approvedRequest holds the input to the outcome in --approval, if that is given.
+func approvedRequest(c *cli.Context, desired *plan.Desired) (request executor.Request, err error) {
+	if request.Desired = desired; c.IsSet("approval") {
+		request.Approved, err = planfile.ReadApproval(c.String("approval"))
+	}
+	return request, err
 }
 
 func runApply(c *cli.Context) error {
@@ -42,9 +56,12 @@ func runApply(c *cli.Context) error {
 func applyRequest(c *cli.Context) (executor.Request, error) {
 	if c.NArg() == 0 {
 		desired, err := readInput(c)
-		return executor.Request{Desired: desired}, err
+		if err != nil {
+			return executor.Request{}, err
+		}
+		return approvedRequest(c, desired)
 	}
-	for _, name := range []string{"filename", "delete", "base", "var", "var-file", "adopt"} {
+	for _, name := range []string{"filename", "kustomize", "exclude", "delete", "base", "var", "var-file", "adopt", "approval"} {
 		if c.IsSet(name) {
 			return executor.Request{}, usageErrorf(c, "a saved plan holds its own input, so it cannot take --%s.", name)
 		}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/poolform/poolform/executor"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -17,7 +16,7 @@ func destroyCommand() *cli.Command {
 configuration's guards. plan --destroy shows the same without asking.
 
 $ poolform -C clusters/lab destroy`,
-		Flags:  slices.Concat(hclFlags(), guardFlags(), rolloutFlags(), []cli.Flag{holdFlag()}),
+		Flags:  slices.Concat(hclFlags(), guardFlags(), rolloutFlags(), []cli.Flag{holdFlag(), approvalFlag()}),
 		Before: arguments(0, 0),
 		Action: func(c *cli.Context) error {
 			desired, err := readInput(c)
@@ -27,7 +26,11 @@ $ poolform -C clusters/lab destroy`,
 			if desired, err = emptyConfiguration(desired); err != nil {
 				return err
 			}
-			return apply(c, executor.Request{Desired: desired})
+			request, err := approvedRequest(c, desired)
+			if err != nil {
+				return err
+			}
+			return apply(c, request)
 		},
 	}
 }

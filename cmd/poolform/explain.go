@@ -22,7 +22,7 @@ explains the cluster as it stands.
 
 $ poolform explain worker-2
 $ poolform explain worker-2 /etc/kubernetes/kubelet.conf`,
-		Flags:  slices.Concat(sourceFlags(), inputFlags(), []cli.Flag{formatFlag("text", "json"), fullFlag()}),
+		Flags:  slices.Concat(sourceFlags(), inputFlags(), []cli.Flag{formatFlag("text", "json"), fullFlag(), assumeBaseFlag()}),
 		Before: arguments(1, 2),
 		Action: runExplain,
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/poolform/poolform/hcl"
+	"github.com/poolform/poolform/internal/confine"
 	"github.com/poolform/poolform/internal/report"
 	"github.com/poolform/poolform/plan"
 )
@@ -107,6 +108,10 @@ func hclFilesUnder(roots []string, recursive bool) ([]string, error) {
 			case entry.IsDir() && path != root && (!recursive || strings.HasPrefix(entry.Name(), ".")):
 				return fs.SkipDir
 			case !entry.IsDir() && (path == root || strings.HasSuffix(path, ".hcl") && !strings.HasPrefix(entry.Name(), ".")):
+				// An error would quote a line of whatever a link leads to.
+				if path != root && entry.Type() == fs.ModeSymlink && confine.WorkTree(root, "").Check(path) != nil {
+					return fmt.Errorf("%s is a link that leads out of the Git work tree. To format its target, name it", path)
+				}
 				paths = append(paths, path)
 			}
 			return nil

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -11,7 +10,6 @@ import (
 
 	"github.com/poolform/poolform/internal/importer"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/manifest"
 )
 
 func importCommand() *cli.Command {
@@ -24,6 +22,7 @@ $ poolform import --into prod/
 $ poolform import -f manifests/ --into prod/`,
 		Flags: append(sourceFlags(),
 			listFlag("filename", "import the YAML, JSON or Butane in `PATH` (a file, a folder or -); a cluster then only says which pools exist", "f"),
+			kustomizeFlag(), excludeFlag(), rootFlag(),
 			&cli.StringFlag{Name: "into", Usage: "write to the folder `DIR`, overwriting nothing", TakesFile: true},
 			&cli.StringFlag{Name: "name", Usage: "the configuration's `NAME`, which will own the objects", DefaultText: "the folder's name"},
 		),
@@ -66,17 +65,17 @@ func runImport(c *cli.Context) error {
 
 func importTree(c *cli.Context, name string) (*importer.Tree, error) {
 	var state *kube.State
-	if namesSource(c) || !c.IsSet("filename") {
+	if namesSource(c) || !usesManifests(c) {
 		read, err := readCluster(c, nil)
 		if err != nil {
 			return nil, err
 		}
 		state = read.state
 	}
-	if !c.IsSet("filename") {
+	if !usesManifests(c) {
 		return importer.FromState(state, name)
 	}
-	desired, err := manifest.Read(manifest.Options{Paths: c.StringSlice("filename"), Stdin: os.Stdin})
+	desired, err := readManifests(c)
 	if err != nil {
 		return nil, err
 	}

@@ -31,20 +31,47 @@ func hclFlags() []cli.Flag {
 		dirFlag(),
 		listFlag("var", "set a variable, as `NAME=VALUE`"),
 		listFlag("var-file", "read variables from `FILE`"),
+		rootFlag(),
+	}
+}
+
+func rootFlag() cli.Flag {
+	return &cli.StringFlag{
+		Name: "root", Usage: "let the input read no file outside `DIR`", DefaultText: "its Git work tree, or else the folder of the HCL", TakesFile: true,
+		Action: func(c *cli.Context, dir string) error {
+			if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+				return usageErrorf(c, "--root takes a folder, and %q is none.", dir)
+			}
+			return nil
+		},
 	}
 }
 
 func inputFlags() []cli.Flag {
-	return append(hclFlags(),
-		manifestFlag(),
+	return append(slices.Concat(hclFlags(), manifestFlags()),
 		listFlag("delete", "delete the object `KIND/NAME`, in place of reading HCL"),
-		listFlag("base", "the previous revision of the manifests: delete what `PATH` has and -f lacks"),
+		listFlag("base", "the previous revision of the manifests: delete what `PATH` has and -f or -k lacks"),
 		switchFlag("adopt", "take over objects that exist with other content"),
 	)
 }
 
-func manifestFlag() cli.Flag {
-	return listFlag("filename", "read YAML, JSON or Butane from `PATH` (a file, a folder or -) in place of HCL", "f")
+func manifestFlags() []cli.Flag {
+	return []cli.Flag{
+		listFlag("filename", "read YAML, JSON or Butane from `PATH` (a file, a folder or -) in place of HCL", "f"),
+		kustomizeFlag(), excludeFlag(),
+	}
+}
+
+func kustomizeFlag() cli.Flag {
+	return listFlag("kustomize", "build the kustomization in `DIR` in place of reading HCL", "k")
+}
+
+func excludeFlag() cli.Flag {
+	return listFlag("exclude", "leave the manifests of `KIND[/NAME]` out")
+}
+
+func assumeBaseFlag() cli.Flag {
+	return switchFlag("assume-base", "plan as if --base had been rolled out, so that only this revision's changes count")
 }
 
 func guardFlags() []cli.Flag {
@@ -65,21 +92,26 @@ func plannerOptions(c *cli.Context) planner.Options {
 }
 
 func usesManifests(c *cli.Context) bool {
-	return slices.ContainsFunc([]string{"filename", "delete", "base"}, c.IsSet)
+	return slices.ContainsFunc([]string{"filename", "kustomize", "delete", "base"}, c.IsSet)
 }
 
 // readInput reads the manifests if any are named, and else the HCL.
 func readInput(c *cli.Context) (*plan.Desired, error) { return readInputWith(c, readHCL) }
 
 func readInputWith(c *cli.Context, read func(*cli.Context) (*plan.Desired, error)) (*plan.Desired, error) {
-	if usesManifests(c) {
+	switch {
+	case c.Bool("assume-base") && !c.IsSet("base"):
+		return nil, usageErrorf(c, "--assume-base needs --base.")
+	case usesManifests(c):
 		read = readManifests
+	case c.IsSet("exclude"):
+		return nil, usageErrorf(c, "--exclude is for -f and -k. Objects that are left out of HCL would be deleted.")
 	}
 	desired, err := read(c)
 	if err != nil {
 		return nil, err
 	}
-	desired.Adopt = c.Bool("adopt")
+	desired.Adopt, desired.AssumeBase = c.Bool("adopt"), c.Bool("assume-base")
 	addGuards(c, &desired.Guard)
 	return desired, nil
 }
@@ -97,19 +129,20 @@ func readHCL(c *cli.Context) (*plan.Desired, error) {
 }
 
 func hclOptions(c *cli.Context) hcl.Options {
-	return hcl.Options{Vars: c.StringSlice("var"), VarFiles: c.StringSlice("var-file"), Environ: os.Environ(), Version: version}
+	return hcl.Options{Vars: c.StringSlice("var"), VarFiles: c.StringSlice("var-file"), Root: c.String("root"), Environ: os.Environ(), Version: version}
 }
 
 func readManifests(c *cli.Context) (*plan.Desired, error) {
 	for _, name := range []string{"var", "var-file", "adopt", "destroy"} {
 		if c.IsSet(name) {
-			return nil, usageErrorf(c, "--%s is for HCL, and does nothing with -f, --delete or --base.", name)
+			return nil, usageErrorf(c, "--%s is for HCL, and does nothing with -f, -k, --delete or --base.", name)
 		}
 	}
-	if c.IsSet("base") && !c.IsSet("filename") {
-		return nil, usageErrorf(c, "--base needs -f: on its own it would delete everything in the base.")
+	if c.IsSet("base") && !c.IsSet("filename") && !c.IsSet("kustomize") {
+		return nil, usageErrorf(c, "--base needs -f or -k: on its own it would delete everything in the base.")
 	}
 	return manifest.Read(manifest.Options{
-		Paths: c.StringSlice("filename"), Delete: c.StringSlice("delete"), Base: c.StringSlice("base"), Stdin: os.Stdin,
+		Paths: c.StringSlice("filename"), Kustomizations: c.StringSlice("kustomize"), Delete: c.StringSlice("delete"),
+		Base: c.StringSlice("base"), Exclude: c.StringSlice("exclude"), Root: c.String("root"), Stdin: os.Stdin,
 	})
 }

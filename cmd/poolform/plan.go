@@ -1,14 +1,17 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"slices"
 
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/poolform/poolform/internal/changeset"
 	"github.com/poolform/poolform/internal/planfile"
 	"github.com/poolform/poolform/internal/report"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -24,12 +27,14 @@ prints one table of clusters and reboots.
 
 $ poolform plan
 $ poolform plan --snapshot must-gather.tar.gz -f manifests/ -o markdown
+$ poolform plan -k overlays/prod --base ../main/overlays/prod --max-reboots 0
 $ poolform plan --context east --context west --max-reboots 0`,
 		Flags: slices.Concat(sourceFlags(), inputFlags(), guardFlags(), annotationFlags(), []cli.Flag{
-			formatFlag("text", "json", "markdown", "html"), fullFlag(), nodeTimeFlag(),
+			formatFlag("text", "json", "markdown", "html"), fullFlag(), nodeTimeFlag(), assumeBaseFlag(),
 			switchFlag("detailed-exitcode", "exit with 2 if the plan changes anything"),
 			switchFlag("destroy", "plan to remove everything that the configuration owns"),
 			&cli.StringFlag{Name: "out", Usage: "save the plan to `FILE`, for apply", TakesFile: true},
+			&cli.StringFlag{Name: "approval", Usage: "save only the plan's outcome, with no contents, to `FILE`, for apply --approval", TakesFile: true},
 		}),
 		Before: arguments(0, 0),
 		Action: annotated(runPlan),
@@ -53,30 +58,55 @@ func runPlan(c *cli.Context) (*plan.Plan, error) {
 	if len(sources) > 1 {
 		return nil, planFleet(c, sources, desired)
 	}
-	result, err := planAgainst(c, sources[0], desired)
+	read, err := sources[0].read(c.Context, desired)
+	if err != nil {
+		return nil, err
+	}
+	result, err := read.plan(c.Context, desired, plannerOptions(c))
 	if err != nil {
 		return nil, err
 	}
 	if err := printPlan(c, result); err != nil {
 		return nil, err
 	}
-	if c.IsSet("out") {
-		if err := savePlan(c.String("out"), desired, result); err != nil {
+	if c.IsSet("out") || c.IsSet("approval") {
+		if err := savePlan(c, read, desired, result); err != nil {
 			return result, err
 		}
 	}
 	return result, outcome(c, result)
 }
 
-func savePlan(path string, desired *plan.Desired, result *plan.Plan) error {
-	if result.Stopped() {
+// savePlan saves the part of a plan that apply carries out.
+func savePlan(c *cli.Context, read reading, desired *plan.Desired, shown *plan.Plan) (err error) {
+	if shown.Stopped() {
 		say("The plan has errors, so it was not saved.")
 		return nil
 	}
-	if err := planfile.Write(linkTarget(path), desired, result); err != nil {
-		return err
+	own, saved := changeset.Applicable(desired), shown
+	if own != desired {
+		if saved, err = read.plan(c.Context, own, plannerOptions(c)); err != nil {
+			return err
+		}
+		for i, node := range saved.Nodes {
+			if saved.Stopped() || node.Action.WorseThan(shown.Nodes[i].Action) {
+				return errors.New("the plan was not saved, because apply writes only a part of this input, and that part alone costs more or has errors. Plan it by itself, with --exclude")
+			}
+		}
+		say("apply writes neither wrappers nor other operators' objects. What is saved covers the rest, which reboots %s.", words.Count(saved.Count(plan.Reboot), "node"))
 	}
-	say("Saved the plan to %s. It holds the objects whole, with any secrets in them: keep it private.", path)
+	if path := c.String("approval"); c.IsSet("approval") {
+		if err := planfile.WriteApproval(linkTarget(path), saved); err != nil {
+			return err
+		}
+		say("Saved the approval to %s. It holds names and digests, and no contents.", path)
+	}
+	if path := c.String("out"); c.IsSet("out") {
+		if err := planfile.Write(linkTarget(path), own, saved); err != nil {
+			return err
+		}
+		say("Saved the plan to %s. It holds the objects whole, with any secrets in them: keep it private.", path)
+	}
 	return nil
 }
 
@@ -118,8 +148,8 @@ func outcome(c *cli.Context, plans ...*plan.Plan) error {
 }
 
 func planFleet(c *cli.Context, sources []source, desired *plan.Desired) error {
-	if c.IsSet("out") || c.IsSet("annotate") || c.String("output") == "html" {
-		return usageErrorf(c, "--out, --annotate and -o html are for one cluster at a time.")
+	if c.IsSet("out") || c.IsSet("approval") || c.IsSet("annotate") || c.String("output") == "html" {
+		return usageErrorf(c, "--out, --approval, --annotate and -o html are for one cluster at a time.")
 	}
 	fleet := make(report.Fleet, len(sources))
 	var group errgroup.Group

@@ -22,8 +22,8 @@ already has keep their live encoding; without, no cluster is read.
 
 $ poolform render
 $ poolform render --snapshot snapshot/ -o json --out objects.json`,
-		Flags: slices.Concat(sourceFlags(), hclFlags(), []cli.Flag{
-			manifestFlag(), formatFlag("yaml", "json"),
+		Flags: slices.Concat(sourceFlags(), hclFlags(), manifestFlags(), []cli.Flag{
+			formatFlag("yaml", "json"),
 			&cli.StringFlag{Name: "out", Usage: "write to `FILE`, with mode 0600", TakesFile: true},
 		}),
 		Before: arguments(0, 0),
@@ -59,6 +59,9 @@ func runRender(c *cli.Context) error {
 	}
 	if err != nil {
 		return err
+	}
+	for _, u := range desired.Unpredictable {
+		say("%s is left out. %s", u.Origin.Address, u.Why)
 	}
 	secrets := diff.HoldsSecrets(desired)
 	if secrets {

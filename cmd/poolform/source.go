@@ -86,6 +86,11 @@ func (s source) read(ctx context.Context, desired *plan.Desired) (reading, error
 		for _, object := range desired.Objects {
 			named = append(named, object.Ref)
 		}
+		for _, delivery := range desired.Deliveries {
+			if delivery.Ref.Name != "" {
+				named = append(named, delivery.Ref)
+			}
+		}
 	}
 	if s.snapshot != "" {
 		state, err := cluster.ReadSnapshot(s.snapshot, named...)

@@ -7,6 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/poolform/poolform/executor"
+	"github.com/poolform/poolform/internal/changeset"
 	"github.com/poolform/poolform/internal/report"
 	"github.com/poolform/poolform/plan"
 	"github.com/poolform/poolform/planner"
@@ -21,8 +22,8 @@ putting it back would cost.
 
 $ poolform status
 $ poolform -C clusters/prod status --detailed-exitcode`,
-		Flags: slices.Concat(sourceFlags(), hclFlags(), []cli.Flag{
-			manifestFlag(), formatFlag("text", "json"), switchFlag("full", "list every node, and show long differences whole"),
+		Flags: slices.Concat(sourceFlags(), hclFlags(), manifestFlags(), []cli.Flag{
+			formatFlag("text", "json"), switchFlag("full", "list every node, and show long differences whole"),
 			switchFlag("detailed-exitcode", "exit with 2 unless the cluster is settled and as declared"),
 		}),
 		Before: arguments(0, 0),
@@ -60,7 +61,7 @@ func statusOf(c *cli.Context) (status report.Status, err error) {
 		return status, err
 	}
 	if !desired.IsManifests() || usesManifests(c) {
-		if status.Declared, err = read.plan(c.Context, desired, planner.Options{}); err != nil {
+		if status.Declared, err = read.plan(c.Context, changeset.Applicable(desired), planner.Options{}); err != nil {
 			return status, err
 		}
 	}

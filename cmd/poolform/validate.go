@@ -21,7 +21,7 @@ func validateCommand() *cli.Command {
 Variables need no value: what uses one without is checked in part.
 
 $ poolform -C clusters/prod validate`,
-		Flags:  slices.Concat(hclFlags(), []cli.Flag{manifestFlag(), allowFlag()}, annotationFlags()),
+		Flags:  slices.Concat(hclFlags(), manifestFlags(), []cli.Flag{allowFlag()}, annotationFlags()),
 		Before: arguments(0, 0),
 		Action: annotated(runValidate),
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/poolform/poolform/internal/model/apiserver"
 	"github.com/poolform/poolform/internal/model/mco/generate"
 	"github.com/poolform/poolform/internal/model/releases"
+	"github.com/poolform/poolform/internal/redact"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -31,6 +32,8 @@ type Result struct {
 	// it is gone.
 	After    *kube.State
 	Findings []plan.Finding
+	// Unpredictable lists the deliveries whose result cannot be known.
+	Unpredictable []plan.Unpredictable
 
 	declared map[plan.Ref]*wanted
 }
@@ -57,6 +60,8 @@ type resolver struct {
 	byName    map[*kube.KindInfo]map[string][]*kube.Object
 	links     map[plan.Ref][]generate.Link // filled on first use
 	encodings encodings
+
+	unpredictable []plan.Unpredictable
 
 	changes     []plan.Change
 	findings    []plan.Finding
@@ -93,8 +98,11 @@ func Changes(desired *plan.Desired, state *kube.State) (Result, error) {
 		if addDigests(&r.changes[i]); kube.ClusterVersions.Is(r.changes[i].Ref) {
 			r.changes[i].Note = "poolform apply never writes a ClusterVersion"
 		}
+		if change := &r.changes[i]; change.AppliedBy == "" && kube.Foreign.Match(change.Ref) {
+			change.AppliedBy = otherTool
+		}
 	}
-	return Result{Changes: r.changes, After: r.after, Findings: r.findings, declared: r.wanted}, nil
+	return Result{Changes: r.changes, After: r.after, Findings: r.findings, Unpredictable: r.unpredictable, declared: r.wanted}, nil
 }
 
 func (r *resolver) apply() {
@@ -110,6 +118,7 @@ func (r *resolver) apply() {
 	}
 	r.prune()
 	r.deleteListed()
+	r.deliver()
 }
 
 // stage is a place in the order of writing. A disruption policy must exist before its file, a pool before its
@@ -185,11 +194,15 @@ func (r *resolver) reject(change plan.Change, refusals []string) {
 	if w := r.wanted[change.Ref]; w != nil {
 		source = w.originOf(RefusedField(refusals[0])).Source
 	}
+	fix := "Correct it."
+	if redact.HoldsUnfilled(jsonobj.Of(change.Write.After)) {
+		fix = "It holds a placeholder that a secret manager fills in. Fill that in first, leave the object out with --exclude, or give --base if it is unchanged."
+	}
 	r.findings = append(r.findings, plan.Finding{
 		Code: plan.CodeRejected, Severity: plan.Error, Source: source,
 		Summary: fmt.Sprintf("The API server would refuse %s", change.Ref),
 		Detail:  strings.Join(refusals, "\n"),
-		Fix:     "Correct it. The rest of the plan shows what would happen without it.",
+		Fix:     fix + " The rest of the plan shows what would happen without it.",
 	})
 }
 

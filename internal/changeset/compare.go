@@ -64,7 +64,7 @@ func canonical(kind *kube.KindInfo, object jsonobj.Map) jsonobj.Map {
 }
 
 // dropEmpties removes empty objects and lists at any depth. It keeps two fields of a Tuned, in which an empty value
-// selects other nodes than a missing one.
+// selects other nodes than a missing one, and an empty ipsecConfig, which turns IPsec on.
 func dropEmpties(value jsonobj.Value) {
 	for _, item := range jsonobj.ListAt(value) {
 		dropEmpties(item)
@@ -72,7 +72,7 @@ func dropEmpties(value jsonobj.Value) {
 	m := jsonobj.MapAt(value)
 	for name, inner := range m {
 		dropEmpties(inner)
-		if (isEmptyMap(inner) || isEmptyList(inner)) && name != "machineConfigLabels" && (name != "match" || m["machineConfigLabels"] == nil) {
+		if (isEmptyMap(inner) || isEmptyList(inner)) && name != "machineConfigLabels" && name != "ipsecConfig" && (name != "match" || m["machineConfigLabels"] == nil) {
 			delete(m, name)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/redact"
 	"github.com/poolform/poolform/plan"
 )
@@ -18,6 +19,7 @@ import (
 func addDigests(change *plan.Change) {
 	kind := kube.Lookup(change.Ref.Group, change.Ref.Kind)
 	before, after := jsonobj.Of(change.Write.Before), jsonobj.Of(change.Write.After)
+	change.Write.Intent = intentOf(kind, before, after)
 	if holdsText(before, redact.IsRedacted) {
 		return // a must-gather left out what the object holds
 	}
@@ -33,6 +35,25 @@ func addDigests(change *plan.Change) {
 	if change.Write.After != nil {
 		change.Write.AfterDigest = digest(withoutSecrets("", after))
 	}
+}
+
+// intentOf digests the object after a write, with the annotations that the write sets or removes. Those that poolform
+// and kubectl keep for themselves are left out, and so is a pause that is poolform's.
+func intentOf(kind *kube.KindInfo, before, after jsonobj.Map) string {
+	intent := declared(kind, after)
+	if kind == kube.Pools.KindInfo && jsonobj.Get(after, "metadata", "annotations", kube.PauseAnnotation) == nil && jsonobj.Get(after, "spec", "paused") == true {
+		intent["paused"] = true
+	}
+	if kind == kube.Nodes.KindInfo {
+		intent = jsonobj.Map{"before": writtenKeys(before, after), "after": writtenKeys(after, before)}
+	}
+	was, now := jsonobj.MapAt(before, "metadata", "annotations"), jsonobj.MapAt(after, "metadata", "annotations")
+	for _, name := range lists.Keys(was, now) {
+		if !jsonobj.Equal(was[name], now[name]) && name != corev1.LastAppliedConfigAnnotation && !strings.Contains(name, "poolform.io/") {
+			intent["annotation "+name] = now[name]
+		}
+	}
+	return digest(withoutSecrets("", intent))
 }
 
 // SameDeclaration reports whether two versions of an object say the same, however the

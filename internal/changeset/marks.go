@@ -135,21 +135,29 @@ func ManagerOf(o *kube.Object, configuration string) Manager {
 	if o.Kind == kube.Tuneds.KindInfo && (name == "default" || name == "rendered") {
 		return Manager{"the Node Tuning Operator", "Choose another name.", true}
 	}
-	switch owner := labels[kube.OwnerLabel]; {
-	case owner != "" && owner != configuration:
+	owner := labels[kube.OwnerLabel]
+	if owner != "" && owner != configuration {
 		return Manager{Name: fmt.Sprintf("the configuration %q", owner), Fix: "Run `poolform forget` on it in that configuration, or choose another name."}
-	case o.Meta.GetAnnotations()[argoAnnotation] != "":
-		return argo("annotation " + argoAnnotation)
-	case labels[argoLabel] != "":
-		return argo("label " + argoLabel)
-	case owner == "" && labels[instanceLabel] != "" && !strings.EqualFold(labels[managedByLabel], "helm"):
-		return argo("label " + instanceLabel)
 	}
-	return Manager{}
+	var marks []string
+	if o.Meta.GetAnnotations()[argoAnnotation] != "" {
+		marks = append(marks, "the annotation "+argoAnnotation)
+	}
+	for _, label := range []string{argoLabel, instanceLabel} {
+		if labels[label] != "" && IsArgoMark(o, label) && (owner == "" || label != instanceLabel) {
+			marks = append(marks, "the label "+label)
+		}
+	}
+	if len(marks) == 0 {
+		return Manager{}
+	}
+	return Manager{Name: "Argo CD", Fix: "Take it out of its application without pruning it, and remove " + strings.Join(marks, " and ") + ". Or keep it there and preview it with `poolform plan -f`."}
 }
 
-func argo(mark string) Manager {
-	return Manager{Name: "Argo CD", Fix: "Take it out of its application without pruning it, and remove the " + mark + ". Or keep it there and preview it with `poolform plan -f`."}
+// IsArgoMark reports whether a label or an annotation is one by which Argo CD tracks an object.
+func IsArgoMark(o *kube.Object, name string) bool {
+	return name == argoAnnotation || name == argoLabel || name == "argocd.argoproj.io/installation-id" ||
+		name == instanceLabel && !strings.EqualFold(o.Meta.GetLabels()[managedByLabel], "helm")
 }
 
 func (r *resolver) refuseManaged(what string, other Manager, source plan.Source) {

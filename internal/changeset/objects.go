@@ -2,6 +2,7 @@ package changeset
 
 import (
 	"encoding/json"
+	"fmt"
 
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
@@ -15,7 +16,11 @@ import (
 // suffixes. The error is plan.Diagnostics.
 func Objects(desired *plan.Desired, state *kube.State) ([]json.RawMessage, error) {
 	r := newResolver(desired, state)
-	if r.gather(); len(r.diagnostics) > 0 {
+	if r.gather(); len(r.diagnostics) == 0 {
+		r.renderDeliveries()
+		r.refuseTaints()
+	}
+	if len(r.diagnostics) > 0 {
 		return nil, r.sortedDiagnostics()
 	}
 	objects := []json.RawMessage{}
@@ -23,6 +28,19 @@ func Objects(desired *plan.Desired, state *kube.State) ([]json.RawMessage, error
 		objects = append(objects, jsonobj.Encode(r.render(w)))
 	}
 	return objects, nil
+}
+
+// refuseTaints refuses single taints of a node. To the API server a node's taints are one value, so any tool that
+// applies such a manifest removes the others. Copying them in would not help, because they come and go.
+func (r *resolver) refuseTaints() {
+	for _, w := range r.inWriteOrder() {
+		for _, id := range lists.Keys(w.keys) {
+			if k := w.keys[id]; w.kind == kube.Nodes.KindInfo && k.field() == "spec.taints" {
+				r.addDiagnostic(k.origin.Source, fmt.Sprintf("The taints of %s cannot be rendered", w.ref),
+					"A tool that applies the result would remove the node's other taints. Set them with `poolform apply`, or with `oc adm taint`.")
+			}
+		}
+	}
 }
 
 func (r *resolver) render(w *wanted) jsonobj.Map {

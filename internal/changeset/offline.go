@@ -9,7 +9,10 @@ import (
 // that do not decode are missing from After. The error is plan.Diagnostics.
 func WithoutCluster(desired *plan.Desired) (Result, error) {
 	r := newResolver(desired, nil)
-	if r.gather(); len(r.diagnostics) > 0 {
+	if r.gather(); len(r.diagnostics) == 0 {
+		r.renderDeliveries()
+	}
+	if len(r.diagnostics) > 0 {
 		return Result{}, r.sortedDiagnostics()
 	}
 	for _, w := range r.inWriteOrder() {

@@ -1,6 +1,7 @@
 package changeset
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -24,7 +25,7 @@ func (r *resolver) place(d *declaration) bool {
 	}
 
 	switch access := r.state.Access(d.kind); {
-	case r.offline:
+	case r.offline, d.kind.Has(kube.Foreign): // the same change may install that operator
 		return true
 	case access == kube.NotServed:
 		r.addDiagnostic(d.Origin.Source, fmt.Sprintf("This cluster does not serve %s (%s)", d.kind.Name, d.kind.APIVersion()), r.whatToInstall(d.kind))
@@ -74,16 +75,13 @@ func (r *resolver) namespaceOf(kind *kube.KindInfo, ref plan.Ref) string {
 	if existing := r.named(kind, ref.Name); len(existing) == 1 {
 		return existing[0].Meta.GetNamespace()
 	}
-	switch {
-	case kind.Group == kube.Tuneds.Group:
-		return kube.TuningNamespace
-	case isDiscovery(kind):
+	if isDiscovery(kind) {
 		if instances := kube.Discoveries.List(r.state); len(instances) > 0 {
 			return instances[0].Namespace
 		}
 		return kube.DiscoveryNamespace
 	}
-	return "default"
+	return cmp.Or(kind.DefaultNamespace, "default")
 }
 
 // named returns the objects of a kind and name, in any namespace.

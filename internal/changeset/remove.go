@@ -18,7 +18,7 @@ func (r *resolver) prune() {
 	}
 	var orphans []*kube.Object
 	for _, kind := range kube.Kinds() {
-		if kind.Has(kube.Workload) {
+		if kind.Has(kube.Workload | kube.Foreign) {
 			continue
 		}
 		for _, live := range r.state.List(kind) {
@@ -104,6 +104,9 @@ func (r *resolver) deleteListed() {
 			r.addDiagnostic(plan.Source{}, fmt.Sprintf("%s is in %d namespaces", ref, len(matches)), "Say which one to delete by giving its manifest to --base.")
 		case w != nil:
 			r.addDiagnostic(w.origin.Source, fmt.Sprintf("%s is both declared and to be deleted", ref), "Take it out of the input, or do not delete it.")
+		case len(matches) == 0 && kind.Has(kube.Foreign) && r.state.Access(kind) != kube.Listed && r.state.Access(kind) != kube.NotServed:
+			r.cannotPredict(plan.Delivery{Object: plan.Object{Ref: ref, Origin: plan.Origin{Address: ref.String()}}},
+				"It is to be deleted, and the objects of its kind were not read.", "Plan against the cluster or a new snapshot, with the role in deploy/rbac.yaml.")
 		case r.state.Access(kind) == kube.Forbidden:
 			r.addDiagnostic(plan.Source{}, fmt.Sprintf("%s cannot be deleted without permission to read it", ref),
 				fmt.Sprintf("Grant get, list and watch on %s.", kind.GVR().GroupResource()))

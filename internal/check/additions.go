@@ -30,6 +30,15 @@ func (v *view) isSecret(name, text string) bool {
 		slices.ContainsFunc(v.Desired.Sensitive, func(value string) bool { return value != "" && strings.Contains(text, value) })
 }
 
+// isPrivate reports whether a file is one that published reports withhold. Findings go into those, so they quote none of it.
+func (v *view) isPrivate(a *addition) bool {
+	file := v.file(a.pools[0].to, a.name)
+	if file == nil {
+		file = v.file(a.config, a.name)
+	}
+	return file != nil && redact.Private(file.Mode, []byte(a.text))
+}
+
 func (v *view) nodeFiles(mc *mcfgv1.MachineConfig) []nodeFile {
 	config := v.config(mc)
 	var pieces []nodeFile

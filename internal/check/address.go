@@ -24,7 +24,7 @@ func addressMalformed(v *view) []plan.Finding {
 			continue
 		}
 		if found := newMalformed(added.old, added.text); found != nil {
-			findings = append(findings, added.finding(found.finding(fmt.Sprintf("Line %d of %s", found.line, added.name), v.isSecret(added.name, added.text))))
+			findings = append(findings, added.finding(found.finding(fmt.Sprintf("Line %d of %s", found.line, added.name), v.isSecret(added.name, added.text) || v.isPrivate(added))))
 		}
 	}
 	for _, change := range v.Plan.Changes {

@@ -2,6 +2,7 @@ package check
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -37,11 +38,24 @@ func drainForecast(v *view) []plan.Finding {
 	}
 	d.pods = kube.Pods.List(v.Before)
 	for _, pod := range d.pods {
-		if d.byName[pod.Spec.NodeName] != nil && isRunning(pod) && !kube.StaysOnDrain(pod) {
+		if d.byName[pod.Spec.NodeName] != nil && isRunning(pod) && !kube.StaysOnDrain(pod) && d.byName[pod.Spec.NodeName].evicts(pod) {
 			d.evicted[pod.Spec.NodeName] = append(d.evicted[pod.Spec.NodeName], pod)
 		}
 	}
 	return slices.Concat(d.unchecked(), d.blocked(), d.unmanaged(), d.localData(), d.unschedulablePods())
+}
+
+// evicts reports whether the node's drain concerns a pod. Unless it reboots, SR-IOV's drain evicts only the pods that
+// ask for one of its resources. Upstream: createDrainHelper.
+func (n *node) evicts(pod *corev1.Pod) bool {
+	if outside := n.outcome.Outside; outside == nil || outside.UpdateDrains || outside.Action == plan.Reboot {
+		return true
+	}
+	return slices.ContainsFunc(pod.Spec.Containers, func(container corev1.Container) bool {
+		return slices.ContainsFunc(slices.Collect(maps.Keys(container.Resources.Requests)), func(name corev1.ResourceName) bool {
+			return strings.HasPrefix(string(name), "openshift.io/")
+		})
+	})
 }
 
 func isRunning(pod *corev1.Pod) bool {

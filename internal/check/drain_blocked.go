@@ -89,6 +89,9 @@ func (d *drain) blockedBy(name string, budgets []*budget, pods []*corev1.Pod, up
 		recovers, finding.Fix = updating, "Wait for its other pods to become ready, or repair them."
 	}
 	finding.Detail += " The node stays cordoned, and turns Degraded after an hour. Blocked:"
-	finding.Severity = errorIf(!recovers && slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return d.byName[pod.Spec.NodeName].moved() }))
+	finding.Severity = errorIf(!recovers && slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
+		n := d.byName[pod.Spec.NodeName]
+		return n.moved() || n.outcome.Outside != nil && !n.outcome.Deferred
+	}))
 	return d.aboutPods(finding, pods)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolform/poolform/internal/kube"
@@ -21,6 +22,10 @@ import (
 func operatorConfigEdited(v *view) []plan.Finding {
 	var findings []plan.Finding
 	for _, change := range v.Plan.Changes {
+		if kube.Pools.Is(change.Ref) && kube.BuiltInPool(change.Ref.Name) {
+			findings = append(findings, v.builtInSelectorEdited(change)...)
+			continue
+		}
 		// An admin may create a pool's 50-nto config in advance, and maintain it as long as the operator does not.
 		if pool, tuned := strings.CutPrefix(change.Ref.Name, tuning.ConfigName("")); tuned && kube.MachineConfigs.Is(change.Ref) {
 			findings = append(findings, v.tunedArgumentsEdited(change, pool)...)
@@ -37,6 +42,31 @@ func operatorConfigEdited(v *view) []plan.Finding {
 		}
 	}
 	return findings
+}
+
+// builtInSelectorEdited finds a change to the selectors of a built-in pool. Upstream: EnsureMachineConfigPool.
+func (v *view) builtInSelectorEdited(change plan.Change) []plan.Finding {
+	name := change.Ref.Name
+	was, now := kube.Pools.Get(v.Before, name), kube.Pools.Get(v.After, name)
+	if was == nil || now == nil {
+		return nil
+	}
+	edited := func(old, next *metav1.LabelSelector, key, value string) bool {
+		stock := &metav1.LabelSelector{MatchLabels: map[string]string{key: value}}
+		return !equality.Semantic.DeepEqual(old, next) && !equality.Semantic.DeepEqual(stock, next)
+	}
+	field := "nodeSelector"
+	if edited(was.Spec.MachineConfigSelector, now.Spec.MachineConfigSelector, kube.RoleLabel, name) {
+		field = "machineConfigSelector"
+	} else if !edited(was.Spec.NodeSelector, now.Spec.NodeSelector, kube.NodeRolePrefix+name, "") {
+		return nil
+	}
+	return []plan.Finding{{
+		Code: plan.CodeOperatorConfigEdited, Severity: plan.Error, Pools: []string{name}, Source: v.source(change.Ref, fieldPart("spec."+field)),
+		Summary: fmt.Sprintf("The plan edits the %s of the built-in pool %s", field, name),
+		Detail:  "The Machine Config Operator puts that selector back. Nodes that have taken this change then update a second time, with nobody watching.",
+		Fix:     fmt.Sprintf("Give the MachineConfigs the role %s, or make a custom pool with the selector that you want.", name),
+	}}
 }
 
 func (v *view) tunedArgumentsEdited(change plan.Change, pool string) []plan.Finding {

@@ -223,7 +223,7 @@ func configRef(mc *mcfgv1.MachineConfig) plan.Ref { return kube.MachineConfigs.R
 func fieldPart(path string) plan.Part { return plan.Part{Kind: plan.PartField, Name: path} }
 
 // due reports whether the node has an update ahead of it or under way.
-func (n *node) due() bool { return n.outcome.Action != plan.Unchanged }
+func (n *node) due() bool { return n.outcome.Update() != plan.Unchanged }
 
 // moved reports whether applying the plan makes the node start an update.
 func (n *node) moved() bool { return n.due() && n.outcome.Caused && !n.outcome.Deferred }

@@ -54,6 +54,7 @@ func file(path string, old, updated *ignition.File, mask Mask) plan.Diff {
 		diff.Action = plan.Delete
 	}
 	was, is := contentsOf(old), contentsOf(updated)
+	diff.Private = old != nil && redact.Private(old.Mode, was.bytes) || updated != nil && redact.Private(updated.Mode, is.bytes)
 	same := diff.Action == plan.Update && was.problem == is.problem && redact.Same(was.bytes, is.bytes)
 	switch {
 	case same && was.bytes != nil:

@@ -79,6 +79,7 @@ func FromState(state *kube.State, name string) (*Tree, error) {
 // do. The cluster, which may be nil, only says which pools blocks may name
 // and whether the name is taken.
 func FromManifests(desired *plan.Desired, cluster *kube.State, name string) (*Tree, error) {
+	desired = changeset.Applicable(desired)
 	documents, err := changeset.Objects(desired, nil)
 	if err != nil {
 		return nil, err
@@ -111,7 +112,7 @@ func FromManifests(desired *plan.Desired, cluster *kube.State, name string) (*Tr
 		m.state.Put(o)
 	}
 	for _, finding := range desired.Findings {
-		m.notice("%s", finding.Summary)
+		m.notice("%s", strings.Replace(finding.Summary, "does not apply", "does not import", 1))
 	}
 	return m.run(cluster)
 }
@@ -317,7 +318,7 @@ func (m *importer) bookkeeping(o *kube.Object, name string) bool {
 		return m.live && len(m.state.List(o.Kind)) == 1
 	}
 	domain, _, _ := strings.Cut(name, "/")
-	return name == corev1.LastAppliedConfigAnnotation || domain == "poolform.io" || strings.HasSuffix(domain, ".poolform.io")
+	return name == corev1.LastAppliedConfigAnnotation || changeset.IsArgoMark(o, name) || domain == "poolform.io" || strings.HasSuffix(domain, ".poolform.io")
 }
 
 func (it *item) fail(format string, args ...any) {

@@ -19,6 +19,7 @@ const (
 	tunedGroup    = "tuned.openshift.io"
 	nfdGroup      = "nfd.k8s-sigs.io"
 	nfdForkGroup  = "nfd.openshift.io"
+	sriovGroup    = "sriovnetwork.openshift.io"
 
 	// watchedInput is for a kind that users write and apply waits on.
 	watchedInput = ReadAll | Watched | Owned | UniqueName
@@ -105,6 +106,22 @@ var (
 		Namespaced|watchedInput&^UniqueName|FeedsDiscovery)
 	ForkNodeFeatures = register[nfdv1alpha1.NodeFeature](nfdForkGroup, "v1alpha1", "NodeFeature", "nodefeatures",
 		Namespaced|ReadAll|Watched).in(DiscoveryNamespace)
+)
+
+// The kinds of the other operators that drain or reboot nodes.
+var (
+	SRIOVPolicies = register[SRIOVPolicy](sriovGroup, "v1", "SriovNetworkNodePolicy", "sriovnetworknodepolicies",
+		Namespaced|ReadAll|Foreign|UniqueName|FeedsSRIOV).in(SRIOVNamespace)
+	SRIOVPoolConfigs = register[SRIOVPoolConfig](sriovGroup, "v1", "SriovNetworkPoolConfig", "sriovnetworkpoolconfigs",
+		Namespaced|ReadAll|Foreign|UniqueName|FeedsSRIOV).in(SRIOVNamespace)
+	SRIOVConfigs = register[SRIOVConfig](sriovGroup, "v1", "SriovOperatorConfig", "sriovoperatorconfigs",
+		Namespaced|ReadAll|Foreign|UniqueName|FeedsSRIOV).in(SRIOVNamespace)
+	SRIOVNodeStates = register[SRIOVNodeState](sriovGroup, "v1", "SriovNetworkNodeState", "sriovnetworknodestates",
+		Namespaced|ReadAll|Workload).in(SRIOVNamespace)
+	NetworkOperators = register[operatorv1.Network](operatorGroup, "v1", "Network", "networks", ReadAll|Foreign)
+	KataConfigs      = register[KataConfig]("kataconfiguration.openshift.io", "v1", "KataConfig", "kataconfigs", ReadAll|Foreign|UniqueName)
+	NUMAOperators    = register[NUMAOperator]("nodetopology.openshift.io", "v1", "NUMAResourcesOperator", "numaresourcesoperators",
+		ReadAll|Foreign|UniqueName)
 )
 
 // Essential are the kinds without which there is nothing to plan against.

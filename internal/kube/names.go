@@ -63,6 +63,7 @@ const (
 	MCONamespace       = "openshift-machine-config-operator"
 	TuningNamespace    = "openshift-cluster-node-tuning-operator"
 	DiscoveryNamespace = "openshift-nfd"
+	SRIOVNamespace     = "openshift-sriov-network-operator"
 	EtcdNamespace      = "openshift-etcd"
 	ConfigNamespace    = "openshift-config"
 )

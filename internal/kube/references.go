@@ -21,6 +21,23 @@ func ReachesNodes(ref plan.Ref) bool {
 	return ConfigMaps.Is(ref) && (ref.Namespace == ConfigNamespace || ref.Namespace == MCONamespace)
 }
 
+// BelongsToCluster reports whether an object is one that the cluster was installed with and cannot do without. A
+// manifest of such an object only edits it.
+func BelongsToCluster(ref plan.Ref) bool {
+	switch kind := Lookup(ref.Group, ref.Kind); kind {
+	case Pools.KindInfo:
+		return BuiltInPool(ref.Name)
+	case Tuneds.KindInfo:
+		return ref.Name == "default"
+	case ConfigMaps.KindInfo:
+		return ref.Name == "cloud-provider-config"
+	case NetworkOperators.KindInfo:
+		return true
+	default:
+		return !kind.Has(Owned | Foreign)
+	}
+}
+
 // NamedConfigs returns the rendered configs that the state's pools and nodes name.
 func (s *State) NamedConfigs() map[string]bool {
 	named := map[string]bool{}

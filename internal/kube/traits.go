@@ -30,7 +30,9 @@ const (
 	Owned
 	// Shared means that the objects exist already, and a configuration owns only single keys of them.
 	Shared
-	// Workload means that the kind never configures a node, so a manifest of it is left out of the plan.
+	// Foreign means that the kind is another operator's. A plan predicts what comes of its manifests, and apply never writes them.
+	Foreign
+	// Workload means that users never configure a node with the kind, so a manifest of it is left out of the plan.
 	Workload
 	// UniqueName means that no other API has a kind of this name, so a manifest that nearly matches it has a typo.
 	UniqueName
@@ -51,6 +53,8 @@ const (
 	FeedsTuning
 	// FeedsDiscovery is for the inputs of Node Feature Discovery.
 	FeedsDiscovery
+	// FeedsSRIOV is for the inputs of the SR-IOV Network Operator.
+	FeedsSRIOV
 )
 
 // Has reports whether the kind has at least one of the traits. A nil kind has none.

@@ -3,6 +3,8 @@ package manifest
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
+	"strings"
 
 	"github.com/coreos/butane/config"
 	"github.com/coreos/butane/config/common"
@@ -10,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	kubeyaml "sigs.k8s.io/yaml"
 
+	"github.com/poolform/poolform/internal/confine"
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/manifest/decode"
@@ -31,6 +34,9 @@ func (r *reader) readButane(f file, d decode.Document, root *yaml.Node) error {
 		}
 		return &decode.Error{Line: member(root, "variant").key.Line, Problem: "only Butane's openshift variant makes a MachineConfig", Fix: "Set `variant: openshift`, a version such as 4.18.0, and metadata with a name and a role label."}
 	}
+	if err := checkLocalFiles(root, f.dir, confine.WorkTree(f.dir, r.options.Root)); err != nil {
+		return err
+	}
 	translated, problems, err := config.TranslateBytes(d.Text, common.TranslateBytesOptions{TranslateOptions: common.TranslateOptions{FilesDir: f.dir}})
 	r.reportButane(f, d, root, problems)
 	switch {
@@ -48,10 +54,33 @@ func (r *reader) readButane(f file, d decode.Document, root *yaml.Node) error {
 	machineConfig := jsonobj.Of(raw)
 	l := partList{file: f.name}
 	l.addConfig(root)
-	l.add(plan.PartKernelArguments, "", member(root, "openshift", "kernel_arguments").key)
-	l.add(plan.PartKernelType, "", member(root, "openshift", "kernel_type").key)
-	l.add(plan.PartExtensions, "", member(root, "openshift", "extensions").key)
-	r.add(source, kube.MachineConfigs.Ref("", jsonobj.StringAt(machineConfig, "metadata", "name")), machineConfig, l.parts, true)
+	l.add(plan.PartKernelArguments, "", member(root, "openshift", "kernel_arguments"))
+	l.add(plan.PartKernelType, "", member(root, "openshift", "kernel_type"))
+	l.add(plan.PartExtensions, "", member(root, "openshift", "extensions"))
+	o := literal(source, kube.MachineConfigs.Ref("", jsonobj.StringAt(machineConfig, "metadata", "name")), machineConfig)
+	if o.Parts = l.parts; !r.excludes(o.Ref, source) {
+		r.objects = append(r.objects, object{Object: o, butane: true})
+	}
+	return nil
+}
+
+// checkLocalFiles refuses a file that Butane would read through a link which leads outside the root.
+func checkLocalFiles(node *yaml.Node, dir string, root confine.Root) error {
+	for _, p := range members(node) {
+		if !strings.HasSuffix(p.key.Value, "local") {
+			continue
+		}
+		for _, name := range append([]*yaml.Node{p.value}, elements(p.value)...) {
+			if err := root.Check(filepath.Join(dir, resolved(name).Value)); err != nil {
+				return &decode.Error{Line: name.Line, Problem: "the local file cannot be read", Fix: words.Capitalize(err.Error()) + "."}
+			}
+		}
+	}
+	for _, child := range node.Content {
+		if err := checkLocalFiles(child, dir, root); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

@@ -10,40 +10,21 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// deletions lists what --delete names, and what the base has and the input lacks.
-func (r *reader) deletions(arguments []string, kept []plan.Object, base []object) []plan.Ref {
-	var refs []plan.Ref
+// deletions adds what --delete names to the deletions that are known already.
+func (r *reader) deletions(arguments []string, desired *plan.Desired) []plan.Ref {
+	refs := desired.Delete
 	for _, argument := range arguments {
 		ref, problem := parseRef(argument)
 		if problem != "" {
 			r.addDiagnostic(plan.Source{}, fmt.Sprintf("Cannot delete %q", argument), problem)
 			continue
 		}
-		for _, o := range kept {
+		for _, o := range desired.Objects {
 			if o.Ref == ref || ref.Namespace == "" && o.Ref == (plan.Ref{Group: ref.Group, Kind: ref.Kind, Namespace: o.Ref.Namespace, Name: ref.Name}) {
 				r.addDiagnostic(o.Origin.Source, fmt.Sprintf("%s is both applied and deleted", ref), "Take it out of -f, or out of --delete.")
 			}
 		}
 		refs = append(refs, ref)
-	}
-	stays := map[plan.Ref]bool{}
-	for _, o := range kept {
-		stays[o.Ref] = true
-	}
-	for _, o := range base {
-		switch {
-		case stays[o.Ref]:
-		case kube.Nodes.Is(o.Ref):
-			stays[o.Ref] = true
-			r.findings = append(r.findings, plan.Finding{
-				Code: plan.CodeNotConsidered, Severity: plan.Warning, Source: o.Origin.Source,
-				Summary: fmt.Sprintf("%s is gone from the input, and is left as it is", o.Ref),
-				Detail:  "A manifest of a node sets its labels. Removing the manifest is not taken as a wish to remove the node.",
-				Fix:     "To take a label away, keep the manifest and set the label to null.",
-			})
-		default:
-			refs = append(refs, o.Ref)
-		}
 	}
 	slices.SortFunc(refs, plan.Ref.Compare)
 	return slices.Compact(refs)

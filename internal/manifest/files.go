@@ -1,15 +1,23 @@
 package manifest
 
 import (
+	"cmp"
 	"io"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
+	"github.com/poolform/poolform/internal/confine"
 	"github.com/poolform/poolform/internal/manifest/archive"
 	"github.com/poolform/poolform/internal/manifest/decode"
+	"github.com/poolform/poolform/internal/manifest/kustomize"
+	"github.com/poolform/poolform/plan"
 )
 
 const (
@@ -26,6 +34,15 @@ type file struct {
 	dir  string // where Butane's local files are
 	// found is set for a file that came with its folder, and so may be anything.
 	found bool
+	// place, if set, is named in place of the file's own lines, which would mean nothing to the user.
+	place plan.Source
+	// via is the wrapper whose contents are being read, if any.
+	via *wrapper
+}
+
+// source returns where a node is.
+func (f file) source(node *yaml.Node) plan.Source {
+	return cmp.Or(f.place, plan.Source{File: f.name, Line: node.Line})
 }
 
 func displayName(path string) string {
@@ -35,17 +52,18 @@ func displayName(path string) string {
 	return path
 }
 
-func readPaths(paths []string, stdin io.Reader) *reader {
-	r := &reader{}
+func (r *reader) read(paths, kustomizations []string) {
 	seen := map[string]bool{}
 	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
 		if path == stdinPath {
-			r.readStdin(stdin)
+			r.readStdin(r.options.Stdin)
 		} else {
 			r.readPath(path, seen)
 		}
 	}
-	return r
+	for _, dir := range slices.Compact(slices.Sorted(slices.Values(kustomizations))) {
+		r.readKustomization(dir)
+	}
 }
 
 func (r *reader) readStdin(stdin io.Reader) {
@@ -65,7 +83,13 @@ func (r *reader) readPath(root string, seen map[string]bool) {
 		r.fail("", &decode.Error{Problem: "-f does not take a URL", Fix: "Download it first, as in `curl -fsS URL | poolform plan -f -`."})
 		return
 	}
-	files, err := archive.Open(root, isManifestName, limits)
+	confined := limits
+	confined.Root = confine.WorkTree(root, r.options.Root)
+	if info, err := os.Lstat(root); err == nil && info.Mode().Type() == fs.ModeSymlink && r.options.Root == "" && confined.Root.Check(root) != nil {
+		r.fail(root, confined.Root.Check(root))
+		return
+	}
+	files, err := archive.Open(root, isManifestName, confined)
 	if err != nil {
 		r.fail(root, err)
 		return
@@ -90,12 +114,11 @@ func (r *reader) readPath(root string, seen map[string]bool) {
 }
 
 func isManifestName(name string) bool {
-	return slices.Contains([]string{".yaml", ".yml", ".json", ".bu", ".butane"}, strings.ToLower(path.Ext(name))) || isKustomization(name)
+	return slices.Contains([]string{".yaml", ".yml", ".json", ".bu", ".butane"}, strings.ToLower(path.Ext(name))) || kustomize.IsFile(name)
 }
 
-func isKustomization(name string) bool {
-	return slices.Contains([]string{"kustomization.yaml", "kustomization.yml", "Kustomization"}, filepath.Base(name))
-}
+// helmSource matches the comment with which Helm names the template behind a document. It does not give the line.
+var helmSource = regexp.MustCompile(`^(?:---\s*\n)?# Source: ([\w.-]+/(?:\S+/)?(?:templates|crds)/\S+)\n`)
 
 func (r *reader) readFile(f file, data []byte) {
 	text, err := decode.Text(data)
@@ -109,6 +132,9 @@ func (r *reader) readFile(f file, data []byte) {
 		return
 	}
 	for _, d := range documents {
+		if f.place = (plan.Source{}); helmSource.Match(d.Text) {
+			f.place.File = string(helmSource.FindSubmatch(d.Text)[1])
+		}
 		if err := r.readDocument(f, d); err != nil {
 			r.fail(f.name, err)
 		}

@@ -1,10 +1,13 @@
 package manifest
 
 import (
+	"cmp"
+	"iter"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/plan"
 )
@@ -85,44 +88,72 @@ func repeatedKeys(node *yaml.Node) []*yaml.Node {
 	return repeats
 }
 
-// partList gathers the lines of an object's parts.
-type partList struct {
-	file  string
-	parts []plan.DeclaredPart
+// child follows a path of keys. If that leads nowhere, it gives an empty node on the parent's line.
+func child(node *yaml.Node, path ...string) *yaml.Node {
+	return cmp.Or(member(node, path...).value, &yaml.Node{Line: node.Line})
 }
 
-func (l *partList) add(kind plan.PartKind, name string, at *yaml.Node) {
-	if at != nil {
-		l.parts = append(l.parts, plan.DeclaredPart{Part: plan.Part{Kind: kind, Name: name}, Source: plan.Source{File: l.file, Line: at.Line}})
+// itemsOf yields the items of a list, each with its node.
+func itemsOf(list jsonobj.List, node *yaml.Node) iter.Seq2[jsonobj.Value, *yaml.Node] {
+	return func(yield func(jsonobj.Value, *yaml.Node) bool) {
+		nodes := elements(node)
+		for i, item := range list {
+			at := &yaml.Node{Line: node.Line}
+			if i < len(nodes) {
+				at = nodes[i]
+			}
+			if !yield(item, at) {
+				return
+			}
+		}
 	}
 }
 
-func parts(kind *kube.KindInfo, file string, object *yaml.Node) []plan.DeclaredPart {
+// itemsAt is itemsOf for the list at a path.
+func itemsAt(value jsonobj.Value, node *yaml.Node, path ...string) iter.Seq2[jsonobj.Value, *yaml.Node] {
+	return itemsOf(jsonobj.ListAt(value, path...), child(node, path...))
+}
+
+// partList gathers the lines and the values of an object's parts.
+type partList struct {
+	file   string
+	parts  []plan.DeclaredPart
+	values []*yaml.Node
+}
+
+func (l *partList) add(kind plan.PartKind, name string, at pair) {
+	if at.key != nil {
+		l.parts = append(l.parts, plan.DeclaredPart{Part: plan.Part{Kind: kind, Name: name}, Source: plan.Source{File: l.file, Line: at.key.Line}})
+		l.values = append(l.values, at.value)
+	}
+}
+
+func partsOf(kind *kube.KindInfo, file string, object *yaml.Node) partList {
 	l := partList{file: file}
 	spec := member(object, "spec").value
 	if kind != kube.MachineConfigs.KindInfo {
 		l.addFields("metadata.labels", member(object, "metadata", "labels").value)
 		l.addFields("spec", spec)
-		return l.parts
+		return l
 	}
 	l.addConfig(member(spec, "config").value)
-	l.add(plan.PartKernelArguments, "", member(spec, "kernelArguments").key)
-	l.add(plan.PartKernelType, "", member(spec, "kernelType").key)
-	l.add(plan.PartExtensions, "", member(spec, "extensions").key)
-	l.add(plan.PartOSImage, "", member(spec, "osImageURL").key)
-	l.add(plan.PartField, "spec.fips", member(spec, "fips").key)
-	return l.parts
+	l.add(plan.PartKernelArguments, "", member(spec, "kernelArguments"))
+	l.add(plan.PartKernelType, "", member(spec, "kernelType"))
+	l.add(plan.PartExtensions, "", member(spec, "extensions"))
+	l.add(plan.PartOSImage, "", member(spec, "osImageURL"))
+	l.add(plan.PartField, "spec.fips", member(spec, "fips"))
+	return l
 }
 
 // addConfig adds the parts of an Ignition config or of a Butane one, which name them alike.
 func (l *partList) addConfig(config *yaml.Node) {
 	for _, file := range elements(member(config, "storage", "files").value) {
-		l.add(plan.PartFile, scalar(file, "path"), file)
+		l.add(plan.PartFile, scalar(file, "path"), pair{file, file})
 	}
 	for _, unit := range elements(member(config, "systemd", "units").value) {
-		l.add(plan.PartUnit, scalar(unit, "name"), unit)
+		l.add(plan.PartUnit, scalar(unit, "name"), pair{unit, unit})
 	}
-	l.add(plan.PartUser, "", member(config, "passwd").key)
+	l.add(plan.PartUser, "", member(config, "passwd"))
 }
 
 // addFields adds every field below a mapping. A list counts as one field.
@@ -132,7 +163,7 @@ func (l *partList) addFields(path string, node *yaml.Node) {
 		if !seen[p.key.Value] {
 			seen[p.key.Value] = true
 			l.addFields(path+"."+p.key.Value, p.value)
-			l.add(plan.PartField, path+"."+p.key.Value, p.key)
+			l.add(plan.PartField, path+"."+p.key.Value, p)
 		}
 	}
 }

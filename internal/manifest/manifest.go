@@ -1,8 +1,8 @@
-// Package manifest reads YAML, JSON and Butane files into desired objects.
+// Package manifest reads YAML, JSON, Butane files and kustomizations into desired objects.
 //
-// Start at [Read]. Values are what `oc apply -f` would send. The objects are not
-// judged here: whether the API server would take them is the planner's question.
-// Kustomizations, Helm charts and templates are not expanded.
+// Start at [Read]. Values are what `oc apply -f` would send. The objects are not judged here: whether the API server
+// would take them is the planner's question. What a wrapper such as an ACM Policy holds becomes a [plan.Delivery]
+// (wrappers.go), and what has no model becomes a [plan.Unpredictable] (unpredictable.go).
 package manifest
 
 import (
@@ -21,10 +21,17 @@ import (
 
 // Options say what to read. A path is a file, a folder with all below it, or - for Stdin.
 type Options struct {
-	Paths  []string
-	Delete []string // each as Kind/name
-	// Base is the previous revision: what it has and Paths lack is deleted.
-	Base  []string
+	Paths []string
+	// Kustomizations are folders to build.
+	Kustomizations []string
+	Delete         []string // each as Kind/name
+	// Base is the previous revision: what it has and the input lacks is deleted. A folder with a kustomization is
+	// built, unless Paths read a kustomization's folder as plain files too.
+	Base []string
+	// Exclude lists what to leave out of both revisions, each as Kind or Kind/name.
+	Exclude []string
+	// Root is the folder outside of which no link or kustomization may lead. The default is each path's Git work tree.
+	Root  string
 	Stdin io.Reader
 }
 
@@ -34,28 +41,64 @@ func Read(options Options) (*plan.Desired, error) {
 	if slices.Contains(options.Paths, stdinPath) && slices.Contains(options.Base, stdinPath) {
 		return nil, plan.Diagnostics{{Summary: "Both -f and --base are -", Detail: "Standard input can be read only once. Put one of them in a file."}}
 	}
-	input, base := readPaths(options.Paths, options.Stdin), readPaths(options.Base, options.Stdin)
-	// With --base, a failed `kustomize build` before the pipe would delete everything.
-	if input.documents == 0 && len(input.diagnostics) == 0 && (len(options.Paths)+len(options.Base) > 0 || len(options.Delete) == 0) {
-		input.refuseEmpty(options.Paths)
+	exclusions, err := parseExclusions(options.Exclude)
+	if err != nil {
+		return nil, err
 	}
-	desired := &plan.Desired{Objects: input.distinct(), Sensitive: input.sensitive}
-	desired.Delete = input.deletions(options.Delete, desired.Objects, base.objects)
-	desired.Findings = slices.Concat(input.findings, input.notConsidered())
-	if diagnostics := slices.Concat(input.diagnostics, base.diagnostics); len(diagnostics) > 0 {
+	input, base := &reader{options: options, exclusions: exclusions}, &reader{options: options, exclusions: exclusions}
+	input.read(options.Paths, options.Kustomizations)
+	base.read(splitBase(options))
+	// With --base, a failed `kustomize build` before the pipe would delete everything.
+	named := slices.Concat(options.Paths, options.Kustomizations)
+	if input.documents == 0 && len(input.diagnostics) == 0 && (len(named)+len(options.Base) > 0 || len(options.Delete) == 0) {
+		input.refuseEmpty(named)
+	}
+	unreadBase := base.diagnostics
+	desired := input.desired()
+	if len(options.Base) > 0 {
+		input.compareWithBase(desired, base)
+	}
+	desired.Delete = input.deletions(options.Delete, desired)
+	desired.Findings = slices.Concat(input.findings, informing(input.deliveries), input.notConsidered(), input.leftOutFindings())
+	if diagnostics := slices.Concat(input.diagnostics, unreadBase); len(diagnostics) > 0 {
 		return nil, diagnostics
 	}
 	return desired, nil
 }
 
-// reader gathers what one set of paths holds.
+// reader gathers what one revision holds.
 type reader struct {
-	objects     []object
-	others      []other
-	documents   int
+	options    Options
+	exclusions []*exclusion
+
+	objects    []object
+	deliveries []delivery
+	suspects   []suspect
+	scans      []scanObject
+	others     []other
+	leftOut    []other
+	documents  int
+	// expanded counts the bytes that the parameters of Templates have added.
+	expanded int
+
 	sensitive   []string
 	findings    []plan.Finding
 	diagnostics plan.Diagnostics
+}
+
+// desired returns all that was read.
+func (r *reader) desired() *plan.Desired {
+	r.settleScans()
+	// Hive takes its sets by name. The sort is stable, so that the objects of one wrapper keep their order.
+	slices.SortStableFunc(r.deliveries, func(a, b delivery) int { return cmp.Compare(a.Wrapper, b.Wrapper) })
+	desired := &plan.Desired{Objects: r.distinct(), Sensitive: r.sensitive}
+	for _, d := range r.deliveries {
+		desired.Deliveries = append(desired.Deliveries, d.Delivery)
+	}
+	for _, s := range r.suspects {
+		desired.Unpredictable = append(desired.Unpredictable, s.Unpredictable)
+	}
+	return desired
 }
 
 // object is a desired object, with how it was found.
@@ -78,7 +121,11 @@ func (r *reader) fail(file string, err error) {
 	case errors.As(err, &fault):
 		r.addDiagnostic(plan.Source{File: file, Line: fault.Line}, words.Capitalize(fault.Problem), fault.Fix)
 	case errors.As(err, &denied):
-		r.addDiagnostic(plan.Source{File: denied.Path}, "Cannot be read", words.Capitalize(denied.Err.Error())+". Check the path and its permissions.")
+		detail := words.Capitalize(denied.Err.Error()) + "."
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+			detail += " Check the path and its permissions."
+		}
+		r.addDiagnostic(plan.Source{File: denied.Path}, "Cannot be read", detail)
 	default:
 		r.addDiagnostic(plan.Source{File: file}, "Cannot be read", words.Capitalize(err.Error())+".")
 	}
@@ -129,7 +176,7 @@ func (r *reader) choose(first, second object) object {
 		why = "The later one counts, as with `oc apply`."
 	default:
 		r.addDiagnostic(second.Origin.Source, fmt.Sprintf("%s is defined twice, with different content", second.Ref),
-			fmt.Sprintf("The other is at %s. Remove or rename one. If one is a Kustomize patch, run `kustomize build DIR | poolform plan -f -`.", first.Origin.Source))
+			fmt.Sprintf("The other is at %s. Remove or rename one. If one is a Kustomize patch, give its folder to -k.", first.Origin.Source))
 		return first
 	}
 	r.findings = append(r.findings, plan.Finding{

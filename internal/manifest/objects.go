@@ -14,6 +14,7 @@ import (
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/manifest/decode"
+	"github.com/poolform/poolform/internal/manifest/kustomize"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -29,31 +30,33 @@ func (r *reader) readDocument(f file, d decode.Document) error {
 		r.documents++
 		return r.readButane(f, d, root)
 	}
+	value, err := valueOf(d)
+	if err == nil {
+		r.readValue(f, value, root, typeMeta{})
+	}
+	return err
+}
+
+func valueOf(d decode.Document) (jsonobj.Value, error) {
 	raw, err := d.JSON()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var value jsonobj.Value
 	if kjson.Unmarshal(raw, &value) != nil { // the cause would quote the value
-		return &decode.Error{Line: d.Line, Problem: "a number is out of range", Fix: "Quote it, if it is meant as text."}
+		return nil, &decode.Error{Line: d.Line, Problem: "a number is out of range", Fix: "Quote it, if it is meant as text."}
 	}
-	r.readValue(f, value, root, typeMeta{})
-	return nil
+	return value, nil
 }
 
 // readValue reads an object, or the objects of a list. The node is the same value, with lines.
 func (r *reader) readValue(f file, value any, node *yaml.Node, inherited typeMeta) {
-	source := plan.Source{File: f.name, Line: node.Line}
+	source := f.source(node)
 	switch value := value.(type) {
 	case nil:
 		return
 	case []any:
-		lines := elements(node)
-		for i, item := range value {
-			at := node
-			if i < len(lines) {
-				at = lines[i]
-			}
+		for item, at := range itemsOf(value, node) {
 			r.readValue(f, item, at, inherited)
 		}
 		return
@@ -62,21 +65,27 @@ func (r *reader) readValue(f file, value any, node *yaml.Node, inherited typeMet
 		itemKind, isList := strings.CutSuffix(t.kind, "List")
 		items, hasItems := value["items"]
 		switch {
+		case r.runsTogether(f, node):
+			return
 		case isList && hasItems:
 			if t.kind = itemKind; itemKind == "" {
 				t.apiVersion = ""
 			}
 			r.readValue(f, items, cmp.Or(member(node, "items").value, node), t)
 			return
-		case isKustomization(f.name):
+		case kustomize.IsFile(f.name) && f.via == nil && (t.kind == "" || t.kind == "Kustomization" || t.kind == "Component"):
 			r.documents++
-			r.others = append(r.others, other{kind: kustomization, source: source})
+			r.noteKustomization(source, value)
 			return
 		case t != typeMeta{}:
 			r.documents++
-			r.readObject(source, value, node, t)
+			r.readObject(f, value, node, t)
 			return
 		}
+	}
+	if f.via != nil { // its tool would refuse it, or fill it in first
+		r.suspectBlank(f, plan.Ref{}, value, node)
+		return
 	}
 	if f.found && !looksLikeObject(node) {
 		r.others = append(r.others, other{source: source})
@@ -89,18 +98,27 @@ func looksLikeObject(node *yaml.Node) bool {
 	return member(node, "metadata").value != nil || member(node, "spec").value != nil
 }
 
-func (r *reader) readObject(source plan.Source, value jsonobj.Map, node *yaml.Node, t typeMeta) {
-	if !r.wellFormed(source, value, node, t) {
-		return
-	}
+func (r *reader) readObject(f file, value jsonobj.Map, node *yaml.Node, t typeMeta) {
+	source := f.source(node)
 	metadata, _ := value["metadata"].(jsonobj.Map)
 	ref := plan.Ref{Group: decode.Group(t.apiVersion), Kind: t.kind, Namespace: jsonobj.StringAt(metadata, "namespace"), Name: jsonobj.StringAt(metadata, "name")}
 	kind := kube.Lookup(ref.Group, ref.Kind)
-	if kind == nil || !considered(ref) {
-		r.skip(source, ref, t, node)
+	if r.excludes(ref, source) || r.unwrap(f, ref, value, node) || r.suspectKind(f, ref, value, node) {
 		return
 	}
-	if ref.Name == "" {
+	if f.via != nil {
+		if ref = f.via.place(ref); r.suspectBlank(f, ref, value, node) || f.via.ignores(ref) {
+			return
+		}
+	}
+	if !r.wellFormed(source, value, t) {
+		return
+	}
+	if kind == nil || !considered(ref) {
+		r.skip(f, ref, t, value, node)
+		return
+	}
+	if ref.Name == "" && f.via == nil {
 		detail := "Set metadata.name. `oc apply` cannot use generateName."
 		if metadata["name"] != nil && metadata["name"] != "" {
 			detail = "metadata.name must be a string. Quote it if it looks like a number or like yes or no."
@@ -108,35 +126,44 @@ func (r *reader) readObject(source plan.Source, value jsonobj.Map, node *yaml.No
 		r.addDiagnostic(source, fmt.Sprintf("The %s has no name", t.kind), detail)
 		return
 	}
-	r.warnOfRepeatedKeys(source.File, node)
+	r.warnOfRepeatedKeys(f, node)
 	ref.Namespace = r.namespace(source, kind, ref)
-	if delete(metadata, "namespace"); ref.Namespace != "" {
-		metadata["namespace"] = ref.Namespace
+	if jsonobj.Set(value, nil, "metadata", "namespace"); ref.Namespace != "" {
+		jsonobj.Set(value, ref.Namespace, "metadata", "namespace")
 	}
 	value["apiVersion"], value["kind"] = t.apiVersion, t.kind
 	if kind == kube.Secrets.KindInfo {
 		r.sensitive = append(r.sensitive, secretValues(value)...)
 	}
-	r.add(source, ref, value, parts(kind, source.File, node), false)
+	o := literal(source, ref, value)
+	if f.place == (plan.Source{}) {
+		o.Parts = partsOf(kind, f.name, node).parts
+	}
+	if f.via != nil {
+		r.deliveries = append(r.deliveries, f.via.deliver(o))
+	} else {
+		r.objects = append(r.objects, object{Object: o})
+	}
 }
 
-func (r *reader) add(source plan.Source, ref plan.Ref, value jsonobj.Map, parts []plan.DeclaredPart, butane bool) {
-	r.objects = append(r.objects, object{butane: butane, Object: plan.Object{
-		Ref: ref, JSON: jsonobj.Encode(value), Form: plan.Literal, Parts: parts,
-		Origin: plan.Origin{Address: ref.String(), Source: source},
-	}})
+func literal(source plan.Source, ref plan.Ref, value jsonobj.Map) plan.Object {
+	return plan.Object{Ref: ref, JSON: jsonobj.Encode(value), Form: plan.Literal, Origin: plan.Origin{Address: ref.String(), Source: source}}
 }
 
-func (r *reader) wellFormed(source plan.Source, value jsonobj.Map, node *yaml.Node, t typeMeta) bool {
+// runsTogether refuses a document that is two objects or two lists with nothing between them, as >> leaves them.
+func (r *reader) runsTogether(f file, node *yaml.Node) bool {
 	repeats := repeatedKeys(node)
 	repeated := func(name string) bool {
 		return slices.ContainsFunc(repeats, func(key *yaml.Node) bool { return key.Value == name })
 	}
-	if repeated("kind") && repeated("metadata") {
-		r.addDiagnostic(plan.Source{File: source.File, Line: repeats[0].Line}, "Two objects run together",
-			"`oc apply` would silently drop the first. Put a line with --- between them.")
+	if !repeated("items") && (!repeated("kind") || !repeated("metadata") && member(node, "items").key == nil) {
 		return false
 	}
+	r.addDiagnostic(f.source(repeats[0]), "Two objects run together", "`oc apply` would silently drop the first. Put a line with --- between them.")
+	return true
+}
+
+func (r *reader) wellFormed(source plan.Source, value jsonobj.Map, t typeMeta) bool {
 	switch _, hasItems := value["items"]; {
 	case t.kind == "" && hasItems:
 		r.addDiagnostic(source, "The list has no kind", "The file may be cut off: oc writes `kind: List` after the items.")
@@ -188,15 +215,15 @@ func secretValues(secret jsonobj.Map) []string {
 	return slices.DeleteFunc(values, func(value string) bool { return strings.TrimSpace(value) == "" })
 }
 
-func (r *reader) warnOfRepeatedKeys(file string, node *yaml.Node) {
+func (r *reader) warnOfRepeatedKeys(f file, node *yaml.Node) {
 	for _, key := range repeatedKeys(node) {
 		r.findings = append(r.findings, plan.Finding{
-			Code: plan.CodeDefinedTwice, Severity: plan.Warning, Source: plan.Source{File: file, Line: key.Line},
+			Code: plan.CodeDefinedTwice, Severity: plan.Warning, Source: f.source(key),
 			Summary: fmt.Sprintf("The key %q is given twice, and its first value is ignored", key.Value),
 			Detail:  "The later one counts, as with `oc apply`.", Fix: "Join the two into one.",
 		})
 	}
 	for _, child := range node.Content {
-		r.warnOfRepeatedKeys(file, child)
+		r.warnOfRepeatedKeys(f, child)
 	}
 }

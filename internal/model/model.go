@@ -14,6 +14,7 @@ import (
 	"github.com/poolform/poolform/internal/model/effect"
 	"github.com/poolform/poolform/internal/model/mco/generate"
 	"github.com/poolform/poolform/internal/model/nfd"
+	"github.com/poolform/poolform/internal/model/sriov"
 	"github.com/poolform/poolform/internal/model/tuning"
 	"github.com/poolform/poolform/plan"
 )
@@ -29,6 +30,7 @@ type Prediction struct {
 	Discovery nfd.Result
 	Tuning    tuning.Result
 	Generated generate.Result
+	SRIOV     sriov.Result
 }
 
 // OperatorEffects is what one operator does.
@@ -59,6 +61,14 @@ func (p Prediction) Immediate(node string) (changes []string) {
 func (p Prediction) From(config string) (sources []plan.Ref) {
 	for _, effects := range slices.Backward(p.Effects) {
 		sources = append(sources, effects.From[config]...)
+	}
+	return sources
+}
+
+// LabelsFrom lists the objects that make an operator change a node's labels.
+func (p Prediction) LabelsFrom(node string) (sources []plan.Ref) {
+	for _, effects := range p.Effects {
+		sources = append(sources, effects.LabelsFrom[node]...)
 	}
 	return sources
 }

@@ -3,8 +3,12 @@ package model
 import (
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/effect"
+	"github.com/poolform/poolform/internal/model/kata"
 	"github.com/poolform/poolform/internal/model/mco/generate"
+	"github.com/poolform/poolform/internal/model/network"
 	"github.com/poolform/poolform/internal/model/nfd"
+	"github.com/poolform/poolform/internal/model/numa"
+	"github.com/poolform/poolform/internal/model/sriov"
 	"github.com/poolform/poolform/internal/model/tuning"
 	"github.com/poolform/poolform/plan"
 )
@@ -37,9 +41,9 @@ type Writes struct {
 	Include func(match func(plan.Ref) bool) bool
 }
 
-// Operators lists the operators in the order in which they feed each other: feature
-// labels choose a node's tuning, and tuning gives inputs to the MachineConfig generators.
-var Operators = []*Operator{Discovery, Tuning, Generators}
+// Operators lists the operators in the order in which they feed each other: feature labels choose a node's pool and
+// its tuning, and tuning gives inputs to the MachineConfig generators. An MTU migration edits the generators' templates.
+var Operators = []*Operator{Discovery, Kata, Tuning, Generators, Network, NUMA, SRIOV}
 
 // Discovery is Node Feature Discovery, which labels nodes.
 var Discovery = &Operator{
@@ -76,7 +80,7 @@ var Generators = &Operator{
 	Name: "the Machine Config Operator", Product: "what the operator generates",
 	// A PerformanceProfile counts, because it makes a KubeletConfig.
 	Reads: func(ref plan.Ref) bool {
-		return !(kube.FeedsRender | kube.FeedsDiscovery).Match(ref) && !kube.Tuneds.Is(ref)
+		return !(kube.FeedsRender | kube.FeedsDiscovery | kube.Foreign).Match(ref) && !kube.Tuneds.Is(ref)
 	},
 	MayReact: func(w Writes) bool { return len(w.Pools) > 0 },
 	Settled:  func(_, now *kube.State, pools []string) kube.Progress { return generate.Settled(now, pools...) },
@@ -84,4 +88,35 @@ var Generators = &Operator{
 		p.Generated = generate.Predict(before, p.After.Mutable())
 		return p.Generated.Effects
 	},
+}
+
+// The operators below read kinds that apply never writes.
+var (
+	// Kata is the operator of OpenShift sandboxed containers, which moves workers into a pool of its own.
+	Kata = foreign("the sandboxed containers operator", "the effect of a KataConfig", kube.KataConfigs.Is,
+		func(before *kube.State, p *Prediction) effect.Effects { return kata.Predict(before, p.After.Mutable()) })
+	// Network is the Cluster Network Operator, whose IPsec and MTU migration take MachineConfigs.
+	Network = foreign("the Cluster Network Operator", "the effect of the network's settings", kube.NetworkOperators.Is,
+		func(before *kube.State, p *Prediction) effect.Effects {
+			return network.Predict(before, p.After.Mutable())
+		})
+	// NUMA is the NUMA Resources Operator, which installs an SELinux policy.
+	NUMA = foreign("the NUMA Resources Operator", "the effect of a NUMAResourcesOperator", kube.NUMAOperators.Is,
+		func(before *kube.State, p *Prediction) effect.Effects { return numa.Predict(before, p.After.Mutable()) })
+	// SRIOV is the SR-IOV Network Operator, which drains and reboots nodes by itself.
+	SRIOV = foreign("the SR-IOV operator", "the effect of SR-IOV policies", kube.FeedsSRIOV.Match,
+		func(before *kube.State, p *Prediction) effect.Effects {
+			p.SRIOV = sriov.Predict(before, p.After.Mutable())
+			return p.SRIOV.Effects
+		})
+)
+
+// foreign describes an operator that apply does not wait for as a whole. Apply still waits for the labels and the
+// renders that its plan predicts.
+func foreign(name, product string, reads func(plan.Ref) bool, predict func(*kube.State, *Prediction) effect.Effects) *Operator {
+	return &Operator{
+		Name: name, Product: product, Reads: reads, predict: predict,
+		MayReact: func(Writes) bool { return false },
+		Settled:  func(_, _ *kube.State, _ []string) kube.Progress { return kube.Progress{Done: true} },
+	}
 }

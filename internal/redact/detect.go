@@ -35,6 +35,16 @@ func InFile(name string, contents []byte) bool {
 	return inText(contents, true)
 }
 
+// Private reports whether the other users of a node may not read a file, and it is not an executable script. Whatever
+// such a file holds is kept out of published reports and of snapshots.
+func Private(mode *int, contents []byte) bool {
+	const othersRead, ownerExecutes = 0o004, 0o100
+	if mode == nil || *mode&othersRead != 0 || len(bytes.TrimSpace(contents)) == 0 {
+		return false
+	}
+	return *mode&ownerExecutes == 0 || !bytes.HasPrefix(contents, []byte("#!"))
+}
+
 // InText reports whether a string, such as a URL, a kernel argument or a line of
 // a file, holds a secret in a well-known form.
 func InText(text string) bool { return inText([]byte(text), true) }
@@ -48,40 +58,8 @@ func secretPath(name string) bool {
 	})
 }
 
-// form is one way in which secrets are written. Its pattern is tried only on
-// lines that hold one of its hints: most files have none, and some are large.
-type form struct {
-	hints   []string
-	pattern *regexp.Regexp // for a line in lower case
-}
-
-// literal is a value that is written out: not a variable, a path, a template or an option.
-const literal = `\\?["']?([^\s"'$%{<(/\\=,;&|>\[*` + "`" + `-][^\s"'\\]{2,})`
-
-var forms = []form{
-	{[]string{"private key"}, regexp.MustCompile(`-----begin [a-z0-9 ]*private key`)},
-	{[]string{"auth"}, regexp.MustCompile(`["']auths?\\?["']\s*:\s*(\{\s*([^\s}]|$)|\\?["'][^"'\\])|authorization["']?\s*[:=]\s*["']?(bearer|basic) [a-z0-9]`)},
-	{[]string{"@"}, regexp.MustCompile(`[a-z]://[^\s/:@"']*:[^\s/@"'$][^\s/"']*@|proxy["']?\s*[:=]\s*["']?[^\s/:@"']+:[^\s/@"'$]+@`)},
-	{[]string{"$1$", "$2", "$5$", "$6$", "$y$", "$argon2"}, regexp.MustCompile(`\$(1|2[abxy]|5|6|y|argon2id?)\$[^\s$]+\$[^\s"']{8,}`)},
-	{[]string{"grub.pbkdf2"}, regexp.MustCompile(`grub\.pbkdf2\.sha512\.\d`)},
-	{[]string{"hex:", "ascii:"}, regexp.MustCompile(`^\s*\d+\s+(\w+\s+)?(hex|ascii):\S`)}, // chrony's keys
-	{[]string{"sha256~"}, regexp.MustCompile(`sha256~[\w-]{43}`)},                         // OpenShift's tokens
-	{[]string{"eyj"}, regexp.MustCompile(`\beyj[\w-]{8,}\.eyj[\w-]{8,}\.`)},               // JSON web tokens
-	{[]string{"ghp_", "ghs_", "github_pat_", "glpat-", "xoxb-", "hvs."}, regexp.MustCompile(`\b(gh[ps]_|github_pat_|glpat-|xoxb-|hvs\.)[\w-]{20,}`)},
-	{[]string{"--pass", "--token", "--creds"}, regexp.MustCompile(`--(password|passwd|passphrase|token|creds) +` + literal)},
-	{[]string{"curl"}, regexp.MustCompile(`\bcurl\b.* (-u|--user|--proxy-user) *["']?[^\s:$]+:[^\s$"']`)},
-	{
-		[]string{"pass", "secret", "token", "key", "psk", "mka-cak"},
-		regexp.MustCompile(`(password(_in|_?hash|-raw)?|passwd|passphrase|[_.-]pass|secret|token|psk|wep-key\d|mka-cak|` +
-			`(api|access|secret|private|preshared|activation|license|client)[_-]?key(-data)?)\\?["']?\s*[:=]\s*` + literal),
-	},
-}
-
-// Values that switch something on or off, or name where the secret is kept.
-var (
-	harmless = []string{"true", "false", "yes", "none", "null", "off", "files", "compat", "sss", "all"}
-	keyFiles = []string{".key", ".pem"}
-)
+// continuation matches the line break within one shell command.
+var continuation = regexp.MustCompile(`\\\r?\n`)
 
 var base64Run = regexp.MustCompile(`[A-Za-z0-9+/]{24,}`)
 
@@ -89,7 +67,7 @@ var base64Run = regexp.MustCompile(`[A-Za-z0-9+/]{24,}`)
 var encodedHints = []string{"eyJhdXRocy", "ewogICJhdXRocy", "ewoJImF1dGhz", "LS0tLS1CRUdJTi"}
 
 func inText(text []byte, decode bool) bool {
-	lower := bytes.ToLower(text)
+	lower := continuation.ReplaceAll(bytes.ToLower(text), []byte(" "))
 	for _, f := range forms {
 		for _, hint := range f.hints {
 			if anyLine(lower, hint, f.matches) {
@@ -104,13 +82,6 @@ func inText(text []byte, decode bool) bool {
 				return inText(decoded, false)
 			})
 		})
-	})
-}
-
-func (f form) matches(line []byte) bool {
-	return slices.ContainsFunc(f.pattern.FindAllSubmatch(line, -1), func(groups [][]byte) bool {
-		value := strings.TrimRight(string(groups[len(groups)-1]), ",;}")
-		return !slices.Contains(harmless, value) && !slices.Contains(keyFiles, path.Ext(strings.Split(value, "/")[0]))
 	})
 }
 

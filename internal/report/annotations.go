@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/poolform/poolform/internal/lists"
@@ -13,7 +14,7 @@ import (
 )
 
 // Annotations returns what a reviewer should see on the lines of a pull request:
-// the plan's findings, and a warning on each line that reboots nodes.
+// the plan's findings, and then a warning on each line that reboots nodes. GitHub shows only the first ten of each level.
 func Annotations(p *plan.Plan) []plan.Finding {
 	var sources []plan.Source
 	nodes := map[plan.Source][]string{}
@@ -33,12 +34,12 @@ func Annotations(p *plan.Plan) []plan.Finding {
 			nodes[source] = append(names, node.Name)
 		}
 	}
-	return append(lists.Map(sources, func(source plan.Source) plan.Finding {
+	return slices.Concat(p.Findings, lists.Map(sources, func(source plan.Source) plan.Finding {
 		return plan.Finding{
 			Severity: plan.Warning, Source: source,
 			Summary: "This reboots " + words.Count(len(nodes[source]), "node"), Detail: words.ListSome(nodes[source], 8),
 		}
-	}), p.Findings...)
+	}))
 }
 
 // DiagnosticAnnotations returns faults of the input in the same form.

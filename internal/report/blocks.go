@@ -15,8 +15,10 @@ import (
 // block is the changes that come from one HCL block or one manifest. People
 // think in what they wrote, and one block can make an object for each pool.
 type block struct {
-	Action  plan.ChangeAction
-	Title   string
+	Action plan.ChangeAction
+	Title  string
+	// InBase is set if the base revision already asks for all of it.
+	InBase  bool
 	Entries []entry
 }
 
@@ -41,7 +43,7 @@ func blocksOf(p *plan.Plan) []block {
 	slices.Sort(titles)
 	return lists.Map(titles, func(title string) block {
 		changes := byTitle[title]
-		return block{Action: actionOf(changes), Title: Clean(title), Entries: entriesOf(changes, p.Name != "")}
+		return block{Action: actionOf(changes), Title: Clean(title), InBase: changes[0].InBase, Entries: entriesOf(changes, p.Name != "")}
 	})
 }
 
@@ -110,6 +112,9 @@ func changeEntries(change plan.Change, fromHCL bool) []entry {
 	if change.Drift {
 		fields.Lines = slices.Insert(fields.Lines, 0, line{remark, "drift: someone edited it in the cluster, and this puts it back"})
 	}
+	if change.AppliedBy != "" {
+		fields.Lines = slices.Insert(fields.Lines, 0, line{remark, Clean(change.AppliedBy) + " does this, and poolform apply does not"})
+	}
 	if change.Note != "" {
 		fields.Lines = slices.Insert(fields.Lines, 0, line{remark, Clean(change.Note)})
 	}
@@ -151,6 +156,22 @@ func changeCounts(p *plan.Plan, blocks []block) string {
 	return text
 }
 
+// poolEntries gives an entry for each difference, and one for all the files and units whose text is not known.
+func poolEntries(diffs []plan.Diff) (entries []entry) {
+	var unknown []string
+	for _, diff := range diffs {
+		if diff.Unknown {
+			unknown = append(unknown, partName(diff.Part))
+		} else {
+			entries = append(entries, entry{What: partName(diff.Part), Lines: linesOf(diff)})
+		}
+	}
+	if len(unknown) > 0 {
+		entries = append(entries, entry{What: "files and units whose text only the operator knows", Lines: []line{{changed, strings.Join(unknown, ", ")}}})
+	}
+	return entries
+}
+
 // renderedOf lists what reaches the nodes without standing in any change: what
 // operators generate, such as kubelet.conf or a tuning profile's arguments.
 func renderedOf(p *plan.Plan) []entry {
@@ -162,11 +183,7 @@ func renderedOf(p *plan.Plan) []entry {
 	}
 	var entries []entry
 	for _, pool := range p.Pools {
-		for _, diff := range pool.Diffs {
-			if declared[diff.Part] && diff.Part.Kind != plan.PartKernelArguments {
-				continue
-			}
-			e := entry{What: partName(diff.Part), Lines: linesOf(diff)}
+		for _, e := range poolEntries(lists.Filter(pool.Diffs, func(d plan.Diff) bool { return !declared[d.Part] || d.Part.Kind == plan.PartKernelArguments })) {
 			at := slices.IndexFunc(entries, func(other entry) bool { return other.What == e.What && slices.Equal(other.Lines, e.Lines) })
 			if at < 0 {
 				at, entries = len(entries), append(entries, e)

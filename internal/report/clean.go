@@ -9,7 +9,7 @@ import (
 )
 
 // logCommand matches what a CI runner would obey in a job's log.
-var logCommand = regexp.MustCompile(`^\s*::[a-z-]+( |::)|##(vso)?\[`)
+var logCommand = regexp.MustCompile(`^[\s\p{Z}]*::\pL|##(vso)?\[`)
 
 // Clean makes one line of foreign text safe to print. Control codes, line
 // breaks among them, and marks that reorder text are spelled out.

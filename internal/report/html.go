@@ -10,7 +10,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/poolform/poolform/internal/lists"
@@ -97,6 +96,7 @@ type htmlDiffs struct {
 
 // HTML writes a plan as one page that needs nothing beside it.
 func HTML(w io.Writer, p *plan.Plan) error {
+	p = forPublic(p)
 	blocks := blocksOf(p)
 	page := htmlPage{
 		Style: template.CSS(pageCSS), Script: template.JS(pageJS),
@@ -114,9 +114,7 @@ func HTML(w io.Writer, p *plan.Plan) error {
 	page.Timeline, waves = timelineOf(p)
 	page.addNodes(p, waves)
 	for _, pool := range p.Pools {
-		page.Diffs = append(page.Diffs, htmlDiffs{pool.Name, lists.Map(pool.Diffs, func(diff plan.Diff) entry {
-			return entry{What: partName(diff.Part), Lines: linesOf(diff)}
-		})})
+		page.Diffs = append(page.Diffs, htmlDiffs{pool.Name, poolEntries(pool.Diffs)})
 	}
 	return pageTemplate().Execute(w, page)
 }
@@ -158,15 +156,8 @@ func (h *htmlPage) addNodes(p *plan.Plan, waves map[string]int) {
 }
 
 func caseOf(node plan.Node, pool plan.Pool) htmlCase {
-	immediate := slices.Clone(node.Immediate)
-	if len(node.LabelsGained) > 0 {
-		immediate = append(immediate, "gains "+strings.Join(node.LabelsGained, ", "))
-	}
-	if len(node.LabelsLost) > 0 {
-		immediate = append(immediate, "loses "+strings.Join(node.LabelsLost, ", "))
-	}
 	return htmlCase{
-		Pool: node.Pool, Action: node.Action, What: whatHappens(node, pool), Immediate: immediate,
+		Pool: node.Pool, Action: node.Action, What: whatHappens(node, pool), Immediate: atOnce(node),
 		Reasons: lists.Map(node.Reasons, func(r plan.Reason) htmlReason {
 			return htmlReason{partName(r.Part), string(r.Action), declaredAt(r.Config, r.Origin), Clean(r.Detail)}
 		}),

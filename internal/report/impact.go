@@ -61,12 +61,30 @@ func impactsOf(p *plan.Plan) []impact {
 }
 
 func whatHappens(node plan.Node, pool plan.Pool) string {
+	outside := node.Outside
+	if outside == nil {
+		return whatTheUpdateDoes(node, pool)
+	}
+	what := fmt.Sprintf("%s by %s, %d at a time", strings.ToUpper(string(outside.Action)), outside.By, outside.AtOnce)
+	if !node.Drain {
+		what += ", with no drain"
+	}
+	what = withRemarks(what, node, outside.Certainty)
+	if node.Action, node.Drain = outside.Update, outside.UpdateDrains; node.Action == plan.Unchanged {
+		return what
+	}
+	return whatTheUpdateDoes(node, pool) + "; then " + what
+}
+
+func whatTheUpdateDoes(node plan.Node, pool plan.Pool) string {
 	services := Clean(strings.Join(node.Services, ", "))
 	pace := fmt.Sprintf(", %d at a time", max(pool.MaxUnavailable, 1))
 	var what string
 	switch node.Action {
 	case plan.Unchanged:
-		what = "none"
+		if what = "none"; node.ChangesAtOnce() {
+			what = "changes at once"
+		}
 	case plan.Live:
 		what = cmp.Or(services, "update live")
 	case plan.Drain:
@@ -79,13 +97,22 @@ func whatHappens(node plan.Node, pool plan.Pool) string {
 	case plan.Blocked:
 		what = "BLOCKED"
 	}
+	return withRemarks(what, node, pool.Certainty)
+}
+
+func withRemarks(what string, node plan.Node, certainty plan.Certainty) string {
 	var remarks []string
-	if node.Action != plan.Unchanged && node.Deferred {
+	switch {
+	case node.Action == plan.Unchanged:
+	case node.Deferred:
 		remarks = append(remarks, "once released")
-	} else if node.Action != plan.Unchanged && node.Pending && !node.Caused {
+	case node.Pending && !node.Caused:
 		remarks = append(remarks, "already due")
 	}
-	switch pool.Certainty {
+	if node.OwedByBase {
+		remarks = append(remarks, "owed by the base")
+	}
+	switch certainty {
 	case plan.Likely:
 		remarks = append(remarks, "likely")
 	case plan.Unknown:
@@ -115,12 +142,29 @@ func because(node plan.Node) string {
 	}), 2)
 }
 
+// atOnce lists what changes on a node as soon as the plan is written.
+func atOnce(node plan.Node) []string {
+	changes := slices.Clone(node.Immediate)
+	if len(node.LabelsGained) > 0 {
+		changes = append(changes, "gains "+words.ListSome(node.LabelsGained, 4))
+	}
+	if len(node.LabelsLost) > 0 {
+		changes = append(changes, "loses "+words.ListSome(node.LabelsLost, 4))
+	}
+	return changes
+}
+
+// countAtOnce counts the nodes that take no update, and still change.
+func countAtOnce(p *plan.Plan) int {
+	return len(lists.Filter(p.Nodes, func(n plan.Node) bool { return n.Action == plan.Unchanged && n.ChangesAtOnce() }))
+}
+
 // immediateOf lists what takes effect on writing, with its nodes.
 func immediateOf(p *plan.Plan) []string {
 	var order []string
 	nodes := map[string][]string{}
 	for _, node := range p.Nodes {
-		for _, what := range node.Immediate {
+		for _, what := range atOnce(node) {
 			if nodes[what] == nil {
 				order = append(order, what)
 			}
@@ -179,7 +223,11 @@ func conclusion(p *plan.Plan) string {
 	if order := rebootOrder(p); order != "" {
 		text += " (" + strings.Join(append([]string{order}, rebootRemarks(p)...), "; ") + ")"
 	}
-	text += fmt.Sprintf(", %d drain only, %d update live, %d untouched", p.Count(plan.Drain), p.Count(plan.Live), p.Count(plan.Unchanged))
+	text += fmt.Sprintf(", %d drain only, %d update live", p.Count(plan.Drain), p.Count(plan.Live))
+	if changed := countAtOnce(p); changed > 0 {
+		text += fmt.Sprintf(", %d change at once", changed)
+	}
+	text += fmt.Sprintf(", %d untouched", p.Count(plan.Unchanged)-countAtOnce(p))
 	if blocked := p.Count(plan.Blocked); blocked > 0 {
 		text += fmt.Sprintf(", %d BLOCKED", blocked)
 	}
@@ -187,8 +235,11 @@ func conclusion(p *plan.Plan) string {
 }
 
 func rebootRemarks(p *plan.Plan) []string {
-	deferred, due := 0, 0
+	deferred, due, owed := 0, 0, 0
 	for _, node := range p.Nodes {
+		if node.Action == plan.Reboot && node.OwedByBase {
+			owed++
+		}
 		if node.Action == plan.Reboot && node.Deferred {
 			deferred++
 		} else if node.Action == plan.Reboot && !node.Caused {
@@ -201,6 +252,9 @@ func rebootRemarks(p *plan.Plan) []string {
 	}
 	if due > 0 {
 		remarks = append(remarks, fmt.Sprintf("%d with or without this plan", due))
+	}
+	if owed > 0 {
+		remarks = append(remarks, fmt.Sprintf("%d owed by the base", owed))
 	}
 	return remarks
 }
@@ -232,6 +286,8 @@ func headline(p *plan.Plan) string {
 		text = fmt.Sprintf("%d nodes reboot", reboots)
 	case drains > 0:
 		text = "No node reboots; " + words.Count(drains, "node") + " to drain"
+	case countAtOnce(p) > 0:
+		text = "No node reboots; " + words.Count(countAtOnce(p), "node") + " to change at once"
 	case !p.HasChanges() && p.Count(plan.Unchanged) == len(p.Nodes):
 		text = "No changes"
 	default:

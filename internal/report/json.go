@@ -41,19 +41,23 @@ type changeJSON struct {
 	Address   string            `json:"address"`
 	Source    string            `json:"source"`
 	Drift     bool              `json:"drift"`
+	AppliedBy *string           `json:"applied_by"`
+	InBase    bool              `json:"in_base"`
 	Note      string            `json:"note"`
 	Diffs     []diffJSON        `json:"diffs"`
 }
 
 type diffJSON struct {
-	Kind   plan.PartKind     `json:"kind"`
-	Name   string            `json:"name"`
-	Action plan.ChangeAction `json:"action"`
-	Before string            `json:"before"`
-	After  string            `json:"after"`
-	Notes  []string          `json:"notes"`
-	Secret bool              `json:"secret"`
-	Source string            `json:"source"`
+	Kind    plan.PartKind     `json:"kind"`
+	Name    string            `json:"name"`
+	Action  plan.ChangeAction `json:"action"`
+	Before  string            `json:"before"`
+	After   string            `json:"after"`
+	Notes   []string          `json:"notes"`
+	Secret  bool              `json:"secret"`
+	Private bool              `json:"private"`
+	Unknown bool              `json:"unknown"`
+	Source  string            `json:"source"`
 }
 
 type poolJSON struct {
@@ -87,9 +91,18 @@ type nodeJSON struct {
 	Deferred     bool            `json:"deferred"`
 	Pending      bool            `json:"pending"`
 	Caused       bool            `json:"caused"`
+	OwedByBase   bool            `json:"owed_by_base"`
+	Outside      *outsideJSON    `json:"outside"`
 	Reasons      []reasonJSON    `json:"reasons"`
 	LabelsGained []string        `json:"labels_gained"`
 	LabelsLost   []string        `json:"labels_lost"`
+}
+
+type outsideJSON struct {
+	By        string          `json:"by"`
+	Action    plan.NodeAction `json:"action"`
+	AtOnce    int             `json:"at_once"`
+	Certainty plan.Certainty  `json:"certainty"`
 }
 
 type reasonJSON struct {
@@ -168,14 +181,14 @@ func changeToJSON(c plan.Change) changeJSON {
 	return changeJSON{
 		Action: c.Action, Group: c.Ref.Group, Kind: c.Ref.Kind, Namespace: c.Ref.Namespace, Name: c.Ref.Name,
 		Address: c.Origin.Address, Source: c.Origin.Source.String(), Drift: c.Drift, Note: c.Note,
-		Diffs: lists.Map(c.Diffs, diffToJSON),
+		AppliedBy: orNull(c.AppliedBy), InBase: c.InBase, Diffs: lists.Map(c.Diffs, diffToJSON),
 	}
 }
 
 func diffToJSON(d plan.Diff) diffJSON {
 	return diffJSON{
 		Kind: d.Part.Kind, Name: d.Part.Name, Action: d.Action, Before: d.Before, After: d.After,
-		Notes: list(d.Notes), Secret: d.Secret, Source: d.Source.String(),
+		Notes: list(d.Notes), Secret: d.Secret, Private: d.Private, Unknown: d.Unknown, Source: d.Source.String(),
 	}
 }
 
@@ -192,7 +205,12 @@ func poolToJSON(p plan.Pool) poolJSON {
 }
 
 func nodeToJSON(n plan.Node) nodeJSON {
+	var outside *outsideJSON
+	if o := n.Outside; o != nil {
+		outside = &outsideJSON{o.By, o.Action, o.AtOnce, o.Certainty}
+	}
 	return nodeJSON{
+		OwedByBase: n.OwedByBase, Outside: outside,
 		Name: n.Name, Zone: n.Zone, PoolBefore: orNull(n.PoolBefore), Pool: orNull(n.Pool), Action: n.Action,
 		Drain: n.Drain, Immediate: list(n.Immediate), Services: list(n.Services), Deferred: n.Deferred,
 		Pending: n.Pending, Caused: n.Caused, LabelsGained: list(n.LabelsGained), LabelsLost: list(n.LabelsLost),

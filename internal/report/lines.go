@@ -44,7 +44,7 @@ func signOf(action plan.ChangeAction) sign {
 // partName is how reports call a part.
 func partName(part plan.Part) string {
 	switch part.Kind {
-	case plan.PartFile, plan.PartUnit, plan.PartUnknown:
+	case plan.PartFile, plan.PartUnit, plan.PartSRIOV, plan.PartUnknown:
 		return Clean(part.Name)
 	case plan.PartField:
 		return Clean(strings.TrimPrefix(strings.TrimPrefix(part.Name, "spec."), "metadata."))
@@ -63,6 +63,8 @@ func linesOf(diff plan.Diff) []line {
 	var lines []line
 	name, isField := partName(diff.Part), diff.Part.Kind == plan.PartField
 	switch {
+	case diff.Unknown:
+		lines = []line{{remark, "an operator writes this text, and only the cluster will know it"}}
 	case diff.Secret && isField:
 		lines = []line{{signOf(diff.Action), name + " = (sensitive)"}}
 	case diff.Secret:

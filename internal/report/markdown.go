@@ -20,10 +20,11 @@ const (
 	markdownLines = 200
 )
 
-// Markdown prints a plan as a comment on a pull request: the verdict first, the
-// differences folded. What does not fit is left out, and counted at the end.
+// Markdown prints a plan as a comment on a pull request. The verdict, the table and what happens at once come first.
+// Errors and warnings follow, and the rest is folded. What does not fit is left out, and counted at the end.
 func Markdown(w io.Writer, p *plan.Plan) error {
 	out := &comment{}
+	p = forPublic(p)
 	blocks := blocksOf(p)
 	out.write("### poolform: %s\n\n", inline(headline(p)))
 	out.write("**Nodes:** %s.\\\n**Plan:** %s.", inline(conclusion(p)), changeCounts(p, blocks))
@@ -40,23 +41,59 @@ func Markdown(w io.Writer, p *plan.Plan) error {
 		out.offerWithin(commentLimit/2, "table row", fmt.Sprintf("| %s | %d | %s | %s |\n", inline(row.Pool), len(row.Nodes), what, inline(row.Because)))
 	}
 	out.write("\n")
-	for _, severity := range []plan.Severity{plan.Error, plan.Warning, plan.Info} {
+	out.immediate(immediateOf(p))
+	for _, severity := range []plan.Severity{plan.Error, plan.Warning} {
 		for _, finding := range p.Findings {
 			if finding.Severity == severity {
 				out.offer("finding", markdownFinding(finding))
 			}
 		}
 	}
-	for _, text := range immediateOf(p) {
-		out.offer("note", "At once, whatever is paused: "+inline(text)+"\n\n")
-	}
+	var owed []entry
 	for _, b := range blocks {
-		out.offer("change", folded(string(b.Action)+" "+b.Title, b.Entries))
+		if b.InBase {
+			owed = append(owed, entry{What: string(b.Action) + " " + b.Title, Source: b.Entries[0].Source})
+		} else {
+			out.offer("change", folded(string(b.Action)+" "+b.Title, b.Entries))
+		}
+	}
+	if len(owed) > 0 {
+		out.offer("change", folded(words.Count(len(owed), "change")+" that the base revision already has", owed))
 	}
 	if rendered := renderedOf(p); len(rendered) > 0 {
 		out.offer("change", folded("what the operators make of it", rendered))
 	}
+	out.notes(lists.Filter(p.Findings, func(f plan.Finding) bool { return f.Severity == plan.Info }))
 	return out.writeTo(w)
+}
+
+func (c *comment) immediate(changes []string) {
+	const most = 10
+	if len(changes) == 0 {
+		return
+	}
+	if len(changes) > most {
+		changes = append(changes[:most:most], fmt.Sprintf("and %d more", len(changes)-most))
+	}
+	c.offer("note", "**At once, whatever is paused:**\n\n- "+strings.Join(lists.Map(changes, inline), "\n- ")+"\n\n")
+}
+
+// notes folds the findings that only inform. The objects that reach no node get a line of their own.
+func (c *comment) notes(findings []plan.Finding) {
+	var notes, others []string
+	for _, f := range findings {
+		if f.Code == plan.CodeNotConsidered {
+			others = append(others, details(Clean(f.Summary), fenced("text", cleanLines(f.Detail))))
+		} else {
+			notes = append(notes, markdownFinding(f))
+		}
+	}
+	if len(notes) > 0 {
+		c.offer("finding", details(words.Count(len(notes), "note"), strings.Join(notes, "")))
+	}
+	for _, text := range others {
+		c.offer("finding", text)
+	}
 }
 
 // comment gathers Markdown up to the limit.
@@ -100,14 +137,14 @@ func markdownFinding(f plan.Finding) string {
 	if source := f.Source.String(); source != "" {
 		text += " (" + inline(Clean(source)) + ")"
 	}
-	details := cleanLines(f.Detail)
+	lines := cleanLines(f.Detail)
 	if len(f.Nodes) > 0 {
-		details = append(details, Clean("Nodes: "+words.ListSome(f.Nodes, 8)))
+		lines = append(lines, Clean("Nodes: "+words.ListSome(f.Nodes, 8)))
 	}
 	if f.Fix != "" {
-		details = append(details, cleanLines("Fix: "+f.Fix)...)
+		lines = append(lines, cleanLines("Fix: "+f.Fix)...)
 	}
-	for _, detail := range details {
+	for _, detail := range lines {
 		if detail = strings.TrimSpace(detail); detail != "" {
 			text += "\\\n" + inline(detail)
 		}
@@ -125,9 +162,14 @@ func folded(title string, entries []entry) string {
 		lines = append(lines, "@@ "+strings.TrimSpace(e.What+"  "+e.Source)+" @@")
 		lines = append(lines, lists.Map(atMost(e.Lines, markdownLines, " cut"), line.String)...)
 	}
+	return details(title, fenced("diff", lines))
+}
+
+// details folds Markdown under a title.
+func details(title, body string) string {
 	// Inside <summary> Markdown is not read, and inside <code> nobody is mentioned.
 	escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&quot;")
-	return "<details><summary><code>" + escape.Replace(shortened(title)) + "</code></summary>\n\n" + fenced("diff", lines) + "</details>\n\n"
+	return "<details><summary><code>" + escape.Replace(shortened(title)) + "</code></summary>\n\n" + body + "</details>\n\n"
 }
 
 var backticks = regexp.MustCompile("`{3,}")

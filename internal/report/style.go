@@ -3,6 +3,7 @@ package report
 import (
 	"io"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/mitchellh/go-wordwrap"
@@ -114,7 +115,11 @@ func (p *page) paragraph(text string) {
 	const indent = "  "
 	for _, line := range cleanLines(text) {
 		for part := range strings.SplitSeq(wordwrap.WrapString(line, textWidth-uint(len(indent))), "\n") {
-			p.line(indent, Clean(part)) // a word that now starts a line could be a command to a CI runner
+			// A word that now starts a line could be a command to a CI runner.
+			if rest, found := strings.CutPrefix(strings.TrimLeftFunc(part, unicode.IsSpace), "::"); found {
+				part = `:\:` + rest
+			}
+			p.line(indent, part)
 		}
 	}
 }

@@ -82,6 +82,10 @@ func (r *run) compute(argument *syntax.Argument, ctx *hcl.EvalContext) cty.Value
 	for _, diag := range diags {
 		r.report(improve(diag, argument, ctx))
 	}
+	// Only an earlier error or a missing variable may make a value unknown, since a block that uses it is left out.
+	if !value.IsWhollyKnown() && !r.diags.HasErrors() && len(r.Unset) == 0 {
+		r.errorf(at, "Value cannot be worked out", "The expression has no result. Look for a null where it needs a value.")
+	}
 	if diags.HasErrors() || !value.IsWhollyKnown() {
 		return cty.DynamicVal
 	}

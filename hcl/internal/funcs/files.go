@@ -63,6 +63,9 @@ func (f *files) functions() map[string]function.Function {
 		"filebase64sha256": summing(sha256.New, base64.StdEncoding.EncodeToString),
 		"filebase64sha512": summing(sha512.New, base64.StdEncoding.EncodeToString),
 		"fileexists": define(cty.Bool, func(args []cty.Value) (cty.Value, error) {
+			if err := f.check(args[0].AsString()); err != nil {
+				return cty.NilVal, err
+			}
 			info, err := os.Stat(f.folder.Locate(args[0].AsString()))
 			return cty.BoolVal(err == nil && info.Mode().IsRegular()), f.parser.Meter.Step(fileCost)
 		}, text("path")),
@@ -91,11 +94,22 @@ func (f *files) read(name string, encode func([]byte) (string, error)) (string, 
 	return content, errors.Join(f.parser.Meter.Step(fileCost), f.parser.Meter.Text(len(data)))
 }
 
+// check refuses to look at a path that may not be read.
+func (f *files) check(name string) error {
+	if err := f.folder.Root.Check(f.folder.Locate(name)); err != nil {
+		return function.NewArgErrorf(0, "cannot read %s: %s", f.folder.Show(name), err)
+	}
+	return nil
+}
+
 func (f *files) set(args []cty.Value) (cty.Value, error) {
 	pattern := path.Clean(args[1].AsString())
 	// Matching backtracks at each ** and each {a,b}, which the meter cannot count.
 	if !doublestar.ValidatePattern(pattern) || strings.Count(pattern, "**") > 2 || strings.Contains(pattern, "{") {
 		return cty.NilVal, function.NewArgErrorf(1, "a pattern may use *, ?, [a-z] and up to two **")
+	}
+	if err := f.check(args[0].AsString()); err != nil {
+		return cty.NilVal, err
 	}
 	root := os.DirFS(f.folder.Locate(args[0].AsString()))
 	var names []cty.Value
@@ -104,8 +118,18 @@ func (f *files) set(args []cty.Value) (cty.Value, error) {
 		if err != nil {
 			return fmt.Errorf("cannot read the folder %s", f.folder.Show(path.Join(args[0].AsString(), name)))
 		}
-		if entry.IsDir() && name != "." && strings.Count(name, "/") >= strings.Count(pattern, "/") && !strings.Contains(pattern, "**") {
+		tooDeep := strings.Count(name, "/") >= strings.Count(pattern, "/") && !strings.Contains(pattern, "**")
+		if entry.IsDir() && name != "." && (tooDeep || entry.Name() == ".git") {
 			return fs.SkipDir
+		}
+		if entry.Type() == fs.ModeSymlink && (!tooDeep || doublestar.MatchUnvalidated(pattern, name)) {
+			link := path.Join(args[0].AsString(), name)
+			if err := f.check(link); err != nil {
+				return err
+			}
+			if info, err := fs.Stat(root, name); err == nil && info.IsDir() && !tooDeep && !strings.HasPrefix(entry.Name(), ".") {
+				return fmt.Errorf("%s is a link to a folder, whose files would be missing from the set. Give that folder a fileset of its own", f.folder.Show(link))
+			}
 		}
 		if doublestar.MatchUnvalidated(pattern, name) {
 			if info, err := fs.Stat(root, name); err == nil && info.Mode().IsRegular() {

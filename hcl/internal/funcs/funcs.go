@@ -120,6 +120,9 @@ func guard(m *meter.Meter, inner function.Function, checkSize sizeCheck, inserte
 			result, err = inner.Call(args)
 		}
 		if err == nil {
+			err = refuseNull(args, result)
+		}
+		if err == nil {
 			err = m.Made(result)
 		}
 		if err == nil {
@@ -134,6 +137,18 @@ func guard(m *meter.Meter, inner function.Function, checkSize sizeCheck, inserte
 		return result, err
 	}
 	return function.New(spec)
+}
+
+// refuseNull turns an unknown result of known arguments into an error. cty gives such a result for a null that has no
+// type, and the block that uses it would then be left out in silence.
+func refuseNull(args []cty.Value, result cty.Value) error {
+	if result.IsWhollyKnown() || slices.ContainsFunc(args, func(arg cty.Value) bool { return !arg.IsWhollyKnown() }) {
+		return nil
+	}
+	if at := slices.IndexFunc(args, cty.Value.IsNull); at >= 0 {
+		return function.NewArgErrorf(at, "it must not be null")
+	}
+	return errors.New("it is not defined for a collection that holds null")
 }
 
 // convertCollections converts the arguments that a function takes as lists, sets or maps.

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/poolform/poolform/hcl/internal/meter"
+	"github.com/poolform/poolform/internal/confine"
 )
 
 // Folder is where a module's files are: on disk, or built in.
@@ -21,11 +22,13 @@ type Folder struct {
 	Path string
 	// Builtin holds the files of a built-in module.
 	Builtin fs.FS
+	// Root limits what may be read on disk.
+	Root confine.Root
 }
 
 // Sub gives the folder at a relative path.
 func (f Folder) Sub(relative string) Folder {
-	return Folder{Name: path.Join(f.Name, relative), Path: filepath.Join(f.Path, relative)}
+	return Folder{Name: path.Join(f.Name, relative), Path: filepath.Join(f.Path, relative), Root: f.Root}
 }
 
 // Locate gives the place on disk of a path that is absolute or relative to the folder.
@@ -49,6 +52,9 @@ func (f Folder) Read(name string) ([]byte, error) {
 	if f.Builtin != nil {
 		data, err := fs.ReadFile(f.Builtin, path.Clean(name))
 		return data, cause(err)
+	}
+	if err := f.Root.Check(f.Locate(name)); err != nil {
+		return nil, err
 	}
 	// Opening a pipe or a device could wait for ever.
 	if info, err := os.Stat(f.Locate(name)); err == nil && !info.Mode().IsRegular() {
@@ -83,6 +89,9 @@ func cause(err error) error {
 func (f Folder) Files() ([]string, error) {
 	files := f.Builtin
 	if files == nil {
+		if err := f.Root.Check(f.Path); err != nil {
+			return nil, err
+		}
 		files = os.DirFS(f.Path)
 	}
 	entries, err := fs.ReadDir(files, ".")

@@ -18,6 +18,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/poolform/poolform/internal/confine"
 	"github.com/poolform/poolform/internal/manifest/decode"
 )
 
@@ -26,6 +27,8 @@ type Limits struct {
 	File    int64 // bytes in one file that is read
 	Total   int64 // bytes in all the files that are read
 	Entries int   // files of any sort
+	// Root is where the links in a folder may lead.
+	Root confine.Root
 }
 
 // Archive is a set of files. Close it after the last Read.
@@ -61,7 +64,7 @@ func Open(path string, wanted func(name string) bool, limits Limits) (*Archive, 
 		return nil, err
 	}
 	if info.IsDir() {
-		err = b.listFolder()
+		err = b.listFolder(path, "", map[string]bool{})
 	} else {
 		err = b.listFile(info)
 	}
@@ -80,29 +83,56 @@ func (b *Archive) Close() {
 	}
 }
 
-func (b *Archive) listFolder() error {
-	// The separator makes the walk follow a root that is a link.
-	root := filepath.Clean(b.path) + string(filepath.Separator)
-	return filepath.WalkDir(root, func(where string, entry fs.DirEntry, err error) error {
-		if err != nil || where == root {
-			return err
+// listFolder follows links to folders, and lists each folder once. A folder that was left out in silence would look
+// like a wish to delete all that it holds.
+func (b *Archive) listFolder(dir, prefix string, seen map[string]bool) error {
+	real, err := filepath.EvalSymlinks(dir)
+	if err == nil {
+		real, err = filepath.Abs(real)
+	}
+	if err != nil || seen[real] {
+		return err
+	}
+	seen[real] = true
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if hidden(entry.Name()) {
+			continue
 		}
-		if entry.IsDir() {
-			if hidden(entry.Name()) {
-				return fs.SkipDir
-			}
-			return nil
+		where, isDir := filepath.Join(dir, entry.Name()), entry.IsDir()
+		name, wanted, err := b.admit(prefix + entry.Name())
+		if err == nil && entry.Type() == fs.ModeSymlink {
+			isDir, err = b.leadsToFolder(where, wanted)
 		}
-		relative, err := filepath.Rel(root, where)
+		switch {
+		case err == nil && isDir:
+			err = b.listFolder(where, name+"/", seen)
+		case err == nil && wanted:
+			b.Files = append(b.Files, File{Name: name, Where: where, Read: func() ([]byte, error) { return b.readRegular(where) }})
+		}
 		if err != nil {
 			return err
 		}
-		name, wanted, err := b.admit(filepath.ToSlash(relative))
-		if wanted {
-			b.Files = append(b.Files, File{Name: name, Where: where, Read: func() ([]byte, error) { return b.readRegular(where) }})
-		}
-		return err
-	})
+	}
+	return nil
+}
+
+// leadsToFolder looks at the target of a link. One that leads nowhere may have been a folder, unless its name has an extension.
+func (b *Archive) leadsToFolder(link string, wanted bool) (bool, error) {
+	info, err := os.Stat(link)
+	switch {
+	case err != nil && path.Ext(link) == "":
+		return false, err
+	case !wanted && (err != nil || !info.IsDir()):
+		return false, nil
+	}
+	if err := b.limits.Root.Check(link); err != nil {
+		return false, &fs.PathError{Op: "open", Path: link, Err: err}
+	}
+	return err == nil && info.IsDir(), nil
 }
 
 func (b *Archive) readRegular(where string) ([]byte, error) {

@@ -24,7 +24,7 @@ var jsonStart = regexp.MustCompile(`^\s*[\[{][\s\[{]*(["\]}/]|$)`)
 
 // isJSON chooses the decoder for a text. JSON values with "---" between them are YAML documents.
 func isJSON(text []byte) bool {
-	return jsonStart.Match(text) && !bytes.Contains(text, []byte("\n---"))
+	return jsonStart.Match(text) && !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{{")) && !bytes.Contains(text, []byte("\n---"))
 }
 
 func splitJSON(text []byte) ([]Document, error) {
@@ -51,6 +51,9 @@ func jsonError(text []byte, err error) *Error {
 	var syntax *jsontext.SyntacticError
 	if errors.As(err, &syntax) {
 		fault.Line = lineAt(text, int(syntax.ByteOffset))
+		if rest := text[max(min(int(syntax.ByteOffset), len(text))-1, 0):]; bytes.Contains(rest[:min(len(rest), 3)], []byte("{{")) {
+			fault.Problem, fault.Fix = isTemplate.Problem, isTemplate.Fix
+		}
 		if syntax.Err != nil && syntax.Err.Error() == "exceeded max depth" {
 			fault.Problem, fault.Fix = tooDeep.Problem, tooDeep.Fix
 		}

@@ -3,6 +3,7 @@ package decode
 import (
 	"bytes"
 	"errors"
+	"iter"
 	"slices"
 )
 
@@ -10,7 +11,7 @@ var errOtherLayout = errors.New("not a list as oc writes them")
 
 func scanYAML(documents []Document) (Dump, error) {
 	var all Dump
-	for _, d := range documents {
+	for d := range appended(documents) {
 		dump, err := scanBlockList(d)
 		if errors.Is(err, errOtherLayout) {
 			dump, err = scanConverted(d)
@@ -21,6 +22,33 @@ func scanYAML(documents []Document) (Dump, error) {
 		all.Items, all.Lists = append(all.Items, dump.Items...), append(all.Lists, dump.Lists...)
 	}
 	return all, nil
+}
+
+// appended cuts apart the outputs of oc that were added to one file with >>. Each of them starts with its apiVersion.
+func appended(documents []Document) iter.Seq[Document] {
+	start := []byte("\napiVersion:")
+	return func(yield func(Document) bool) {
+		for _, d := range documents {
+			first := 0
+			if !bytes.HasPrefix(d.Text, start[1:]) {
+				first = bytes.Index(d.Text, start) + 1
+			}
+			for {
+				next := bytes.Index(d.Text[first:], start)
+				if next < 0 {
+					break
+				}
+				head := d.Text[:first+next+1]
+				if !yield(Document{Text: head, Line: d.Line}) {
+					return
+				}
+				d.Text, d.Line, first = d.Text[len(head):], d.Line-1+lineAt(head, len(head)), 0
+			}
+			if !yield(d) {
+				return
+			}
+		}
+	}
 }
 
 func scanConverted(d Document) (Dump, error) {

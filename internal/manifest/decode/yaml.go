@@ -79,13 +79,30 @@ func isMarker(line []byte, marker string) bool {
 	return found && (len(rest) == 0 || rest[0] == ' ' || rest[0] == '\t' || rest[0] == '\n')
 }
 
+// flowStart matches a document that starts with a bracket. A second value may follow, which the conversion would drop.
+var flowStart = regexp.MustCompile(`^(---|\s|#[^\n]*\n)*[\[{]`)
+
+// CheckAliases holds a text that another library is about to parse to MaxExpansion. It accepts a text that is not YAML.
+func CheckAliases(text []byte) error {
+	for _, d := range splitYAML(text) {
+		var root yaml.Node
+		if mayHaveAliases(d.Text) && yaml.Unmarshal(d.Text, &root) == nil {
+			m := measurer{shift: d.Line - 1, anchors: map[*yaml.Node]extent{}}
+			if _, err := m.measure(&root, 1); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // JSON converts the document as kubectl does. That is YAML 1.1: 0644 and 0o644
 // are octal, 644 is decimal, an unquoted yes is true, and a repeated key's last value counts.
 func (d Document) JSON() ([]byte, error) {
 	if d.isJSON {
 		return d.Text, nil
 	}
-	if mayHaveAliases(d.Text) {
+	if mayHaveAliases(d.Text) || flowStart.Match(d.Text) {
 		if _, err := d.Tree(); err != nil {
 			return nil, err
 		}
@@ -208,6 +225,8 @@ var (
 	tabbedLine   = regexp.MustCompile(`(?m)^ *\t\s*[^\s#]`)
 )
 
+var isTemplate = Error{Problem: "the file is a template, not YAML or JSON", Fix: "Render it first, as in `helm template . | poolform plan -f -`."}
+
 // foreignText lists what gets into a file by merging or pasting. The parser's message would not name it.
 var foreignText = []struct {
 	pattern      *regexp.Regexp
@@ -255,7 +274,7 @@ func (d Document) Explain(err error) *Error {
 	case strings.Contains(message, "already defined"):
 		fault.Problem, fault.Fix = "a key is given twice", "Remove one."
 	case first(templateLine) > 0 && (fault.Line == d.Line || fault.Line <= first(templateLine)+1):
-		return &Error{Line: first(templateLine), Problem: "the file is a template, not YAML", Fix: "Render it first, as in `helm template . | poolform plan -f -`."}
+		return &Error{Line: first(templateLine), Problem: isTemplate.Problem, Fix: isTemplate.Fix}
 	case strings.Contains(message, "tab character"), strings.Contains(message, "cannot start any token") && first(tabbedLine) > 0:
 		return &Error{Line: cmp.Or(first(tabbedLine), fault.Line), Problem: "not valid YAML: a line is indented with a tab", Fix: "Indent with spaces."}
 	}

@@ -76,6 +76,7 @@ func (s server) check(change plan.Change) []string {
 
 func (s server) validate(kind *kube.KindInfo, object jsonobj.Map) []string {
 	w := walker{server: s, rules: rulesOf[kind]}
+	w.newer = w.newer || kind.Has(kube.Foreign) // its operator's version, and so its set of fields, is not known
 	w.object(kind, object)
 	if len(w.faults) > 0 && !w.metadataFits {
 		return w.faults

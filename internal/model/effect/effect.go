@@ -14,8 +14,12 @@ type Effects struct {
 	Immediate map[string][]string
 	// From lists, by MachineConfig, the objects that it is generated from. Those that the plan changes come first.
 	From map[string][]plan.Ref
+	// LabelsFrom lists, by node, the objects that change its labels, or may.
+	LabelsFrom map[string][]plan.Ref
 	// Refusals are the writes that the operator would not accept.
 	Refusals []Refusal
+	// Warnings are what else a person should know about the operator's part.
+	Warnings []Warning
 }
 
 // Refusal is an object that an operator would reject or skip, with the reason.
@@ -24,12 +28,27 @@ type Refusal struct {
 	Message string
 }
 
+// Warning is a finding about an object. The planner adds the object's line.
+type Warning struct {
+	plan.Finding
+	About plan.Ref
+}
+
 // New returns empty Effects that are ready to be filled.
 func New() Effects {
-	return Effects{Unknown: map[string]string{}, Doubts: map[string]string{}, Immediate: map[string][]string{}, From: map[string][]plan.Ref{}}
+	return Effects{
+		Unknown: map[string]string{}, Doubts: map[string]string{}, Immediate: map[string][]string{},
+		From: map[string][]plan.Ref{}, LabelsFrom: map[string][]plan.Ref{},
+	}
 }
 
 // Refuse records that the operator would not accept an object.
 func (e *Effects) Refuse(ref plan.Ref, message string) {
 	e.Refusals = append(e.Refusals, Refusal{ref, message})
+}
+
+// Warn records a warning about an object.
+func (e *Effects) Warn(about plan.Ref, finding plan.Finding) {
+	finding.Severity = plan.Warning
+	e.Warnings = append(e.Warnings, Warning{finding, about})
 }

@@ -25,8 +25,6 @@ type Result struct {
 	UnknownNodes map[string]string
 	// Pools lists the pools in which such a node may end up, its present one included.
 	Pools map[string][]string
-	// LabelsFrom names the objects that change a node's labels, or may.
-	LabelsFrom map[string][]plan.Ref
 
 	// Unpredicted lists the nodes whose new labels cannot all be known, whether or not that matters.
 	Unpredicted []string
@@ -55,7 +53,7 @@ type prediction struct {
 func Predict(before *kube.State, written kube.Mutable) Result {
 	after := written.State
 	p := &prediction{was: Read(before), will: Read(after), selectors: readSelectors(after)}
-	p.Result = Result{Effects: effect.New(), UnknownNodes: map[string]string{}, Pools: map[string][]string{}, LabelsFrom: map[string][]plan.Ref{}}
+	p.Result = Result{Effects: effect.New(), UnknownNodes: map[string]string{}, Pools: map[string][]string{}}
 	p.compareInputs()
 	p.refuse()
 	for _, node := range kube.Nodes.List(after) {

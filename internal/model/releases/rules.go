@@ -68,6 +68,12 @@ type Rules struct {
 	SettingsAtStart     bool // a worker reads its settings only when it starts
 	ResourceLabelsGone  bool // the master does not start with resourceLabels
 	PodOwnsFeatures     bool // a NodeFeature is deleted with its worker's pod
+
+	// The other operators, whose versions follow OpenShift's.
+	SRIOVChecksLinks   bool // a link that is down, or a VF without a GUID, makes the SR-IOV daemon drain
+	SRIOVByCPUVendor   bool // only Intel's CPUs need intel_iommu=on for vfio-pci
+	SRIOVRDMAMode      bool // a SriovNetworkPoolConfig can set rdmaMode
+	NUMAPolicyOnDemand bool // only an annotated node group gets the SELinux policy, and paused pools wait
 }
 
 // Oldest and Newest are the first and the last release in the table.
@@ -98,6 +104,7 @@ var table = []struct {
 		r.KubeletMinor, r.KubeletYAML = 30, true
 		r.KubeletFollowsAPIServer, r.PolicyJSONIndented = true, true
 		r.DeferredUpdates = true
+		r.SRIOVChecksLinks = true
 	}},
 	{Release{4, 18}, func(r *Rules) {
 		r.Extensions = append(r.Extensions, "sysstat")
@@ -107,6 +114,7 @@ var table = []struct {
 		r.KubeletMinor, r.TLS13CiphersListed = 31, true
 		r.PageSizes = true
 		r.SettingsAtStart, r.ResourceLabelsGone, r.PodOwnsFeatures = true, true, false
+		r.SRIOVByCPUVendor, r.SRIOVRDMAMode, r.NUMAPolicyOnDemand = true, true, true
 	}},
 	{Release{4, 19}, func(r *Rules) {
 		r.Ignition = ignition.V35

@@ -8,12 +8,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/coreos/ignition/v2/config/v3_5/types"
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/lists"
+	"github.com/poolform/poolform/internal/model/effect"
 	"github.com/poolform/poolform/internal/model/ignition"
 )
 
@@ -216,25 +215,13 @@ func (e entry) fits(text string) bool {
 
 // setPlaceholder replaces the entry's text with a comment that names what the text is made from.
 func (e entry) setPlaceholder(config *ignition.Config) {
-	text := "# The Node Tuning Operator writes this text.\n"
-	for _, value := range append(slices.Clone(e.quotes), e.inputs) {
-		if value != "" {
-			text += "# It is made from " + strings.TrimSuffix(value, "\n") + "\n"
-		}
+	text := effect.UnknownText(append(slices.Clone(e.quotes), e.inputs)...)
+	switch {
+	case !e.isFile():
+		effect.SetUnit(config, e.name, text, e.name != rpsUnit)
+	case strings.HasPrefix(e.name, scripts):
+		effect.SetFile(config, e.name, text, 0o700)
+	default:
+		effect.SetFile(config, e.name, text, 0o644)
 	}
-	if !e.isFile() {
-		unit := ignition.Unit{Name: e.name, Contents: &text}
-		if e.name != rpsUnit {
-			text += "[Install]\nWantedBy=multi-user.target\n"
-			unit.Enabled = new(true)
-		}
-		config.Systemd.Units = lists.Upsert(config.Systemd.Units, unit, func(u ignition.Unit) bool { return u.Name == e.name })
-		return
-	}
-	file := ignition.File{Node: types.Node{Path: e.name}}
-	file.Mode, file.Contents.Source = new(0o644), new(ignition.DataURL([]byte(text)))
-	if strings.HasPrefix(e.name, scripts) {
-		file.Mode = new(0o700)
-	}
-	config.Storage.Files = lists.Upsert(config.Storage.Files, file, func(f ignition.File) bool { return f.Path == e.name })
 }
