@@ -254,3 +254,36 @@ func FuzzSnapshot(f *testing.F) {
 		}
 	})
 }
+
+func TestListsThatWereAppendedToOneFileAreAllRead(t *testing.T) {
+	state := fixture.Cluster(fixture.Options{})
+	var inJSON, inYAML string
+	for _, kind := range kube.Kinds() {
+		if list := jsonList(state.List(kind)...); state.Len(kind) > 0 {
+			inJSON, inYAML = inJSON+list+"\n", inYAML+asYAML(list)
+		}
+	}
+	single := asYAML(string(state.List(kube.Nodes.KindInfo)[0].JSON))
+	for _, text := range []string{inJSON, inYAML, "# saved by hand\n" + inYAML + single, single + inYAML} {
+		if got := readSnapshot(t, folder(t, files{"all.yaml": text})); len(got.All()) != len(state.All()) {
+			t.Errorf("read %d of %d objects", len(got.All()), len(state.All()))
+		}
+	}
+	if _, err := cluster.ReadSnapshot(folder(t, files{"all.yaml": "# saved by hand\n" + inJSON})); err == nil || !strings.Contains(err.Error(), "not valid YAML") {
+		t.Errorf("JSON lists after a comment gave %v", err)
+	}
+}
+
+func TestASnapshotSaysWhichNodesAndPodsItLacks(t *testing.T) {
+	state := fixture.Cluster(fixture.Options{})
+	state.Put(pod("metallb-system", "speaker"))
+	state.Delete(kube.Nodes.Ref("", "worker-3"))
+	contents := gathered(state)
+	if got := codes(readSnapshot(t, folder(t, contents))); !slices.Equal(got, []string{"platform-pods-only", "nodes-missing"}) {
+		t.Errorf("got %v", got)
+	}
+	contents["pods.json"] = jsonList(pod("shop", "web"))
+	if got := codes(readSnapshot(t, folder(t, contents))); !slices.Equal(got, []string{"nodes-missing"}) {
+		t.Errorf("with pods added: %v", got)
+	}
+}

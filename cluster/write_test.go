@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -198,5 +199,20 @@ func TestASnapshotHidesWhatOperatorsMadeOfAShortSensitiveValue(t *testing.T) {
 	}
 	if !shows(written["machineconfigs.machineconfiguration.openshift.io.json"], "maxPods") {
 		t.Error("the template's kubelet.conf was hidden")
+	}
+}
+
+func TestASnapshotWithholdsPrivateFilesEvenWhereTheModeIsInherited(t *testing.T) {
+	state := fixture.Cluster(fixture.Options{})
+	key, replaced, script := fixture.File("/etc/data", "firstword"), fixture.File("/etc/data", "secondword"), fixture.File("/etc/run", "#!/bin/sh\nthirdword")
+	key.Mode, replaced.Mode, script.Mode = new(0o600), nil, new(0o700)
+	kube.MachineConfigs.Put(state, fixture.Config("50-a", "worker", key, script))
+	kube.MachineConfigs.Put(state, fixture.Config("51-b", "worker", replaced))
+	if err := fixture.Settle(state); err != nil {
+		t.Fatal(err)
+	}
+	text := strings.Join(slices.Collect(maps.Values(write(t, state, t.TempDir()))), "")
+	if shows(text, "firstword") || shows(text, "secondword") || !shows(text, "thirdword") {
+		t.Error("the snapshot withholds the wrong files")
 	}
 }

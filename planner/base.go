@@ -115,12 +115,11 @@ func (r *run) cost() (text string, disrupts bool) {
 	return text, counts[plan.Reboot]+counts[plan.Drain] > 0
 }
 
-// owedChanges lists the base's changes. An object whose kind was not read always looks new, so it counts only if it disrupts a node.
+// owedChanges lists the base's changes. An object whose kind was not read in full always looks new, so it counts only if it disrupts a node.
 func (r *run) owedChanges() []plan.Change {
 	_, disrupts := r.cost()
 	return lists.Filter(r.resolved.Changes, func(change plan.Change) bool {
-		access := r.before.Access(kube.Lookup(change.Ref.Group, change.Ref.Kind))
-		return change.Action != plan.Create || access != kube.Unread || disrupts
+		return change.Action != plan.Create || disrupts || r.before.Access(kube.Lookup(change.Ref.Group, change.Ref.Kind)) == kube.Listed
 	})
 }
 

@@ -1,8 +1,10 @@
 package planner
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
@@ -25,7 +27,8 @@ func (r *run) setCertainty(f *poolForecast) {
 	}
 	for _, effects := range slices.Backward(r.predicted.Effects) {
 		if why := effects.Unknown[name]; why != "" {
-			r.markUnknown(f, effects.Operator.Product, why, r.firstChange(effects.Operator.Reads))
+			r.markUnknown(f, effects.Operator.Product, why, cmp.Or(
+				r.firstChange(func(ref plan.Ref) bool { return strings.Contains(why, ref.String()) }), r.firstChange(effects.Operator.Reads)))
 		}
 	}
 	for _, effects := range r.predicted.Effects {
@@ -54,11 +57,10 @@ func (f *poolForecast) assumeReboot(reasons ...plan.Reason) {
 // markUnknown assumes a reboot of a pool, and raises a finding that says why.
 func (r *run) markUnknown(f *poolForecast, what, why string, origin plan.Origin) {
 	f.assumeReboot(r.unknownReason(what, why, origin))
-	r.note(plan.Finding{
-		Code: plan.CodeUnpredictable, Severity: plan.Warning, Pools: []string{f.pool.Name}, Source: origin.Source,
-		Summary: fmt.Sprintf("For pool %s, %s cannot be known, and counts as a reboot", f.pool.Name, what),
-		Detail:  words.Sentence(why),
-	})
+	r.notePool(f.pool.Name, plan.Finding{Code: plan.CodeUnpredictable, Severity: plan.Warning, Source: origin.Source, Detail: words.Sentence(why)},
+		func(pools string) string {
+			return fmt.Sprintf("For %s, %s cannot be known, and counts as a reboot", pools, what)
+		})
 }
 
 func (r *run) unknownReason(what, why string, origin plan.Origin) plan.Reason {
@@ -72,11 +74,8 @@ func (r *run) markRelative(f *poolForecast, why string) {
 	if f.changed {
 		severity, f.named, f.approximate = plan.Warning, false, true
 	}
-	r.note(plan.Finding{
-		Code: plan.CodeUncertain, Severity: severity, Pools: []string{f.pool.Name},
-		Summary: fmt.Sprintf("The prediction for pool %s is likely, not exact", f.pool.Name),
-		Detail:  words.Sentence(why),
-	})
+	r.notePool(f.pool.Name, plan.Finding{Code: plan.CodeUncertain, Severity: severity, Detail: words.Sentence(why)},
+		func(pools string) string { return fmt.Sprintf("The prediction for %s is likely, not exact", pools) })
 }
 
 // checkImage covers pools whose OS image does not come from their MachineConfigs alone.

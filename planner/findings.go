@@ -17,6 +17,21 @@ import (
 
 func (r *run) note(findings ...plan.Finding) { r.findings = append(r.findings, findings...) }
 
+// notePool raises a finding about a pool, or adds the pool to the same finding about others.
+func (r *run) notePool(pool string, finding plan.Finding, summary func(pools string) string) {
+	at := slices.IndexFunc(r.findings, func(f plan.Finding) bool {
+		return f.Code == finding.Code && f.Severity == finding.Severity && f.Detail == finding.Detail && len(f.Pools) > 0
+	})
+	if at < 0 {
+		finding.Pools, finding.Summary = []string{pool}, summary("pool "+pool)
+		r.note(finding)
+		return
+	}
+	shared := &r.findings[at]
+	shared.Pools = append(shared.Pools, pool)
+	shared.Summary = summary("pools " + some(shared.Pools))
+}
+
 // noteNodes calls findingFor for each node, and joins equal findings into one that lists all of their nodes.
 // findingFor returns the zero Finding for a node that needs none.
 func (r *run) noteNodes(findingFor func(*nodePlan) plan.Finding) {

@@ -11,6 +11,7 @@ import (
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model"
 	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/mco/generate"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -104,6 +105,7 @@ func (r *run) describeChanges() {
 		change := &r.resolved.Changes[i]
 		r.changes[change.Ref] = change
 		r.hide(&change.Note)
+		change.ReachesNoNode = kube.ConfigMaps.Is(change.Ref) && !generate.ReadsConfigMap(r.before, change.Ref.Name) && !generate.ReadsConfigMap(r.after, change.Ref.Name)
 		before, after := r.before.Get(change.Ref), r.after.Get(change.Ref)
 		if before == after && change.Write.After != nil {
 			// The server would refuse it, so the state lacks it. One that does not decode has no diffs.

@@ -45,7 +45,7 @@ func TestDifferencesBetweenMachineConfigs(t *testing.T) {
 	}{
 		"a file is decoded": {
 			machineConfig(t, withFile("/a", "1\n", "mode: 420")), machineConfig(t, withFile("/a", "2\n", "mode: 384")),
-			[]plan.Diff{{Part: file("/a"), Action: plan.Update, Before: "1\n", After: "2\n", Notes: []string{"mode 0644 -> 0600"}}},
+			[]plan.Diff{{Part: file("/a"), Action: plan.Update, Before: "1\n", After: "2\n", Notes: []string{"mode 0644 -> 0600"}, Private: true}},
 		},
 		"another encoding is named": {
 			machineConfig(t, withFile("/a", "1")), machineConfig(t, `storage: {files: [{path: /a, contents: {source: "data:,1"}}]}`),

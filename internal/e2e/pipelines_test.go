@@ -115,18 +115,22 @@ func TestGitHubWorkflowPlansAppliesAndSeesDrift(t *testing.T) {
 	}
 
 	run("drift", emptyHCL, `cp -R "$RUNNER_TEMP/snapshot" "$STORE"`, 0, reader)
-	log := run("plan", denseHCL, `mkdir "$STORE/plan-1" && cp reviewed.plan "$STORE/plan-1"`, 0, nil)
+	log := run("plan", denseHCL, `mkdir "$STORE/approval-1" && cp approval.json "$STORE/approval-1"`, 0, nil)
 	contains(t, log, "::warning title=poolform,file=nodes/main.hcl,line=6::This reboots 4 nodes")
 	contains(t, string(must(os.ReadFile(filepath.Join(store, "comment")))(t)), "### poolform: 4 nodes reboot")
 	run("drift", denseHCL, "", 2, reader)
 	rebooted(t, sb, "")
 
+	run("apply", strings.Replace(denseHCL, "500", "400", 1), "", 1, writer)
 	run("apply", denseHCL, "", 0, writer)
 	rebooted(t, sb, eachWorkerOnce)
 	run("drift", denseHCL, "", 0, reader)
 }
 
-type gitLabJob struct{ Script []string }
+type gitLabJob struct {
+	Before []string `json:"before_script"`
+	Script []string `json:"script"`
+}
 
 func TestGitLabPipelinePlansAppliesAndSeesDrift(t *testing.T) {
 	sb := sandboxtest.Load(t, fixture.Cluster(fixture.Options{}), sandbox.Behaviour{})
@@ -137,17 +141,21 @@ func TestGitLabPipelinePlansAppliesAndSeesDrift(t *testing.T) {
 	for path, answer := range map[string]string{
 		"/repository/commits/abc/merge_requests": `[{"iid": 7}]`,
 		"/merge_requests/7/pipelines":            `[{"id": 8}]`,
+		"/pipelines/5/jobs":                      `[{"name": "snapshot", "id": 6}, {"name": "drift", "id": 2}]`,
 		"/pipelines/8/jobs":                      `[{"name": "lint", "id": 1}, {"name": "plan", "id": 9}]`,
 	} {
 		api.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(answer)) })
 	}
-	for prefix, dir := range map[string]string{"/jobs/artifacts/main/raw/": scheduled, "/jobs/9/artifacts/": request} {
+	api.HandleFunc("/pipelines", func(w http.ResponseWriter, r *http.Request) { // the latest one, 8, has no snapshot
+		_, _ = w.Write([]byte(map[bool]string{true: `[{"id": 5}]`, false: `[{"id": 8}, {"id": 5}]`}[r.FormValue("source") == "schedule"]))
+	})
+	for prefix, dir := range map[string]string{"/jobs/6/artifacts/": scheduled, "/jobs/9/artifacts/": request} {
 		api.Handle(prefix, http.StripPrefix(prefix, http.FileServer(http.Dir(dir))))
 	}
 	server := httptest.NewServer(api)
 	defer server.Close()
 	run := func(name, dir string, code int, kubeconfig []byte) {
-		endsWith(t, code, dir, strings.Join(jobs[name].Script, "\n"), "PROJECT="+server.URL, "CI_DEFAULT_BRANCH=main", "CI_COMMIT_SHA=abc",
+		endsWith(t, code, dir, strings.Join(slices.Concat(jobs["default"].Before, jobs[name].Script), "\n"), "PROJECT="+server.URL, "CI_DEFAULT_BRANCH=main", "CI_COMMIT_SHA=abc",
 			"KUBECONFIG="+write(t, filepath.Join(t.TempDir(), "kubeconfig"), kubeconfig))
 	}
 
@@ -169,7 +177,7 @@ func TestKustomizePreviewSeesWhatABranchRemoves(t *testing.T) {
 		git -c user.name=test -c user.email=test@example.com commit -q -m first`, env...)
 
 	contains(t, succeeds(t, dir, "kustomize build manifests | poolform plan -f -", env...), "+ audit_backlog_limit=8192", "Nodes: 4 reboot")
-	succeeds(t, dir, "kustomize build manifests | poolform apply -f - --auto-approve", env...)
+	succeeds(t, dir, "poolform apply -k manifests --auto-approve", env...)
 	rebooted(t, sb, eachWorkerOnce)
 	succeeds(t, dir, `"$EXAMPLE/preview.sh" manifests main --detailed-exitcode`, env...)
 

@@ -104,7 +104,6 @@ func (r *reader) readRawTemplates(f file, raw string, hasActions bool) {
 		f = f.with(func(w *wrapper) { w.obscure(raw, blank{printed, policyTemplate.why, policyTemplate.fix}) })
 		text, whole = withoutActions(raw)
 	}
-	before := len(r.suspects)
 	templates, node, err := parseText(text)
 	for item, at := range itemsOf(jsonobj.ListAt(templates), node) {
 		r.readObjectTemplate(f, item, at)
@@ -121,7 +120,7 @@ func (r *reader) readRawTemplates(f file, raw string, hasActions bool) {
 	for _, name := range kinds {
 		hidden = hidden || err != nil && (strings.Contains(name, printed) || mayConfigureNodes(name, raw))
 	}
-	if hidden && len(r.suspects) == before {
+	if hidden {
 		r.suspectBlank(f, plan.Ref{}, raw, node)
 	}
 }

@@ -187,12 +187,7 @@ func TestWhatDoesNotReachNodesIsListedAsNotConsidered(t *testing.T) {
 	want := []string{
 		"info namespace-assumed: Tuned/e has no namespace, and goes into " + kube.TuningNamespace,
 		"warning not-considered: The kustomization is not considered",
-		"warning not-considered: Template/t is not considered, though it holds a MachineConfig",
-		"info not-considered: Not considered: values.yaml",
-		"info not-considered: Not considered: MachineConfigNode/d",
-		"info not-considered: Not considered: Node/c",
-		"info not-considered: Not considered: Pod/b",
-		"info not-considered: Not considered: Secret/a",
+		"info not-considered: Not considered: 5 objects that reach no node",
 	}
 	if !slices.Equal(findings(desired), want) || !slices.Contains(desired.Sensitive, "hunter2") {
 		t.Errorf("got %q, hiding %q", findings(desired), desired.Sensitive)
@@ -256,6 +251,11 @@ func TestMistakesSayWhereAndWhatAndQuoteNoValue(t *testing.T) {
 		"Write it as Kind/name":                                              {Delete: []string{"99-worker-motd"}},
 		"<stdin>: The input holds no objects":                                emptyPipe,
 		"<stdin>:18: Two objects run together":                               piped(motd + motd),
+		"<stdin>:4: Two objects run together":                                piped(strings.Repeat("apiVersion: v1\nitems: ["+motdJSON+"]\nkind: List\n", 2)),
+		"<stdin>:3: Not valid YAML":                                          piped("---\n" + motdJSON + "\n# and\n" + motdJSON),
+		"<stdin>:1: The file is a template":                                  piped("{{/* about */}}\n{{- if .Values.on }}\n" + motd + "{{- end }}\n"),
+		"<stdin>:2: The file is a template":                                  piped("{\"kind\":\n{{ .Kind }}}"),
+		`Cannot exclude "mc/"`:                                               {Paths: []string{"a.yaml"}, Exclude: []string{"mc/"}},
 		"<stdin>:1: Not a Kubernetes object":                                 piped("hunter2"),
 		"<stdin>:1: The object has no kind":                                  piped("apiVersion: v1\n"),
 		"<stdin>:1: The MachineConfig has no apiVersion":                     piped("kind: MachineConfig\n"),
@@ -277,7 +277,10 @@ func TestMistakesSayWhereAndWhatAndQuoteNoValue(t *testing.T) {
 }
 
 func FuzzManifest(f *testing.F) {
-	for _, seed := range []string{motd, motdJSON, strings.Replace(butane, "local", "inline", 1), config("a") + "spec: &a {b: [1]}\nstatus: {<<: *a}\n", "kind: List\napiVersion: v1\nitems: [" + motdJSON + "]"} {
+	for _, seed := range []string{motd, motdJSON, strings.Replace(butane, "local", "inline", 1), config("a") + "spec: &a {b: [1]}\nstatus: {<<: *a}\n", "kind: List\napiVersion: v1\nitems: [" + motdJSON + "]",
+		policy("a", "", mustHave(motdJSON)), syncSet("a", "resources: ["+motdJSON+"], patches: [{kind: Node, apiVersion: v1, name: a, patch: '{}'}]"),
+		template("[{name: A, value: b}]", motdJSON), rawPolicy("{{ if .A }}\n- objectDefinition: " + motdJSON + "\n{{ end }}"),
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -27,7 +28,10 @@ func fill(v reflect.Value) {
 		fill(v.Elem())
 	case reflect.Struct:
 		for i := range v.NumField() {
-			fill(v.Field(i))
+			// A saved plan holds only what apply writes.
+			if !slices.Contains([]string{"Deliveries", "Unpredictable", "Base", "AssumeBase"}, v.Type().Field(i).Name) {
+				fill(v.Field(i))
+			}
 		}
 	case reflect.Slice:
 		if v.Type().Elem().Kind() == reflect.Uint8 {

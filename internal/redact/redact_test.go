@@ -33,6 +33,14 @@ func TestSecretsInWellKnownFormsAreFoundUnderAnyPath(t *testing.T) {
 		"curl -H 'Authorization: Bearer abc123' https://example.com",
 		"oc login sha256~" + strings.Repeat("a", 43),
 		"rd.iscsi.password=hunter2",
+		"    auth_pass hunter2", "bindpw hunter2", "requirepass \"my own words\"", "ldap_default_authtok = hunter2", "machine a.example.com login bob password hunter2",
+		"iscsiadm -m node -o update --name node.session.auth.password --value hunter2", "nmcli con modify a 802-1x.password hunter2",
+		"DB_PASSWORD=-hunter2", "AWS_SECRET_ACCESS_KEY=/hunter2+abc", "password=*hunter2", "PASSWORD='$hunter2'", "password: %hunter2", "token=&hunter2",
+		"psk=my own words", "password = \"a b c\"", "TOKEN=$A PASSWORD=hunter2",
+		"podman login -u bob \\\n  -p hunter2 registry.example.com", "oc login -u bob -p=hunter2", "sshpass -phunter2 ssh a", "ipmitool -U bob -P hunter2 power on",
+		"subscription-manager register --activationkey hunter2", "agent --api-key hunter2", "skopeo copy --src-creds=bob:hunter2 a b", "ldapsearch -D cn=a -w hunter2",
+		"echo core:hunter2 | chpasswd", "echo -n hunter2 | podman login --password-stdin a",
+		"https_proxy=http://bob@corp.example.com:hunter2@proxy.example.com:3128", `http_proxy=http://CORP\bob:hunter2@proxy.example.com`,
 	} {
 		if !redact.InFile("/etc/example.conf", []byte("# first line\n"+contents)) {
 			t.Errorf("not found: %s", contents)
@@ -47,6 +55,9 @@ func TestOrdinaryConfigurationIsNoSecret(t *testing.T) {
 		"automountServiceAccountToken: false\n", "HTTPS_PROXY=http://proxy.example.com:3128\n",
 		"image = \"docker://registry.example.com:5000/pause@sha256:abc\"\n", "global_auth_file = \"/var/lib/kubelet/config.json\"\n",
 		"-----BEGIN CERTIFICATE-----\nbWFkZSB1cA==\n", "ssh-ed25519 AAAAmadeup admin@example.com\n", "echo $1 $2\n", "client-key: tls.key\n", `{"auths":{}}`,
+		"password requisite pam_pwquality.so\n", "passwd core\n", "# Password policy\n", "token: /var/run/secrets/token\n", "PASSWORD=\"${PASSWORD}\"\n", "password=%s\n",
+		"secret: |\n", "password: <yours>\n", "podman login -u bob -p \"$PASSWORD\" a\n", "podman run -p 8080:80 a\n", "mkdir -p /etc/login\n", "podman login --password-stdin a\n",
+		"agent --token-file /run/token --key a\n", "echo \"$PASSWORD\" | chpasswd\n", "if [ \"$token\" == \"\" ]; then\n", "ssh://git@example.com:22/a\n", "PASSWORD=\n",
 	} {
 		if redact.InFile("/etc/example.conf", []byte(contents)) {
 			t.Errorf("taken for a secret: %s", contents)
@@ -96,6 +107,22 @@ func TestAScrubbedSourceStillTellsEncodingsApart(t *testing.T) {
 		}
 		if !redact.SameSource(scrubbed, plain) || redact.SameSource(scrubbed, encoded) || redact.ScrubSource(scrubbed, contents, gzipped) != scrubbed {
 			t.Errorf("%s does not stand for exactly its source", scrubbed)
+		}
+	}
+}
+
+func TestAFileThatOthersMayNotReadIsPrivateUnlessItIsAnExecutableScript(t *testing.T) {
+	const script = "#!/bin/sh\ntrue\n"
+	for _, c := range []struct {
+		mode     *int
+		contents string
+		want     bool
+	}{
+		{nil, "a", false}, {new(0o644), "a", false}, {new(0o600), "\n", false}, {new(0o700), script, false},
+		{new(0o600), "a", true}, {new(0o640), "a", true}, {new(0o700), "a", true}, {new(0o600), script, true}, {new(600), "a", true},
+	} {
+		if got := redact.Private(c.mode, []byte(c.contents)); got != c.want {
+			t.Errorf("%+v: got %t", c, got)
 		}
 	}
 }

@@ -18,8 +18,9 @@ type block struct {
 	Action plan.ChangeAction
 	Title  string
 	// InBase is set if the base revision already asks for all of it.
-	InBase  bool
-	Entries []entry
+	InBase        bool
+	ReachesNoNode bool
+	Entries       []entry
 }
 
 // entry is one part that changes, in one or more of a block's objects.
@@ -43,7 +44,10 @@ func blocksOf(p *plan.Plan) []block {
 	slices.Sort(titles)
 	return lists.Map(titles, func(title string) block {
 		changes := byTitle[title]
-		return block{Action: actionOf(changes), Title: Clean(title), InBase: changes[0].InBase, Entries: entriesOf(changes, p.Name != "")}
+		return block{
+			Action: actionOf(changes), Title: Clean(title), Entries: entriesOf(changes, p.Name != ""),
+			InBase: changes[0].InBase, ReachesNoNode: changes[0].ReachesNoNode,
+		}
 	})
 }
 
@@ -138,9 +142,13 @@ func isPoolWiring(field string) bool {
 
 // changeCounts is the line that counts blocks: "2 to add, 1 to change, 0 to destroy".
 func changeCounts(p *plan.Plan, blocks []block) string {
-	if len(blocks) == 0 && p.HasChanges() {
+	switch {
+	case len(blocks) > 0:
+	case plan.HasFinding(p.Findings, plan.CodeUnpredictable):
+		return "no change that can be predicted"
+	case p.HasChanges():
 		return "nothing to write, but not every node has what is declared"
-	} else if len(blocks) == 0 {
+	default:
 		return "no changes"
 	}
 	counts := map[plan.ChangeAction]int{}

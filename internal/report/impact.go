@@ -146,10 +146,10 @@ func because(node plan.Node) string {
 func atOnce(node plan.Node) []string {
 	changes := slices.Clone(node.Immediate)
 	if len(node.LabelsGained) > 0 {
-		changes = append(changes, "gains "+words.ListSome(node.LabelsGained, 4))
+		changes = append(changes, "the new label "+words.ListSome(node.LabelsGained, 4))
 	}
 	if len(node.LabelsLost) > 0 {
-		changes = append(changes, "loses "+words.ListSome(node.LabelsLost, 4))
+		changes = append(changes, "the loss of the label "+words.ListSome(node.LabelsLost, 4))
 	}
 	return changes
 }
@@ -171,7 +171,12 @@ func immediateOf(p *plan.Plan) []string {
 			nodes[what] = append(nodes[what], node.Name)
 		}
 	}
-	return lists.Map(order, func(what string) string { return Clean(what + " on " + words.ListSome(nodes[what], 4)) })
+	const most = 12
+	lines := lists.Map(order, func(what string) string { return Clean(what + " on " + words.ListSome(nodes[what], 4)) })
+	if len(lines) > most {
+		lines = append(lines[:most], fmt.Sprintf("and %d more, which -o json lists", len(lines)-most))
+	}
+	return lines
 }
 
 // inRolloutOrder returns the pools as apply takes them: the control plane last.

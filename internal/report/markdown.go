@@ -41,7 +41,9 @@ func Markdown(w io.Writer, p *plan.Plan) error {
 		out.offerWithin(commentLimit/2, "table row", fmt.Sprintf("| %s | %d | %s | %s |\n", inline(row.Pool), len(row.Nodes), what, inline(row.Because)))
 	}
 	out.write("\n")
-	out.immediate(immediateOf(p))
+	if changes := immediateOf(p); len(changes) > 0 {
+		out.offer("note", "**At once, whatever is paused:**\n\n- "+strings.Join(lists.Map(changes, inline), "\n- ")+"\n\n")
+	}
 	for _, severity := range []plan.Severity{plan.Error, plan.Warning} {
 		for _, finding := range p.Findings {
 			if finding.Severity == severity {
@@ -49,17 +51,7 @@ func Markdown(w io.Writer, p *plan.Plan) error {
 			}
 		}
 	}
-	var owed []entry
-	for _, b := range blocks {
-		if b.InBase {
-			owed = append(owed, entry{What: string(b.Action) + " " + b.Title, Source: b.Entries[0].Source})
-		} else {
-			out.offer("change", folded(string(b.Action)+" "+b.Title, b.Entries))
-		}
-	}
-	if len(owed) > 0 {
-		out.offer("change", folded(words.Count(len(owed), "change")+" that the base revision already has", owed))
-	}
+	out.changes(blocks)
 	if rendered := renderedOf(p); len(rendered) > 0 {
 		out.offer("change", folded("what the operators make of it", rendered))
 	}
@@ -67,15 +59,25 @@ func Markdown(w io.Writer, p *plan.Plan) error {
 	return out.writeTo(w)
 }
 
-func (c *comment) immediate(changes []string) {
-	const most = 10
-	if len(changes) == 0 {
-		return
+// changes folds each change. Those that are not this revision's, or that reach no node, are only named.
+func (c *comment) changes(blocks []block) {
+	var owed, idle []string
+	for _, b := range blocks {
+		switch title := string(b.Action) + " " + b.Title; {
+		case b.ReachesNoNode:
+			idle = append(idle, title)
+		case b.InBase:
+			owed = append(owed, title)
+		default:
+			c.offer("change", folded(title, b.Entries))
+		}
 	}
-	if len(changes) > most {
-		changes = append(changes[:most:most], fmt.Sprintf("and %d more", len(changes)-most))
+	if len(owed) > 0 {
+		c.offer("change", details(words.Count(len(owed), "change")+" that the base revision already has", fenced("text", owed)))
 	}
-	c.offer("note", "**At once, whatever is paused:**\n\n- "+strings.Join(lists.Map(changes, inline), "\n- ")+"\n\n")
+	if len(idle) > 0 {
+		c.offer("change", details(words.Count(len(idle), "ConfigMap")+" that no node gets", fenced("text", idle)))
+	}
 }
 
 // notes folds the findings that only inform. The objects that reach no node get a line of their own.

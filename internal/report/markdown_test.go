@@ -45,7 +45,7 @@ func TestForeignTextAddsNoMarkup(t *testing.T) {
 	delete(got, "<br")
 	want := map[string]int{}
 	for tag, n := range map[string]int{
-		"h3": 1, "p": 3, "strong": 4, "table": 1, "thead": 1, "tbody": 1, "tr": 3, "th": 4, "td": 8,
+		"h3": 1, "p": 3, "strong": 5, "ul": 1, "li": 1, "table": 1, "thead": 1, "tbody": 1, "tr": 3, "th": 4, "td": 8,
 		"details": 2, "summary": 2, "pre": 3, "code": 5,
 	} {
 		want["<"+tag], want["</"+tag] = n, n

@@ -47,17 +47,18 @@ jobs:
         run: |
           code=0
           poolform -C nodes plan --snapshot "$RUNNER_TEMP/snapshot" -o markdown --annotate github \
-            --out reviewed.plan >plan.md || code=$?
+            --approval approval.json >plan.md || code=$?
           if [ -s plan.md ]; then
             gh pr comment "$NUMBER" --body-file plan.md --edit-last --create-if-none
           fi
           exit "$code"
+      # The approval holds the plan's outcome and digests, and no contents.
       - uses: actions/upload-artifact@v4
         with:
-          name: plan-${{ github.event.pull_request.head.sha }}
-          path: reviewed.plan
+          name: approval-${{ github.event.pull_request.head.sha }}
+          path: approval.json
 
-  # A merge applies the plan that was reviewed, or refuses if its outcome has changed.
+  # A merge applies the checked-out HCL, and refuses any other outcome than the one that was reviewed.
   apply:
     if: github.event_name == 'push'
     runs-on: ubuntu-latest
@@ -74,18 +75,18 @@ jobs:
         with: {go-version: "1.26", cache: false}
       - name: Install poolform
         run: go install "github.com/poolform/poolform/cmd/poolform@$POOLFORM_VERSION"
-      - name: Fetch the reviewed plan
+      - name: Fetch the approval
         run: |
           head=$(gh api "repos/$GITHUB_REPOSITORY/commits/$GITHUB_SHA/pulls" --jq '.[0].head.sha')
-          run=$(gh api "repos/$GITHUB_REPOSITORY/actions/artifacts?name=plan-$head" --jq '.artifacts[0].workflow_run.id')
-          gh run download "$run" --name "plan-$head"
+          run=$(gh api "repos/$GITHUB_REPOSITORY/actions/artifacts?name=approval-$head" --jq '.artifacts[0].workflow_run.id')
+          gh run download "$run" --name "approval-$head" --dir "$RUNNER_TEMP"
       - name: Apply
         env:
           KUBECONFIG_TEXT: ${{ secrets.KUBECONFIG_TEXT }}
         # --until stops between waves before the job's own limit. Run the job again to go on.
         run: |
           (umask 077 && printenv KUBECONFIG_TEXT >"$RUNNER_TEMP/kubeconfig")
-          exec poolform apply reviewed.plan --kubeconfig "$RUNNER_TEMP/kubeconfig" --until 5h
+          exec poolform -C nodes apply --approval "$RUNNER_TEMP/approval.json" --kubeconfig "$RUNNER_TEMP/kubeconfig" --until 5h
 
   # Every hour: take a new snapshot, and fail if the cluster has drifted.
   drift:

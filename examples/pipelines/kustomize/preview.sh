@@ -11,8 +11,4 @@ trap 'rm -rf "$work"' EXIT
 
 prefix=$(git -C "$folder" rev-parse --show-prefix)
 git -C "$(git rev-parse --show-toplevel)" archive "$target" | tar -x -C "$work"
-kustomize build "$work/$prefix" >"$work/base.yaml"
-
-# Built first: in a pipe, a failed build would look like a wish to delete everything.
-kustomize build "$folder" >"$work/head.yaml"
-poolform plan -f "$work/head.yaml" --base "$work/base.yaml" "$@"
+poolform plan -k "$folder" --base "$work/$prefix" "$@"

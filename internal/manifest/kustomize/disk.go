@@ -142,8 +142,11 @@ func (d *guardedDisk) setAside(path string) bool {
 	return true
 }
 
-// longestMessage bounds kustomize's own message, which repeats itself for each level of bases.
+// longestMessage bounds kustomize's own message, which can quote a whole object.
 const longestMessage = 1000
+
+// outerLevels matches what kustomize puts before its message for each level of bases.
+var outerLevels = regexp.MustCompile(`must resolve to a file': (recursed accumulation of path '[^']*': )?`)
 
 // explain gives a failure its file. If the last file does not parse, that is the cause, and it has a line.
 func (d *guardedDisk) explain(failure error) *Error {
@@ -161,8 +164,11 @@ func (d *guardedDisk) explain(failure error) *Error {
 		}
 	}
 	message := failure.Error()
+	if levels := outerLevels.FindAllStringIndex(message, -1); levels != nil {
+		message = message[levels[len(levels)-1][1]:]
+	}
 	if len(message) > longestMessage {
-		message = "..." + strings.ToValidUTF8(message[len(message)-longestMessage:], "")
+		message = strings.ToValidUTF8(message[:longestMessage], "") + " (cut)"
 	}
 	fix := message
 	if strings.Contains(message, "external plugins disabled") {

@@ -90,7 +90,7 @@ func (e *Effects) Rewrite(state kube.Mutable, from plan.Ref, mc *mcfgv1.MachineC
 	e.From[mc.Name] = append(e.From[mc.Name], from)
 	for _, pool := range kube.Pools.List(state.State) {
 		if mco.Selects(pool.Spec.MachineConfigSelector, mc.Labels) {
-			e.Doubts[pool.Name] = "only the operator of " + from.String() + " knows the exact contents of " + mc.Name
+			e.Doubts[pool.Name] = "only the operator of " + from.String() + " knows the exact contents of the MachineConfigs that it makes"
 		}
 	}
 }

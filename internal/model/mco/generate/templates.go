@@ -169,5 +169,5 @@ func bundleIn(configMap *corev1.ConfigMap) string {
 // ReadsConfigMap reports whether the Machine Config Operator reads a ConfigMap of that name into what nodes get.
 func ReadsConfigMap(state *kube.State, name string) bool {
 	proxy, infrastructure := kube.Proxies.Get(state, singleton), kube.Infrastructures.Get(state, singleton)
-	return name == userBundleName || proxy != nil && name == proxy.Spec.TrustedCA.Name || infrastructure != nil && name == infrastructure.Spec.CloudConfig.Name
+	return name == userBundleName || name == mco.DrainOverrideName || proxy != nil && name == proxy.Spec.TrustedCA.Name || infrastructure != nil && name == infrastructure.Spec.CloudConfig.Name
 }
