@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolform/poolform/internal/changeset"
@@ -72,6 +73,7 @@ func (r *run) rolledOut() *kube.State {
 		} {
 			metav1.SetMetaDataAnnotation(&node.ObjectMeta, key, value)
 		}
+		delete(node.Status.Capacity, corev1.ResourcePods) // the kubelet has not reported it for this config
 		kube.Nodes.Put(state, node)
 	}
 	for _, pool := range kube.Pools.List(state) {

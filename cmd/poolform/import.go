@@ -10,6 +10,7 @@ import (
 
 	"github.com/poolform/poolform/internal/importer"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/words"
 )
 
 func importCommand() *cli.Command {
@@ -59,7 +60,7 @@ func runImport(c *cli.Context) error {
 	if len(differences) > 0 {
 		say("The first plan will do more than adopt these, so read it with care:\n  %s", strings.Join(differences, "\n  "))
 	}
-	fmt.Printf("Imported %d objects into %s as the configuration %q. No other folder for this cluster may have that name.\n", tree.Objects, dir, name)
+	fmt.Printf("Imported %s into %s as the configuration %q. No other folder for this cluster may have that name.\n", words.Count(tree.Objects, "object"), dir, name)
 	return nil
 }
 

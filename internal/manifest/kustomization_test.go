@@ -36,7 +36,7 @@ nameSuffix: -prod
 patches:
   - path: type.yaml
   - target: {kind: MachineConfig, name: .*-motd}
-    patch: '[{op: add, path: /spec/kernelArguments/-, value: nosmt}]'
+    patch: '[{"op": "add", "path": "/spec/kernelArguments/-", "value": "nosmt"}]'
 `,
 		"prod/type.yaml": config("99-worker-motd") + "spec:\n  kernelType: realtime\n",
 	})

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -107,7 +108,8 @@ func (r *reader) suspectBlank(f file, ref plan.Ref, value jsonobj.Value, node *y
 		return false
 	}
 	s := newSuspect(f, w.name, value, node, *why)
-	if kindIsKnown := ref.Kind != "" && w.blankIn(ref.Kind+jsonobj.StringAt(value, "apiVersion")) == nil; kindIsKnown {
+	groupMatters := w.blankIn(jsonobj.StringAt(value, "apiVersion")) != nil && mattersInSomeGroup(ref.Kind)
+	if ref.Kind != "" && w.blankIn(ref.Kind) == nil && !groupMatters {
 		var reaches bool
 		if s.Ref, reaches = w.narrow(ref); !reaches {
 			return kube.Lookup(ref.Group, ref.Kind) != nil // any other kind may still hold one that does
@@ -116,6 +118,16 @@ func (r *reader) suspectBlank(f file, ref plan.Ref, value jsonobj.Value, node *y
 	}
 	r.suspects = append(r.suspects, s)
 	return true
+}
+
+// mattersInSomeGroup reports whether a kind of that name can reach a node, directly or through what it holds or starts.
+func mattersInSomeGroup(name string) bool {
+	switch name {
+	case "Policy", "ConfigurationPolicy", "SyncSet", "SelectorSyncSet", "Template", "ImageBasedUpgrade",
+		"ComplianceRemediation", "ComplianceSuite", "ScanSetting", "ScanSettingBinding":
+		return true
+	}
+	return slices.ContainsFunc(kube.Kinds(), func(kind *kube.KindInfo) bool { return kind.Name == name })
 }
 
 // narrow returns as much of a ref as is certain, and reports whether the object may reach a node.

@@ -79,6 +79,8 @@ func TestWrappersGiveWhatMayReachANodeAndNothingElse(t *testing.T) {
 			"musthave MachineConfig/a",
 		},
 		"a templated kind":          {policy("p", "", mustHave(flow("v1", "'{{ .Kind }}'", "name: a", "spec: {}"))), "? Policy/p"},
+		"a templated group":         {policy("p", "", mustHave(flow("'{{ .API }}'", "KubeletConfig", "name: a", "spec: {}"))), "? Policy/p"},
+		"a harmless kind in one":    {policy("p", "", mustHave(flow("'{{ .API }}'", "BackupSchedule", "name: a", "spec: {}"))), ""},
 		"a templated application":   {policy("p", "", mustHave(flow("apps/v1", "Deployment", "name: '{{ .X }}'", "spec: {}"))), ""},
 		"a templated pull secret":   {policy("p", "", mustHave(secret("name: pull-secret, namespace: '{{ .X }}'"))), "? Policy/p"},
 		"a secret that is copied":   {policy("p", "", mustHave(secret("name: '{{ .X }}', namespace: '{{ .Y }}'"))), ""},
