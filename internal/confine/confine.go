@@ -72,8 +72,8 @@ func resolve(path string) string {
 		path = here + string(filepath.Separator) + path // Join would drop a .. that follows a link
 	}
 	for links, rest := 0, ""; ; {
-		if real, err := filepath.EvalSymlinks(path); err == nil {
-			return filepath.Join(real, rest)
+		if resolved, err := filepath.EvalSymlinks(path); err == nil {
+			return filepath.Join(resolved, rest)
 		}
 		dir, name := filepath.Split(strings.TrimRight(path, `/\`))
 		target, err := os.Readlink(dir + name)

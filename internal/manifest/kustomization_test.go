@@ -82,6 +82,7 @@ func TestAKustomizationFetchesAndRunsNothing(t *testing.T) {
 		"helmCharts: [{name: a}]":                                 "does not run Helm",
 		"generators: [plugin.yaml]":                               "It uses a plugin",
 		"resources: [missing.yaml]":                               "missing.yaml: no such file",
+		"resources: [nameless.yaml]":                              "cannot build this: 'nameless.yaml': missing metadata.name",
 		"resources: [tabs.yaml]":                                  "top/tabs.yaml:2: Not valid YAML: a line is indented with a tab",
 		"resources: [aliases.yaml]":                               "Aliases expand to more than 32 MiB",
 	} {
@@ -92,6 +93,7 @@ func TestAKustomizationFetchesAndRunsNothing(t *testing.T) {
 		inFolder(t, map[string]string{
 			"top/kustomization.yaml": kustomization, "top/a.yaml": motd, "top/tabs.yaml": "a:\n\tb: c\n", "top/aliases.yaml": aliases,
 			"top/transformer.yaml":     object("builtin", "PatchTransformer", "", "p") + "path: " + url + "\n",
+			"top/nameless.yaml":        "apiVersion: v1\nkind: Node\n",
 			"top/plugin.yaml":          object("example.com/v1", "Maker", "", "m"),
 			"inner/kustomization.yaml": "resources: ['git::" + server.URL + "/a/b']",
 		})

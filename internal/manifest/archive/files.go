@@ -86,14 +86,14 @@ func (b *Archive) Close() {
 // listFolder follows links to folders, and lists each folder once. A folder that was left out in silence would look
 // like a wish to delete all that it holds.
 func (b *Archive) listFolder(dir, prefix string, seen map[string]bool) error {
-	real, err := filepath.EvalSymlinks(dir)
+	resolved, err := filepath.EvalSymlinks(dir)
 	if err == nil {
-		real, err = filepath.Abs(real)
+		resolved, err = filepath.Abs(resolved)
 	}
-	if err != nil || seen[real] {
+	if err != nil || seen[resolved] {
 		return err
 	}
-	seen[real] = true
+	seen[resolved] = true
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return err
@@ -123,16 +123,14 @@ func (b *Archive) listFolder(dir, prefix string, seen map[string]bool) error {
 // leadsToFolder looks at the target of a link. One that leads nowhere may have been a folder, unless its name has an extension.
 func (b *Archive) leadsToFolder(link string, wanted bool) (bool, error) {
 	info, err := os.Stat(link)
-	switch {
-	case err != nil && path.Ext(link) == "":
+	if err != nil && path.Ext(link) == "" {
 		return false, err
-	case !wanted && (err != nil || !info.IsDir()):
-		return false, nil
 	}
-	if err := b.limits.Root.Check(link); err != nil {
+	isFolder := err == nil && info.IsDir()
+	if err := b.limits.Root.Check(link); err != nil && (wanted || isFolder) {
 		return false, &fs.PathError{Op: "open", Path: link, Err: err}
 	}
-	return err == nil && info.IsDir(), nil
+	return isFolder, nil
 }
 
 func (b *Archive) readRegular(where string) ([]byte, error) {

@@ -148,6 +148,9 @@ const longestMessage = 1000
 // outerLevels matches what kustomize puts before its message for each level of bases.
 var outerLevels = regexp.MustCompile(`must resolve to a file': (recursed accumulation of path '[^']*': )?`)
 
+// notAFolder matches the message for a bad resource file, which kustomize has then also tried as a folder.
+var notAFolder = regexp.MustCompile(`(?s)accumulation err='accumulating resources from (.*)': must build at directory: '.*': file is not directory$`)
+
 // explain gives a failure its file. If the last file does not parse, that is the cause, and it has a line.
 func (d *guardedDisk) explain(failure error) *Error {
 	if ext := filepath.Ext(d.last); IsFile(d.last) || ext == ".yaml" || ext == ".yml" || ext == ".json" {
@@ -166,6 +169,9 @@ func (d *guardedDisk) explain(failure error) *Error {
 	message := failure.Error()
 	if levels := outerLevels.FindAllStringIndex(message, -1); levels != nil {
 		message = message[levels[len(levels)-1][1]:]
+	}
+	if cause := notAFolder.FindStringSubmatch(message); cause != nil {
+		message = cause[1]
 	}
 	if len(message) > longestMessage {
 		message = strings.ToValidUTF8(message[:longestMessage], "") + " (cut)"
