@@ -8,7 +8,9 @@ import (
 
 	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/model/ignition"
 	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/redact"
 	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/internal/testutil/recorded"
 )
@@ -32,7 +34,7 @@ func TestTheRealMustGatherIsReadInFull(t *testing.T) {
 	}
 }
 
-func TestSnapshotsOfRecordedClustersHideThePullSecretAndNothingElse(t *testing.T) {
+func TestSnapshotsOfRecordedClustersWithholdPrivateFilesAndNothingElse(t *testing.T) {
 	dirs := fixture.Glob(t, recorded.Path(t, "[cr][le][ua]*", "4.*"))
 	for _, dir := range dirs {
 		t.Run(filepath.Base(dir), func(t *testing.T) {
@@ -60,8 +62,13 @@ func TestSnapshotsOfRecordedClustersHideThePullSecretAndNothingElse(t *testing.T
 				if mco.Digest(scrubbed) != mco.Digest(config) {
 					t.Errorf("the digest of %s changed", config.Name)
 				}
-				if n := bytes.Count(scrubbed.Spec.Config.Raw, []byte("poolform-source=")); n > 1 {
-					t.Errorf("%d files of %s were taken for secrets", n, config.Name)
+				parsed, _ := ignition.Parse(scrubbed.Spec.Config.Raw, ignition.Newest) // the digest has shown that it is intact
+				for _, file := range parsed.Storage.Files {
+					// The second is the only other stock file with the mode 0600.
+					private := file.Path == "/var/lib/kubelet/config.json" || file.Path == "/etc/docker/certs.d/.create"
+					if contents, _ := ignition.Contents(file); redact.IsPlaceholder(contents) != private {
+						t.Errorf("%s of %s: withheld is %t", file.Path, config.Name, !private)
+					}
 				}
 			}
 		})
