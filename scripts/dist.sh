@@ -19,7 +19,9 @@ for platform in "$@"; do
 	os=${platform%/*} arch=${platform#*/}
 	name=poolform_${version}_${os}_$arch
 	mkdir "$stage/$name"
-	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -ldflags "-s -w -X main.commit=$commit" -o "$stage/$name/" ./cmd/poolform
+	# poolform runs no kustomize plugin, and Go's support for plugins keeps the linker from dropping unused code.
+	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -tags kustomize_disable_go_plugin_support \
+		-ldflags "-s -w -X main.commit=$commit" -o "$stage/$name/" ./cmd/poolform
 	cp -R LICENSE README.md CHANGELOG.md docs "$stage/$name/"
 	if [ "$os" = windows ]; then
 		archive=$name.zip

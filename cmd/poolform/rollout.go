@@ -35,7 +35,7 @@ func rolloutFlags() []cli.Flag {
 		&cli.BoolFlag{Name: "parallel", Category: pace, Usage: "roll all pools out together", DisableDefaultText: true},
 		&cli.StringFlag{Name: "until", Category: pace, Usage: "start no wave after `TIME`: 05:30, 2027-01-09T05:30:00Z, or 3h from now"},
 		&cli.DurationFlag{Name: "soak", Category: pace, Usage: "a wave's nodes must stay healthy for `DURATION` before the next starts", DefaultText: "none"},
-		&cli.StringFlag{Name: "gate-command", Category: pace, Usage: "run the shell `COMMAND` after each wave, and go on only if it succeeds; it is given $POOLFORM_POOL and $POOLFORM_NODES"},
+		&cli.StringFlag{Name: "gate-command", Category: pace, Usage: "run the shell `COMMAND` after each wave, and go on only if it succeeds; it is given $POOLFORM_POOL, $POOLFORM_NODES, $POOLFORM_WAVE, $POOLFORM_RENDERED_CONFIG and $POOLFORM_CONTEXT"},
 		&cli.BoolFlag{Name: "drop-gates", Category: pace, Usage: "go on with a rollout without the --gate-command or --soak that it was begun with", DisableDefaultText: true},
 		&cli.BoolFlag{Name: "no-admission-policy", Category: pace, Usage: "hold nodes back by pausing alone, which makes the gates best effort", DisableDefaultText: true},
 		&cli.DurationFlag{Name: "node-timeout", Category: limits, Usage: "wait `DURATION` for a wave's nodes", DefaultText: "1h"},
