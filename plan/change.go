@@ -13,7 +13,7 @@ type Change struct {
 	AppliedBy string
 	// InBase is set for a change that the base revision already asks for.
 	InBase bool
-	// ReachesNoNode is set for a ConfigMap that the operator could be told to read, and is not.
+	// ReachesNoNode is set for a ConfigMap that the Machine Config Operator reads neither before nor after the plan.
 	ReachesNoNode bool
 	// Note says in a few words what the action alone does not.
 	Note string

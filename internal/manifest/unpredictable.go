@@ -108,7 +108,7 @@ func (r *reader) suspectBlank(f file, ref plan.Ref, value jsonobj.Value, node *y
 		return false
 	}
 	s := newSuspect(f, w.name, value, node, *why)
-	groupMatters := w.blankIn(jsonobj.StringAt(value, "apiVersion")) != nil && mattersInSomeGroup(ref.Kind)
+	groupMatters := w.blankIn(jsonobj.StringAt(value, "apiVersion")) != nil && r.mattersInSomeGroup(ref.Kind)
 	if ref.Kind != "" && w.blankIn(ref.Kind) == nil && !groupMatters {
 		var reaches bool
 		if s.Ref, reaches = w.narrow(ref); !reaches {
@@ -121,13 +121,13 @@ func (r *reader) suspectBlank(f file, ref plan.Ref, value jsonobj.Value, node *y
 }
 
 // mattersInSomeGroup reports whether a kind of that name can reach a node, directly or through what it holds or starts.
-func mattersInSomeGroup(name string) bool {
+func (r *reader) mattersInSomeGroup(name string) bool {
 	switch name {
-	case "Policy", "ConfigurationPolicy", "SyncSet", "SelectorSyncSet", "Template", "ImageBasedUpgrade",
-		"ComplianceRemediation", "ComplianceSuite", "ScanSetting", "ScanSettingBinding":
+	case "ImageBasedUpgrade", "ComplianceSuite", "ScanSetting", "ScanSettingBinding":
 		return true
 	}
-	return slices.ContainsFunc(kube.Kinds(), func(kind *kube.KindInfo) bool { return kind.Name == name })
+	read, _ := r.unwrapper(name)
+	return read != nil || slices.ContainsFunc(kube.Kinds(), func(kind *kube.KindInfo) bool { return kind.Name == name })
 }
 
 // narrow returns as much of a ref as is certain, and reports whether the object may reach a node.

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
@@ -41,27 +40,27 @@ type delivery struct {
 	prunes, informs bool
 }
 
-// unwrapper returns the function that reads the contents of a kind, or nil if it is no wrapper.
-func (r *reader) unwrapper(ref plan.Ref) func(file, jsonobj.Map, *yaml.Node) {
-	switch (schema.GroupKind{Group: ref.Group, Kind: ref.Kind}).String() {
-	case "Policy." + policyGroup:
-		return r.readPolicy
-	case "ConfigurationPolicy." + policyGroup:
-		return r.readConfigurationPolicy
-	case "SyncSet.hive.openshift.io", "SelectorSyncSet.hive.openshift.io":
-		return r.readSyncSet
-	case "Template.template.openshift.io", "Template":
-		return r.readTemplate
-	case "ComplianceRemediation." + complianceGroup:
-		return r.readRemediation
+// unwrapper returns the function that reads the contents of a kind, and the API groups in which that kind is a wrapper.
+func (r *reader) unwrapper(kind string) (read func(file, jsonobj.Map, *yaml.Node), groups []string) {
+	switch kind {
+	case "Policy":
+		return r.readPolicy, []string{policyGroup}
+	case "ConfigurationPolicy":
+		return r.readConfigurationPolicy, []string{policyGroup}
+	case "SyncSet", "SelectorSyncSet":
+		return r.readSyncSet, []string{"hive.openshift.io"}
+	case "Template":
+		return r.readTemplate, []string{"template.openshift.io", ""}
+	case "ComplianceRemediation":
+		return r.readRemediation, []string{complianceGroup}
 	}
-	return nil
+	return nil, nil
 }
 
 // unwrap reads the contents of a wrapper, and reports whether the object is one.
 func (r *reader) unwrap(f file, ref plan.Ref, value jsonobj.Map, node *yaml.Node) bool {
-	read := r.unwrapper(ref)
-	if read == nil || f.via != nil && f.via.method == plan.Remove {
+	read, groups := r.unwrapper(ref.Kind)
+	if !slices.Contains(groups, ref.Group) || f.via != nil && f.via.method == plan.Remove {
 		return false
 	}
 	inner, found := f, func() int { return len(r.deliveries) + len(r.suspects) + len(r.scans) + len(r.leftOut) }
