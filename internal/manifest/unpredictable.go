@@ -141,17 +141,14 @@ func (w *wrapper) narrow(ref plan.Ref) (plan.Ref, bool) {
 		matches, _ := path.Match(pattern, name) // a bad pattern is no name either
 		return matches
 	}
-	// Policies copy Secrets and ConfigMaps around all the time. One whose name and namespace are both templates counts
-	// only if the policy mentions the namespace in which it would reach nodes.
 	inConfig := mayBe(ref.Namespace, kube.ConfigNamespace)
-	likely := inConfig && (w.blankIn(ref.Name) == nil || strings.Contains(ref.Namespace+w.opaque, kube.ConfigNamespace))
 	switch {
 	case kind == kube.Secrets.KindInfo:
-		return kind.Ref(kube.ConfigNamespace, "pull-secret"), likely && mayBe(ref.Name, "pull-secret")
+		return kind.Ref(kube.ConfigNamespace, "pull-secret"), inConfig && mayBe(ref.Name, "pull-secret")
 	case kind == kube.ConfigMaps.KindInfo && w.blankIn(ref.Name) != nil:
-		return kind.Ref(kube.ConfigNamespace, ""), likely
+		return kind.Ref(kube.ConfigNamespace, ""), inConfig
 	case kind == kube.ConfigMaps.KindInfo:
-		return kind.Ref(kube.ConfigNamespace, ref.Name), likely
+		return kind.Ref(kube.ConfigNamespace, ref.Name), inConfig
 	case !kind.Has(kube.Namespaced) || ref.Namespace == "" || w.blankIn(ref.Namespace) != nil:
 		ref.Namespace = kind.DefaultNamespace
 	}
