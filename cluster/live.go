@@ -50,6 +50,7 @@ func (l *Live) Read(ctx context.Context, also ...plan.Ref) (*kube.State, error) 
 		r.list(kubeclient.Selection{Kind: kube.Pods.KindInfo, Namespace: kube.EtcdNamespace}),
 		r.list(kubeclient.Selection{Kind: kube.Pods.KindInfo, Namespace: kube.MCONamespace, Labels: "k8s-app in (machine-config-operator,machine-config-controller)"}),
 		r.get(drainOverride),
+		r.getRunLog,
 	)
 	if err := run(ctx, first); err != nil {
 		return nil, l.explain(ctx, err)
@@ -183,6 +184,17 @@ func (r *reading) get(ref plan.Ref) job {
 		}
 		return nil
 	}
+}
+
+// getRunLog reads the record of runs. A plan takes only its estimates from that, so it does not matter if it is forbidden.
+func (r *reading) getRunLog(ctx context.Context) error {
+	object, err := r.client.Get(ctx, kube.RunLog)
+	if _, denied := kubeclient.Denied(err); denied {
+		return nil
+	} else if err == nil {
+		r.keep(object.Kind, kube.Partial, object)
+	}
+	return err
 }
 
 func (r *reading) forget(kind *kube.KindInfo) {

@@ -109,7 +109,7 @@ rules:
     verbs: [get]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [poolform-journal]
+    resourceNames: [poolform-journal, poolform-history]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
@@ -53,6 +52,13 @@ type applying struct {
 	wrote bool
 }
 
+// input returns the part of the request that the plan covers.
+func (a *applying) input() *plan.Desired {
+	covered := *a.request.Desired
+	covered.Objects = lists.Filter(covered.Objects, func(o plan.Object) bool { return a.plan.Targeting.Covers(o.Origin.Address) })
+	return &covered
+}
+
 // resumed lists the unfinished pools that this apply goes on with.
 func (a *applying) resumed() []string {
 	return driver.Resumable(a.journal, func(reservedFor []string) bool { return changeset.Continues(a.request.Desired, reservedFor) })
@@ -94,7 +100,7 @@ func (a *applying) apply(ctx context.Context) (Outcome, error) {
 
 // reach says how the apply affects each pool that its writes could reach.
 func (a *applying) reach(writes []journal.Write) map[string]driver.PoolEffect {
-	desired, reached := a.request.Desired, map[string]driver.PoolEffect{}
+	desired, reached := a.input(), map[string]driver.PoolEffect{}
 	if desired.Forgets() {
 		return reached // it writes only poolform's marks
 	}
@@ -127,11 +133,13 @@ func (a *applying) acceptedHolds() []string {
 
 // begin adds the apply to the journal in memory.
 func (a *applying) begin(writes, later []journal.Write, reached map[string]driver.PoolEffect) *driver.Run {
-	j, desired := a.journal, a.request.Desired
+	j, desired := a.journal, a.input()
 	if !j.Unfinished() {
 		j.Behind = operatorsBehind(a.planned)
 	}
-	entry := journal.Apply{Configuration: desired.Name, By: a.options.Identity, Started: time.Now().UTC(), Writes: writes}
+	entry := journal.Apply{Configuration: desired.Name, By: a.log.run.By, Started: a.log.run.Started, Note: a.note(), Cost: costOf(a.plan), Writes: writes}
+	a.log.run.Configuration = desired.Name
+	a.log.continues(append(slices.Clone(j.Unverified()), entry))
 	if a.request.Approved != nil {
 		entry.Saved = planfile.Of(a.request.Approved).Fingerprint()
 	}
@@ -143,9 +151,13 @@ func (a *applying) begin(writes, later []journal.Write, reached map[string]drive
 	for _, w := range later {
 		spoken[w.Object()] = w.DeletesPool()
 	}
-	if j.Undo == nil {
+	for _, w := range writes {
+		// The deferred write would put the object's old marks back. Its entries stay claimed, so a later apply removes them.
+		spoken[w.Object()] = spoken[w.Object()] || a.plan.Targeting != nil && kube.MachineConfigurations.Is(w.Object())
+	}
+	if j.Undo == nil || j.Part() != nil {
 		entry.Later = slices.DeleteFunc(slices.Clone(j.Later()), func(w journal.Write) bool {
-			return !desired.Forgets() && (spoken[w.Object()] || !desired.IsManifests() && w.Configuration == desired.Name)
+			return !desired.Forgets() && (spoken[w.Object()] || desired.IsWhole() && w.Configuration == desired.Name)
 		})
 	}
 	entry.Later = append(entry.Later, later...)
@@ -201,7 +213,7 @@ func (a *applying) verify(ctx context.Context, run *driver.Run, pools []string) 
 				words.List(changed), name, plan.CodeHoldChanged)
 		}
 	}
-	a.verified(state, run, approvals, a.plan.NodeTime)
+	a.verified(state, run, approvals, a.plan)
 	return nil
 }
 

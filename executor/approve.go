@@ -212,7 +212,7 @@ func (a *applying) objections() error {
 	if a.options.windowClosed() && !a.request.Hold && a.plan.MovesNodes() && !a.finishes() {
 		return fmt.Errorf("%w at %s, so nothing was written: give a later --until, or use --hold", driver.ErrWindowClosed, a.options.Until.Format(time.RFC3339))
 	}
-	return checkAbandoned(a.journal, a.request.Desired, a.plan, a.planned)
+	return checkAbandoned(a.journal, a.input(), a.plan, a.planned)
 }
 
 func (a *applying) warnOfImmediate(p *plan.Plan) {

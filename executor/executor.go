@@ -3,16 +3,19 @@ package executor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/executor/internal/gate"
+	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/runlog"
 )
 
 const (
-	// namespace holds the lock and the journal, so that apply needs no right to an operator's Secrets.
-	namespace = "poolform-system"
+	namespace = kube.SystemNamespace
 	// leaseDuration is what a dead run's lock costs the next.
 	leaseDuration = 15 * time.Second
 )
@@ -38,6 +41,9 @@ func New(live *cluster.Live, options Options) (*Executor, error) {
 			return nil, err
 		}
 	}
+	if length := utf8.RuneCountInString(options.Note); length > runlog.MaxNote {
+		return nil, fmt.Errorf("the note has %d characters, and the limit is %d", length, runlog.MaxNote)
+	}
 	options = options.withDefaults()
 	return &Executor{live: live, options: options, leaseDuration: leaseDuration, cleanupTimeout: min(options.OutageTimeout, 30*time.Second)}, nil
 }
@@ -60,6 +66,7 @@ func (e *Executor) do(ctx context.Context, operation func(context.Context, *run)
 	if err != nil {
 		outcome, err = "", r.userError(ctx, err)
 	}
+	r.addToLog(ctx, outcome, err)
 	r.close(ctx)
 	return Result{Outcome: outcome, Plan: r.shown, Updated: r.progress.updated, Held: r.held, Ungated: r.ungated, Warnings: r.report.warnings()}, err
 }

@@ -23,6 +23,7 @@ func (r *run) execute(ctx context.Context, job job, pools []string) error {
 	if err := r.save(ctx); err != nil {
 		return err
 	}
+	r.log.begin(r.journal.Operation, r.watch.state(), pools)
 	r.guardPaused(r.watch.state(), pools)
 	if r.journal.Stage == journal.StageWrite && len(pools) > 0 {
 		r.report.enter(StagePause, "Pausing %s", words.List(pools))
@@ -31,7 +32,7 @@ func (r *run) execute(ctx context.Context, job job, pools []string) error {
 }
 
 // verified journals what the pools were found to render, and shows the rollout that follows.
-func (r *run) verified(state *kube.State, run *driver.Run, approvals map[string]*journal.Approval, nodeTime time.Duration) {
+func (r *run) verified(state *kube.State, run *driver.Run, approvals map[string]*journal.Approval, p *plan.Plan) {
 	c := r.observer.observe(state)
 	driver.Verified(r.journal, c, run, approvals)
 	for _, name := range lists.Keys(approvals) {
@@ -40,7 +41,8 @@ func (r *run) verified(state *kube.State, run *driver.Run, approvals map[string]
 			r.report.notice(name, "Pool %s stays paused, so the update of %s waits until it is unpaused", name, words.List(driver.Names(pool.Due())))
 		}
 	}
-	r.progress.begin(r.journal, state, run.Pools(), nodeTime)
+	r.log.poolsRendered(state, lists.Keys(approvals))
+	r.progress.begin(r.journal, state, run.Pools(), p)
 }
 
 // end follows execute, whose error it is given.

@@ -157,6 +157,14 @@ func (w *world) config(blocks ...string) *plan.Desired {
 	return desired
 }
 
+// targeted is config with --target.
+func (w *world) targeted(target string, blocks ...string) *plan.Desired {
+	w.Helper()
+	desired := w.config(blocks...)
+	desired.Targets = []string{target}
+	return desired
+}
+
 func (w *world) manifests(text string, deletions ...string) *plan.Desired {
 	w.Helper()
 	options := manifest.Options{Delete: deletions, Stdin: strings.NewReader(text)}
@@ -322,7 +330,7 @@ func (w *world) tidy() *kube.State {
 	for _, selection := range []kubeclient.Selection{
 		{Kind: kube.MachineConfigs.KindInfo, Labels: kube.MarkerLabel},
 		{Kind: kube.Secrets.KindInfo, Namespace: namespace},
-		{Kind: kube.ConfigMaps.KindInfo, Namespace: namespace},
+		{Kind: kube.ConfigMaps.KindInfo, Namespace: namespace, Fields: "metadata.name!=" + kube.RunLog.Name},
 		{Kind: kube.Leases.KindInfo, Namespace: namespace},
 	} {
 		for _, o := range must(w.client.List(w.Context(), selection)).Objects {

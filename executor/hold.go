@@ -7,6 +7,7 @@ import (
 
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/planfile"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
@@ -113,4 +114,37 @@ func keepUnreviewed(entry journal.Pool, approval *journal.Approval) {
 			approval.Nodes[i] = planfile.Node{Name: node.Name, Pool: node.Pool, Action: plan.Unchanged}
 		}
 	}
+}
+
+// costOf counts what a plan costs by itself in each pool, whatever else waits there.
+func costOf(p *plan.Plan) map[string]journal.Cost {
+	costs := map[string]journal.Cost{}
+	for _, node := range p.Nodes {
+		if node.Pool == "" || node.Added == plan.Unchanged {
+			continue
+		}
+		if costs[node.Pool] == nil {
+			costs[node.Pool] = journal.Cost{}
+		}
+		costs[node.Pool][node.Added]++
+	}
+	return costs
+}
+
+// withoutHeldBack returns a plan that does not count the updates in pools that stay paused. A node that is updating
+// already still counts, because no pause stops it.
+func withoutHeldBack(p *plan.Plan, state *kube.State) *plan.Plan {
+	shown, waiting := *p, sets.New[string]()
+	shown.Nodes, shown.Pools = slices.Clone(p.Nodes), slices.Clone(p.Pools)
+	for i, node := range p.Nodes {
+		if live := kube.Nodes.Get(state, node.Name); node.Deferred && node.Action != plan.Unchanged && node.Outside == nil && (live == nil || !mco.InFlight(live)) {
+			node.HeldBack, node.Action, node.Drain, node.Services, node.Reasons = node.Action, plan.Unchanged, false, nil, nil
+			shown.Nodes[i] = node
+			waiting.Insert(node.Name)
+		}
+	}
+	for i, pool := range p.Pools {
+		shown.Pools[i].Waves = slices.DeleteFunc(slices.Clone(pool.Waves), func(wave []string) bool { return waiting.HasAll(wave...) })
+	}
+	return &shown
 }

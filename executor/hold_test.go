@@ -53,7 +53,10 @@ func TestReleasingOnePoolLeavesTheOtherHeldAndRollbackSaysWhatGoingBackCosts(t *
 	_, err := w.executor(Options{}).Release(t.Context(), ReleaseRequest{Pools: []string{"wroker"}})
 	w.refused(err, `no pool "wroker"`, `"worker"?`)
 
-	w.equal("held", w.release("worker").Held, []string{"master"})
+	released := w.release("worker")
+	w.equal("held", released.Held, []string{"master"})
+	w.equal("reboots that release announced", released.Plan.Count(plan.Reboot), 4)
+	w.equal("what master-0 waits for", released.Plan.Nodes[0].HeldBack, plan.Reboot)
 	w.rebooted(workers...)
 	w.equal("pauses", w.pauses(), map[string]PauseKind{"master": PausedByHold})
 

@@ -42,10 +42,12 @@ type Options struct {
 	// OutageTimeout is how long the API server may be gone. The default is 30 minutes.
 	OutageTimeout time.Duration
 
-	// NodeTime is the planner's time for a node that reboots, used in estimates.
+	// NodeTime is the planner's time for a node that reboots, used in estimates. The default is what the record of runs has measured.
 	NodeTime time.Duration
 	// Identity names who is running, for others to see. The default is user@host.
 	Identity string
+	// Note says why the run is made. It goes into the journal and the record of runs, which hold no secrets.
+	Note string
 	// OnEvent is told of progress. Calls never overlap, and must never block: a pool may be open.
 	OnEvent func(Event)
 
@@ -107,6 +109,9 @@ type ReleaseRequest struct {
 
 // RollbackRequest asks to undo what is held or was interrupted.
 type RollbackRequest struct {
+	// IDs names the changes to undo, as Status lists them, and Pools the pools to undo them in. The rest stays
+	// held. With neither, everything is undone.
+	IDs, Pools []string
 	// Allow lists finding codes whose errors are accepted.
 	Allow []string
 	// Confirm is shown the objects to restore, and what going back costs the

@@ -19,24 +19,15 @@ import (
 
 // progress tells the user how the nodes are doing. It follows the journal, and decides nothing.
 type progress struct {
-	report   *reporter
-	parallel bool
-	nodeTime time.Duration
+	report    *reporter
+	parallel  bool
+	nodeTimes map[string]time.Duration // of a reboot, by pool
 
 	rows    []*NodeProgress
 	byName  map[string]*NodeProgress
 	waves   map[string]int // how many have begun, by pool
 	updated []NodeProgress
-}
-
-func (p *progress) estimate(action plan.NodeAction) time.Duration {
-	switch action {
-	case plan.Reboot:
-		return p.nodeTime
-	case plan.Drain:
-		return p.nodeTime / 2
-	}
-	return p.nodeTime / 20
+	log     *runRecorder
 }
 
 // remaining adds up the waves to come: pool after pool, or those of the slowest pool.
@@ -67,8 +58,11 @@ func (p *progress) remaining() time.Duration {
 }
 
 // begin makes a row for each node that has an update or a gate ahead of it, in those of the pools that are to roll out.
-func (p *progress) begin(j *journal.Journal, state *kube.State, pools []string, nodeTime time.Duration) {
-	p.nodeTime, p.byName, p.waves = nodeTime, map[string]*NodeProgress{}, map[string]int{}
+func (p *progress) begin(j *journal.Journal, state *kube.State, pools []string, planned *plan.Plan) {
+	p.nodeTimes, p.byName, p.waves = map[string]time.Duration{}, map[string]*NodeProgress{}, map[string]int{}
+	for _, pool := range planned.Pools {
+		p.nodeTimes[pool.Name] = pool.NodeTime
+	}
 	members := mco.NodesByPool(state)
 	for _, name := range pools {
 		entry := j.Pools[name]
@@ -110,7 +104,7 @@ func forecast(j *journal.Journal, state *kube.State, name string, nodes []*corev
 }
 
 func (p *progress) add(node, pool string, action plan.NodeAction, wave, waves int) {
-	row := &NodeProgress{Name: node, Pool: pool, Action: action, Phase: PhaseWaiting, Wave: wave, Waves: waves, Since: time.Now(), Estimate: p.estimate(action)}
+	row := &NodeProgress{Name: node, Pool: pool, Action: action, Phase: PhaseWaiting, Wave: wave, Waves: waves, Since: time.Now(), Estimate: action.Takes(p.nodeTimes[pool])}
 	p.rows, p.byName[node] = append(p.rows, row), row
 }
 
@@ -157,6 +151,7 @@ func (p *progress) follow(j *journal.Journal, state *kube.State) {
 		}
 		if phase != row.Phase {
 			row.Phase, row.Since, changed = phase, time.Now(), append(changed, row)
+			p.log.nodeMoved(*row, entry.Approved.Rendered, kube.Nodes.Get(state, row.Name))
 		}
 	}
 	for pool, nodes := range started {
@@ -224,6 +219,7 @@ func (p *progress) fail(j *journal.Journal) {
 	for _, row := range p.rows {
 		if j.Nodes[row.Name].Gate == journal.Failed && row.Phase != PhaseWaiting {
 			row.Phase, row.Since, failed = PhaseFailed, time.Now(), append(failed, row)
+			p.log.nodeFailed(row.Name)
 		}
 	}
 	p.emit(failed)

@@ -208,7 +208,7 @@ func checkAbandoned(j *journal.Journal, desired *plan.Desired, p *plan.Plan, sta
 		planned[o.Ref] = planned[o.Ref] || !desired.Forgets()
 	}
 	for _, apply := range j.Unverified() {
-		if !desired.Forgets() && !desired.IsManifests() && apply.Configuration == desired.Name {
+		if desired.IsWhole() && apply.Configuration == desired.Name {
 			continue // a configuration declares everything that it wants, so its plan covers the rest
 		}
 		var missing []string

@@ -91,7 +91,7 @@ func (r *run) release(ctx context.Context, request ReleaseRequest, chosen []stri
 	if err != nil {
 		return "", err
 	}
-	review, err := r.reviewProposal(ctx, proposal{plan: p, operation: journal.Releasing, allow: allow, resumes: chosen, pauses: pools})
+	review, err := r.reviewProposal(ctx, proposal{plan: withoutHeldBack(p, planned), operation: journal.Releasing, allow: allow, resumes: chosen, pauses: pools})
 	if r.shown = review.plan; err != nil {
 		return "", err
 	}
@@ -108,7 +108,7 @@ func (r *run) release(ctx context.Context, request ReleaseRequest, chosen []stri
 	job.verify = func(ctx context.Context) error {
 		state, err := r.verifier.verifyRelease(ctx, p, planned, pools)
 		if err == nil {
-			r.verified(state, job.Run, r.verifier.approvals(state, chosen), p.NodeTime)
+			r.verified(state, job.Run, r.verifier.approvals(state, chosen), p)
 		}
 		return err
 	}

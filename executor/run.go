@@ -51,6 +51,7 @@ type run struct {
 	verifier *verifier
 	policy   *policyKeeper
 	progress *progress
+	log      *runRecorder
 
 	// These go into the Result.
 	shown         *plan.Plan
@@ -66,7 +67,8 @@ func newRun(e *Executor, cancel context.CancelCauseFunc) *run {
 	r.writer = &writer{session: s, pauser: r.pauser}
 	r.verifier = &verifier{session: s, markers: map[string]confirmedRender{}}
 	r.policy = &policyKeeper{session: s, policy: admission.New(s.client, e.options.Identity)}
-	r.progress = &progress{report: s.report, parallel: e.options.Parallel}
+	r.log = newRunRecorder(e.options)
+	r.progress = &progress{report: s.report, parallel: e.options.Parallel, log: r.log}
 	r.observer = &observer{session: s, pauser: r.pauser, policy: r.policy}
 	return r
 }

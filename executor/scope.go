@@ -210,3 +210,30 @@ func touches(applies []journal.Apply, fits func(plan.Ref) bool) bool {
 		return slices.ContainsFunc(apply.Writes, func(w journal.Write) bool { return fits(w.Object()) && versions(w) != nil })
 	})
 }
+
+// reachOf returns the pools that one of an apply's writes is for. Unlike scopeOf, it adds none as a precaution.
+func reachOf(w journal.Write, apply journal.Apply, state *kube.State) sets.Set[string] {
+	reach, pools, ref := sets.New[string](), kube.Pools.List(state), w.Object()
+	for _, o := range versions(w) {
+		for _, pool := range pools {
+			_, paused := apply.Before[pool.Name]
+			tunes := func(entry kube.TunedRecommend) bool {
+				return mco.Selects(pool.Spec.MachineConfigSelector, entry.MachineConfigLabels)
+			}
+			switch {
+			case kube.Nodes.Is(ref) && mco.MemberOf(pools)(kube.Nodes.Of(o)).Pool == pool.Name,
+				kube.Tuneds.Is(ref) && slices.ContainsFunc(kube.Tuneds.Of(o).Spec.Recommend, tunes),
+				kube.PerformanceProfiles.Is(ref) && mco.Selects(pool.Spec.NodeSelector, kube.PerformanceProfiles.Of(o).Spec.NodeSelector),
+				kube.FeedsDiscovery.Match(ref) && paused && mco.Custom(pool.Name):
+				reach.Insert(pool.Name)
+			}
+		}
+	}
+	if kube.Nodes.Is(ref) && reach.Len() > 1 {
+		reach.Delete(kube.WorkerPool) // a move into or out of a custom pool is that pool's
+	}
+	if (kube.FeedsTuning | kube.FeedsDiscovery).Match(ref) {
+		return reach
+	}
+	return reach.Union(scopeOf(&plan.Plan{}, []journal.Write{w}, state))
+}

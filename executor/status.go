@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/poolform/poolform/executor/internal/admission"
@@ -12,6 +13,7 @@ import (
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/lock"
+	"github.com/poolform/poolform/plan"
 )
 
 // Status reads the lock, the journal's head and the admission policy, and takes the pauses from
@@ -32,10 +34,11 @@ func (e *Executor) Status(ctx context.Context, state *kube.State) (Status, error
 	if summary := store.Summary(); summary != nil {
 		status.Journal = &Journal{
 			Operation:   string(summary.Operation),
+			Arguments:   summary.Part,
 			Interrupted: summary.Unfinished && (status.Lock == nil || status.Lock.Expired),
 		}
 		for _, apply := range summary.Applies {
-			status.Journal.Applies = append(status.Journal.Applies, JournalEntry(apply))
+			status.Journal.Applies = append(status.Journal.Applies, entryOf(apply, summary.Unfinished, store.Progress(), state))
 		}
 		status.Journal.Pools = poolsOf(store.Progress())
 	}
@@ -45,6 +48,30 @@ func (e *Executor) Status(ctx context.Context, state *kube.State) (Status, error
 		status.Policy = &AdmissionPolicy{kube.GatePolicy, installed.Pools, installed.By, installed.Since, installed.Partial, admission.RemoveCommand}
 	}
 	return status, err
+}
+
+// entryOf describes an apply. It is held if it was verified, and every pool that still waits with it waits for a release.
+func entryOf(apply journal.ApplySummary, unfinished bool, progress journal.Progress, state *kube.State) JournalEntry {
+	entry := JournalEntry{
+		ID: apply.ID(), Configuration: apply.Configuration, By: apply.By, Started: apply.Started, Note: apply.Note,
+		Changes: apply.Changes, Pools: apply.Pools, Held: !apply.Unverified,
+	}
+	for _, name := range apply.Pools {
+		pool, paused := progress.Pools[name]
+		if !unfinished { // the head of format 1 has no pools, and someone may have lifted a hold
+			pool.Hold = pauseOf(kube.Pools.Get(state, name)) == PausedByHold
+			paused = pool.Hold
+		}
+		if !paused || slices.Contains(apply.Released, name) {
+			continue
+		}
+		entry.Waiting, entry.Held = append(entry.Waiting, name), entry.Held && pool.Hold
+		if apply.Cost != nil {
+			entry.Cost = append(entry.Cost, PoolCost{name, apply.Cost[name]})
+		}
+	}
+	entry.Held = entry.Held && (len(entry.Waiting) > 0 || !unfinished)
+	return entry
 }
 
 func poolsOf(progress journal.Progress) []JournalPool {
@@ -133,6 +160,8 @@ type Lock struct {
 type Journal struct {
 	// Operation is the last one that began: apply, release or rollback.
 	Operation string
+	// Arguments are those of a rollback that undoes only a part.
+	Arguments []string
 	// Interrupted is set when that operation neither finished nor still runs.
 	Interrupted bool
 	// Applies are oldest first.
@@ -142,11 +171,25 @@ type Journal struct {
 
 // JournalEntry is one apply that is held or unfinished.
 type JournalEntry struct {
+	// ID names it for a rollback.
+	ID            string
 	Configuration string // empty for plain manifests
 	By            string
 	Started       time.Time
 	Changes       []string // such as "update MachineConfig/99-worker-chrony"
-	Pools         []string
+	Note          string
+	// Held is set if only a release rolls it out. Otherwise it is unfinished.
+	Held bool
+	// Pools are those that it paused, and Waiting those of them that have stayed paused since.
+	Pools, Waiting []string
+	// Cost has an entry for each waiting pool. It is nil for an apply by poolform 0.1.0.
+	Cost []PoolCost
+}
+
+// PoolCost counts what one change costs a pool's nodes by itself. A release costs each node only its worst action, once.
+type PoolCost struct {
+	Pool  string
+	Nodes map[plan.NodeAction]int
 }
 
 // Pause says who paused a pool.

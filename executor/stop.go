@@ -105,7 +105,10 @@ func (r *run) describe(ctx context.Context, stage Stage, cause error, unpaused m
 
 func (r *run) advice(cause error) string {
 	operation := r.journal.Operation
-	again := "`poolform " + string(operation) + "` again"
+	again, rollback := "`poolform "+string(operation)+"` again", "`"+rollbackCommand(r.journal.Part())+"`"
+	if operation == journal.RollingBack {
+		again = rollback + " again"
+	}
 	if flags := gateFlags(r.options.forDriver(false).Gates); len(flags) > 0 {
 		again += " with " + strings.Join(flags, " and ")
 	}
@@ -121,8 +124,8 @@ func (r *run) advice(cause error) string {
 	case errors.As(cause, &unconfirmedError{}):
 		return "Nothing is left to roll out. Look at the kubelet's log on those nodes; `poolform status` follows the setting."
 	case errors.As(cause, &notReturnedError{}):
-		return "Do not unpause by hand: the nodes would take that render. Remove what else has changed and run `poolform rollback`, " +
-			"or review and accept it with `poolform release --allow hold-changed`."
+		return "Do not unpause by hand: the nodes would take that render. Remove what else has changed and run " + rollback +
+			", or review and accept it with `poolform release --allow hold-changed`."
 	case errors.Is(cause, driver.ErrNodeLost):
 		return "Find out why. To go on, run " + again + ", adding --allow node-lost" + orUndo
 	case errors.Is(cause, ErrWindowClosed):

@@ -26,6 +26,8 @@ type Options struct {
 	// Root is the folder outside of which no file is read. The default is the configuration's Git work tree or, if
 	// there is none, its own folder.
 	Root string
+	// Targets are addresses of blocks, their instances or modules. If there are any, a plan covers only them and what they depend on.
+	Targets []string
 	// Version is poolform's own, for required_version. Anything but a release's number meets every constraint.
 	Version string
 }
@@ -63,7 +65,7 @@ func load(dir string, options Options, allowUnset bool) (*plan.Desired, error) {
 	parser := syntax.NewParser()
 	result, diags := eval.Run(parser, eval.Input{
 		Root: root, Files: files, Vars: options.Vars, VarFiles: options.VarFiles, Environ: options.Environ, Version: options.Version,
-		AllowUnset: allowUnset,
+		AllowUnset: allowUnset, Targets: options.Targets,
 	})
 	built, problems := objects.Build(parser.Meter, result.Resources)
 	if diags = append(diags, problems...); diags.HasErrors() {
@@ -71,6 +73,7 @@ func load(dir string, options Options, allowUnset bool) (*plan.Desired, error) {
 	}
 	desired := &plan.Desired{
 		Name: result.Name, Objects: built, Guard: objects.Guard(result.Guards), Sensitive: result.Sensitive, Outputs: result.Outputs,
+		Targets: options.Targets, Needs: result.Needs,
 	}
 	if len(result.Unset) > 0 {
 		desired.Name = cmp.Or(desired.Name, "unnamed") // it may come from such a variable

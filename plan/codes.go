@@ -108,6 +108,8 @@ var (
 	CodeNodeLost       = define("node-lost", canError|canWarn|allowedOnce)
 	CodeNotRestored    = define("not-restored", canWarn)
 	CodeStartsUpgrade  = define("starts-upgrade", canError|neverAllowed)
+	CodeWindow         = define("window", canWarn|canInform)
+	CodeTargeted       = define("targeted", canWarn|canInform)
 	CodeNotApplied     = define("not-applied", canWarn)
 )
 

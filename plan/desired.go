@@ -24,6 +24,9 @@ type Desired struct {
 	// Forget lists addresses, or objects as Kind/name, to give up and leave in place.
 	// If it is not nil, nothing else is done.
 	Forget []string
+	// Targets, if there are any, are the addresses of the only blocks to apply or to remove. Needs has those of the
+	// blocks that they refer to. Objects still has every block.
+	Targets, Needs []string
 	// Adopt allows taking over an object that exists with other content.
 	Adopt bool
 	Guard Guard
@@ -36,6 +39,9 @@ type Desired struct {
 
 // IsManifests reports whether the input is plain manifests, which own nothing, and not a named configuration.
 func (d *Desired) IsManifests() bool { return d.Name == "" }
+
+// IsWhole reports whether the input stands for all that a configuration wants.
+func (d *Desired) IsWhole() bool { return !d.IsManifests() && !d.Forgets() && len(d.Targets) == 0 }
 
 // Forgets reports whether this is a forget, even one that has nothing left to give up.
 func (d *Desired) Forgets() bool { return d.Forget != nil }

@@ -14,10 +14,15 @@ type Plan struct {
 	Nodes    []Node // every node, by name
 	Findings []Finding
 	Outputs  []Output
-	// Estimate is how long the rollout takes if a node that reboots takes
+	// Estimate is how long the rollout takes if a node that reboots takes its pool's
 	// NodeTime. It is zero when no node moves.
 	Estimate time.Duration
+	// NodeTime is that of a pool with no reboots of its own on record.
 	NodeTime time.Duration
+	// Measured is how many reboots on record the times come from. It is zero if they are given or assumed.
+	Measured int
+	// Targeting is set if the plan covers only some of the configuration's blocks.
+	Targeting *Targeting
 	// Upgrade is set in the preview of an upgrade. The pools, the nodes and the estimate then include it.
 	Upgrade *Upgrade
 }
@@ -45,6 +50,8 @@ type Pool struct {
 	Sources   []string // the MachineConfigs merged into it
 	// BuildsImage is set when an image is built for the pool before its nodes can move.
 	BuildsImage bool
+	// NodeTime is how long one of its nodes takes to drain and reboot.
+	NodeTime time.Duration
 	// MaxUnavailable is how many nodes may update at once.
 	MaxUnavailable  int
 	KernelArguments KernelArguments
@@ -90,8 +97,13 @@ type Node struct {
 	Pending   bool // it had an update due before this plan
 	// Caused is set when the plan causes, changes or releases the action. An
 	// update that goes on the same without the plan is not caused by it.
-	Caused  bool
-	Reasons []Reason
+	Caused bool
+	// Added is what the plan itself costs the node, which is what guards count.
+	Added NodeAction
+	// HeldBack is set in the plan of a release or a rollback. It is the update that goes on waiting in a pool that
+	// stays paused. Action leaves it out.
+	HeldBack NodeAction
+	Reasons  []Reason
 	// Outside is what another operator than the Machine Config Operator does to the node, or nil. Action includes it.
 	Outside *Outside
 	// UpgradeReboots is how often the node reboots in a previewed upgrade.
@@ -150,6 +162,19 @@ func (a NodeAction) WorseThan(other NodeAction) bool {
 	return slices.Index(mildestFirst, a) > slices.Index(mildestFirst, other)
 }
 
+// Takes estimates the action's time from that of a reboot. A drain alone counts as half of it, and a live update as a twentieth.
+func (a NodeAction) Takes(reboot time.Duration) time.Duration {
+	switch a {
+	case Reboot:
+		return reboot
+	case Drain:
+		return reboot / 2
+	case Live:
+		return reboot / 20
+	}
+	return 0
+}
+
 // Reason is one difference that a node has to act on.
 type Reason struct {
 	Part Part
@@ -192,4 +217,25 @@ func (n Node) Moves() bool { return n.Caused && n.Update() != Unchanged }
 // MovesNodes reports whether applying the plan sends any node through an update now.
 func (p *Plan) MovesNodes() bool {
 	return slices.ContainsFunc(p.Nodes, func(n Node) bool { return n.Moves() && !n.Deferred })
+}
+
+// WaveTimes estimates each wave of each pool, by the pool's name. A wave of nodes that wait for a release takes no time.
+func (p *Plan) WaveTimes() map[string][]time.Duration {
+	updates := make(map[string]NodeAction, len(p.Nodes))
+	for _, node := range p.Nodes {
+		if !node.Deferred {
+			updates[node.Name] = node.Update()
+		}
+	}
+	times := make(map[string][]time.Duration, len(p.Pools))
+	for _, pool := range p.Pools {
+		for _, wave := range pool.Waves {
+			var longest time.Duration
+			for _, name := range wave {
+				longest = max(longest, updates[name].Takes(pool.NodeTime))
+			}
+			times[pool.Name] = append(times[pool.Name], longest)
+		}
+	}
+	return times
 }

@@ -44,7 +44,7 @@ var suggestedPolicies = []suggestedPolicy{
 func (r *run) noteAvoidableReboots() {
 	advice := map[[2]*mcfgv1.MachineConfig]plan.Finding{}
 	r.noteNodes(func(n *nodePlan) plan.Finding {
-		if n.added != plan.Reboot || n.start == nil || n.now == nil || n.now.target == nil {
+		if n.Added != plan.Reboot || n.start == nil || n.now == nil || n.now.target == nil {
 			return plan.Finding{}
 		}
 		var causes []plan.Reason

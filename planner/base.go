@@ -132,7 +132,7 @@ func (r *run) markChangesInBase() (owed bool) {
 func (r *run) cost() (text string, disrupts bool) {
 	counts := map[plan.NodeAction]int{}
 	for _, n := range r.nodePlans {
-		counts[n.added]++
+		counts[n.Added]++
 	}
 	text = "reboots " + words.Count(counts[plan.Reboot], "node")
 	if counts[plan.Reboot] == 0 {
@@ -175,13 +175,13 @@ func (r *run) notePendingBase(base, own *run) {
 	added := func(other *run) map[string]plan.NodeAction {
 		actions := map[string]plan.NodeAction{}
 		for _, n := range other.nodePlans {
-			actions[n.Name] = n.added
+			actions[n.Name] = n.Added
 		}
 		return actions
 	}
 	byBase, byChange := added(base), added(own)
 	for _, n := range r.nodePlans {
-		if n.OwedByBase = n.added.WorseThan(byChange[n.Name]) && !n.added.WorseThan(byBase[n.Name]); n.OwedByBase {
+		if n.OwedByBase = n.Added.WorseThan(byChange[n.Name]) && !n.Added.WorseThan(byBase[n.Name]); n.OwedByBase {
 			finding.Nodes = append(finding.Nodes, n.Name)
 		}
 	}

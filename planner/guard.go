@@ -32,7 +32,7 @@ func (r *run) enforceGuard() {
 	guard := r.desired.Guard
 	var reboots []string
 	for _, n := range r.nodePlans {
-		if n.added == plan.Reboot {
+		if n.Added == plan.Reboot {
 			reboots = append(reboots, n.Name)
 		}
 	}
@@ -44,7 +44,7 @@ func (r *run) enforceGuard() {
 		})
 	}
 	r.noteNodes(func(n *nodePlan) plan.Finding {
-		if !n.added.WorseThan(plan.Live) || n.added == plan.Blocked && !n.Drain {
+		if !n.Added.WorseThan(plan.Live) || n.Added == plan.Blocked && !n.Drain {
 			return plan.Finding{}
 		}
 		for _, pool := range append([]string{n.Pool, n.PoolBefore}, r.predicted.Discovery.Pools[n.Name]...) {

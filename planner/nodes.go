@@ -26,8 +26,6 @@ type nodePlan struct {
 	start *mcfgv1.MachineConfig
 	// underway is the step that it is taking now, and next the one from start.
 	underway, next mco.Step
-	// added is what the plan itself costs the node, which is what guards count.
-	added plan.NodeAction
 }
 
 // stepKey is all that the reasons for a step depend on.
@@ -51,9 +49,10 @@ func (r *run) planNodes() {
 	before, after := mco.Membership(r.before), mco.Membership(r.after)
 	for _, node := range kube.Nodes.List(r.after) {
 		name := node.Name
-		n := &nodePlan{node: node, added: plan.Unchanged, was: r.currentRenders[before[name].Pool], now: r.forecasts[after[name].Pool]}
+		n := &nodePlan{node: node, was: r.currentRenders[before[name].Pool], now: r.forecasts[after[name].Pool]}
 		n.Node = plan.Node{
 			Name: name, Zone: node.Labels[corev1.LabelTopologyZone], PoolBefore: before[name].Pool, Pool: after[name].Pool,
+			Added:     plan.Unchanged,
 			Deferred:  n.now != nil && n.now.paused,
 			Immediate: r.hidden(r.predicted.Immediate(name)),
 		}
@@ -121,8 +120,8 @@ func (r nodePlanner) planNode(n *nodePlan, node *corev1.Node) {
 	n.Pending = baseline.Action != plan.Unchanged || n.underway.Action != plan.Unchanged
 	n.combine()
 	if n.next.Action != plan.Unchanged {
-		n.added = r.addedCost(n, node, baseline, known)
-		n.Caused = n.added != plan.Unchanged || known.Action != baseline.Action || !slices.Equal(known.Services, baseline.Services)
+		n.Added = r.addedCost(n, node, baseline, known)
+		n.Caused = n.Added != plan.Unchanged || known.Action != baseline.Action || !slices.Equal(known.Services, baseline.Services)
 	}
 }
 

@@ -34,7 +34,7 @@ func (r *run) addOutside() {
 		// The operator waits for a paused pool only if that has an update pending.
 		n.Deferred = n.Deferred && n.Action != plan.Unchanged
 		n.Drain = n.Drain || !pace.NoDrain && (outside.Action == plan.Drain || !r.present.SingleNode(n.node))
-		n.Outside, n.Action, n.added, n.Caused = &outside, worse(n.Action, outside.Action), worse(n.added, outside.Action), true
+		n.Outside, n.Action, n.Added, n.Caused = &outside, worse(n.Action, outside.Action), worse(n.Added, outside.Action), true
 	}
 }
 

@@ -1,7 +1,6 @@
 package planner
 
 import (
-	"cmp"
 	"encoding/json"
 	"slices"
 	"time"
@@ -12,7 +11,6 @@ import (
 	"github.com/poolform/poolform/internal/check"
 	"github.com/poolform/poolform/internal/diff"
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/model/tuning"
@@ -20,11 +18,10 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-const defaultNodeTime = 10 * time.Minute
-
 // Options adjust a plan. The zero value gives the defaults.
 type Options struct {
-	// NodeTime is how long a node takes to drain and reboot, for the estimate. The default is 10 minutes.
+	// NodeTime is how long a node takes to drain and reboot, for the estimate. The default is what the
+	// cluster's record of runs has measured, or else 10 minutes.
 	NodeTime time.Duration
 	// UpgradeTo, if set, is a version of OpenShift. The plan is then a preview of the upgrade to it, and cannot be applied.
 	UpgradeTo string
@@ -102,16 +99,17 @@ func Plan(desired *plan.Desired, state *kube.State, options Options) (*plan.Plan
 // outcome returns the plan without its findings.
 func (r *run) outcome(options Options) *plan.Plan {
 	p := &plan.Plan{
-		Name:     r.desired.Name,
-		Cluster:  r.identity(),
-		Changes:  r.resolved.Changes,
-		Outputs:  r.desired.Outputs,
-		NodeTime: cmp.Or(max(options.NodeTime, 0), defaultNodeTime),
-		Pools:    r.pools(),
+		Name:      r.desired.Name,
+		Cluster:   r.identity(),
+		Changes:   r.resolved.Changes,
+		Outputs:   r.desired.Outputs,
+		Targeting: r.resolved.Targeting,
+		Pools:     r.pools(),
 	}
 	for _, n := range r.nodePlans {
 		p.Nodes = append(p.Nodes, n.Node)
 	}
+	r.setNodeTimes(p, options.NodeTime)
 	p.Estimate = estimate(p)
 	return p
 }
@@ -161,38 +159,4 @@ func (r *run) identity() plan.Cluster {
 		identity.Name = infrastructure.Status.InfrastructureName
 	}
 	return identity
-}
-
-// estimate adds up the waves, since apply takes one pool after another. A drain alone counts as half a reboot, and a
-// live update as a twentieth. Another operator takes its groups of nodes side by side, and waits for those waves.
-func estimate(p *plan.Plan) time.Duration {
-	times := map[plan.NodeAction]time.Duration{plan.Reboot: p.NodeTime, plan.Drain: p.NodeTime / 2, plan.Live: p.NodeTime / 20}
-	takes := make(map[string]time.Duration, len(p.Nodes))
-	groups := map[string][]*plan.Outside{}
-	for _, node := range p.Nodes {
-		if node.Deferred {
-			continue
-		}
-		if takes[node.Name] = times[node.Update()]; node.Outside != nil {
-			groups[node.Outside.Group] = append(groups[node.Outside.Group], node.Outside)
-		}
-	}
-	var total time.Duration
-	for _, group := range groups {
-		var sum time.Duration
-		for wave := range slices.Chunk(group, group[0].AtOnce) {
-			sum += slices.Max(lists.Map(wave, func(o *plan.Outside) time.Duration { return times[o.Action] }))
-		}
-		total = max(total, sum)
-	}
-	for _, pool := range p.Pools {
-		for _, wave := range pool.Waves {
-			var longest time.Duration
-			for _, name := range wave {
-				longest = max(longest, takes[name])
-			}
-			total += longest
-		}
-	}
-	return total
 }

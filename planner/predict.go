@@ -2,9 +2,12 @@ package planner
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/poolform/poolform/internal/changeset"
 	"github.com/poolform/poolform/internal/diff"
@@ -18,7 +21,30 @@ import (
 // predict works out the writes that desired stands for, and what comes of them.
 func predict(desired *plan.Desired, state *kube.State) (*run, error) {
 	r := &run{desired: cmp.Or(desired, &plan.Desired{})}
-	return r, r.predict(state, func(before *kube.State) (changeset.Result, error) { return changeset.Changes(r.desired, before) })
+	err := r.predict(state, func(before *kube.State) (changeset.Result, error) { return changeset.Changes(r.desired, before) })
+	if err != nil || r.resolved.Targeting == nil {
+		return r, err
+	}
+	// Only now is it known which files the targets change, since operators generate some of them.
+	if policies := r.resolved.PoliciesFor(r.changedParts()); len(policies) > 0 {
+		wider := *desired
+		wider.Needs = slices.Concat(desired.Needs, policies)
+		return predict(&wider, state)
+	}
+	return r, nil
+}
+
+// changedParts has the differences that nodes act on because of the plan.
+func (r *run) changedParts() sets.Set[plan.Part] {
+	parts := sets.New[plan.Part]()
+	for _, n := range r.nodePlans {
+		for _, reason := range n.Reasons {
+			if n.Added != plan.Unchanged {
+				parts.Insert(reason.Part)
+			}
+		}
+	}
+	return parts
 }
 
 // predict applies the writes to a copy of the cluster, and then runs the operators' models on it.

@@ -50,7 +50,7 @@ func (r *run) describeUpgrade(p *plan.Plan) {
 		pool.Changed, pool.Rendered, pool.Digest = true, nil, ""
 		pool.KernelArguments.Unknown, pool.KernelArguments.After = true, nil
 		pool.BuildsImage = r.imagesAfter.Config(pool.Name) != nil
-		switch takes := time.Duration(len(pool.Waves)) * p.NodeTime; {
+		switch takes := time.Duration(len(pool.Waves)) * pool.NodeTime; {
 		case kube.ControlPlanePool(pool.Name):
 			controlPlane += takes // an arbiter waits for the masters
 		case pool.Paused:

@@ -21,9 +21,10 @@ running it again finishes the work. A saved plan, or an input with its --approva
 applied without asking.
 
 $ poolform apply
-$ poolform apply --hold -f manifests/
+$ poolform apply --hold --note "CHG-1042" -f manifests/
+$ poolform apply --target module.time
 $ poolform apply reviewed.plan --soak 5m --gate-command ./storage-is-healthy`,
-		Flags:  slices.Concat(inputFlags(), guardFlags(), rolloutFlags(), []cli.Flag{holdFlag(), approvalFlag()}),
+		Flags:  slices.Concat(inputFlags(), guardFlags(), rolloutFlags(), []cli.Flag{holdFlag(), approvalFlag(), targetFlag()}),
 		Before: arguments(0, 1),
 		Action: runApply,
 	}
@@ -61,7 +62,7 @@ func applyRequest(c *cli.Context) (executor.Request, error) {
 		}
 		return approvedRequest(c, desired)
 	}
-	for _, name := range []string{"filename", "kustomize", "exclude", "delete", "base", "var", "var-file", "adopt", "approval"} {
+	for _, name := range []string{"filename", "kustomize", "exclude", "delete", "base", "var", "var-file", "adopt", "approval", "target"} {
 		if c.IsSet(name) {
 			return executor.Request{}, usageErrorf(c, "a saved plan holds its own input, so it cannot take --%s.", name)
 		}

@@ -22,7 +22,7 @@ explains the cluster as it stands.
 
 $ poolform explain worker-2
 $ poolform explain worker-2 /etc/kubernetes/kubelet.conf`,
-		Flags:  slices.Concat(sourceFlags(), inputFlags(), []cli.Flag{formatFlag("text", "json"), fullFlag(), assumeBaseFlag()}),
+		Flags:  slices.Concat(sourceFlags(), inputFlags(), []cli.Flag{formatFlag("text", "json"), fullFlag(), assumeBaseFlag(), targetFlag()}),
 		Before: arguments(1, 2),
 		Action: runExplain,
 	}
@@ -50,7 +50,7 @@ func runExplain(c *cli.Context) error {
 // readInputIfAny is readInput for commands that also make sense with none. A
 // folder that -C names must hold HCL all the same.
 func readInputIfAny(c *cli.Context) (*plan.Desired, error) {
-	if dir := configDir(c); dir == "." && !usesManifests(c) {
+	if dir := configDir(c); dir == "." && !usesManifests(c) && !c.IsSet("target") {
 		if files, _ := hcl.Files(dir); len(files) == 0 {
 			return &plan.Desired{}, nil
 		}

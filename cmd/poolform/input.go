@@ -3,10 +3,12 @@ package main
 import (
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/poolform/poolform/hcl"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/manifest"
 	"github.com/poolform/poolform/plan"
 	"github.com/poolform/poolform/planner"
@@ -70,6 +72,10 @@ func excludeFlag() cli.Flag {
 	return listFlag("exclude", "leave the manifests of `KIND[/NAME]` out")
 }
 
+func targetFlag() cli.Flag {
+	return listFlag("target", "cover only the block or module at `ADDRESS`, and what it depends on")
+}
+
 func assumeBaseFlag() cli.Flag {
 	return switchFlag("assume-base", "plan as if --base had been rolled out, so that only this revision's changes count")
 }
@@ -84,7 +90,7 @@ func guardFlags() []cli.Flag {
 func allowFlag() cli.Flag { return listFlag("allow", "accept errors with the finding `CODE`") }
 
 func nodeTimeFlag() cli.Flag {
-	return &cli.DurationFlag{Name: "node-time", Usage: "the `DURATION` of one node's drain and reboot, for estimates", DefaultText: "10m"}
+	return &cli.DurationFlag{Name: "node-time", Usage: "the `DURATION` of one node's drain and reboot, for estimates", DefaultText: "as measured on the cluster, or else 10m"}
 }
 
 func plannerOptions(c *cli.Context) planner.Options {
@@ -102,6 +108,10 @@ func readInputWith(c *cli.Context, read func(*cli.Context) (*plan.Desired, error
 	switch {
 	case c.Bool("assume-base") && !c.IsSet("base"):
 		return nil, usageErrorf(c, "--assume-base needs --base.")
+	case slices.ContainsFunc(c.StringSlice("target"), func(address string) bool { return strings.TrimSpace(address) == "" }):
+		return nil, usageErrorf(c, "--target is empty. Is a variable unset?")
+	case c.IsSet("target") && c.Bool("destroy"):
+		return nil, usageErrorf(c, "--destroy removes everything, so it cannot take --target. To remove one block, delete it from the HCL and target it.")
 	case usesManifests(c):
 		read = readManifests
 	case c.IsSet("exclude"):
@@ -129,11 +139,14 @@ func readHCL(c *cli.Context) (*plan.Desired, error) {
 }
 
 func hclOptions(c *cli.Context) hcl.Options {
-	return hcl.Options{Vars: c.StringSlice("var"), VarFiles: c.StringSlice("var-file"), Root: c.String("root"), Environ: os.Environ(), Version: version}
+	return hcl.Options{
+		Vars: c.StringSlice("var"), VarFiles: c.StringSlice("var-file"), Root: c.String("root"), Environ: os.Environ(), Version: version,
+		Targets: lists.Map(c.StringSlice("target"), strings.TrimSpace),
+	}
 }
 
 func readManifests(c *cli.Context) (*plan.Desired, error) {
-	for _, name := range []string{"var", "var-file", "adopt", "destroy"} {
+	for _, name := range []string{"var", "var-file", "adopt", "destroy", "target"} {
 		if c.IsSet(name) {
 			return nil, usageErrorf(c, "--%s is for HCL, and does nothing with -f, -k, --delete or --base.", name)
 		}

@@ -28,12 +28,13 @@ func planCommand() *cli.Command {
 prints one table of clusters and reboots.
 
 $ poolform plan
+$ poolform plan --target machine_config.chrony
 $ poolform plan --snapshot must-gather.tar.gz -f manifests/ -o markdown
 $ poolform plan -k overlays/prod --base ../main/overlays/prod --max-reboots 0
 $ poolform plan --context east --context west --max-reboots 0
 $ poolform plan --upgrade-to 4.22`,
 		Flags: slices.Concat(sourceFlags(), inputFlags(), guardFlags(), annotationFlags(), []cli.Flag{
-			formatFlag("text", "json", "markdown", "html"), fullFlag(), nodeTimeFlag(), assumeBaseFlag(),
+			formatFlag("text", "json", "markdown", "html"), fullFlag(), nodeTimeFlag(), assumeBaseFlag(), targetFlag(),
 			switchFlag("detailed-exitcode", "exit with 2 if the plan changes anything"),
 			&cli.StringFlag{Name: "upgrade-to", Usage: "preview the upgrade to OpenShift `VERSION`, with or without a change", Action: checkUpgradeFlag},
 			switchFlag("destroy", "plan to remove everything that the configuration owns"),
@@ -59,7 +60,7 @@ func checkUpgradeFlag(c *cli.Context, version string) error {
 
 // readHCLIfAny lets the preview of an upgrade do without a configuration, unless a flag asks for one.
 func readHCLIfAny(c *cli.Context) (*plan.Desired, error) {
-	asked := configDir(c) != "." || slices.ContainsFunc([]string{"var", "var-file", "adopt", "destroy"}, c.IsSet)
+	asked := configDir(c) != "." || slices.ContainsFunc([]string{"var", "var-file", "adopt", "destroy", "target"}, c.IsSet)
 	if asked || !c.IsSet("upgrade-to") {
 		return readHCL(c)
 	}

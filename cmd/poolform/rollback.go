@@ -1,6 +1,10 @@
 package main
 
 import (
+	"math"
+	"slices"
+	"strings"
+
 	"github.com/urfave/cli/v2"
 
 	"github.com/poolform/poolform/executor"
@@ -8,20 +12,29 @@ import (
 
 func rollbackCommand() *cli.Command {
 	return &cli.Command{
-		Name:  "rollback",
-		Usage: "Undo what is held, or what was interrupted",
+		Name:      "rollback",
+		Usage:     "Undo what is held, or what was interrupted",
+		ArgsUsage: "[ID...]",
 		Description: `Restores the objects from the journal in the cluster. It first shows what going back
-costs the nodes that have already moved.
+costs the nodes that have already moved. With the ID of a change, which status shows,
+or with --pool, it undoes that part and leaves the rest held.
 
-$ poolform rollback`,
-		Flags:  append(rolloutFlags(), allowFlag()),
-		Before: arguments(0, 0),
+$ poolform rollback
+$ poolform rollback --pool master
+$ poolform rollback 3f9a1c2e`,
+		Flags:  append(rolloutFlags(), allowFlag(), listFlag("pool", "undo only what is held in the pool `NAME`")),
+		Before: arguments(0, math.MaxInt),
 		Action: func(c *cli.Context) error {
+			request := executor.RollbackRequest{IDs: c.Args().Slice(), Pools: c.StringSlice("pool"), Allow: c.StringSlice("allow")}
+			if slices.ContainsFunc(slices.Concat(request.IDs, request.Pools), func(name string) bool { return strings.TrimSpace(name) == "" }) {
+				return usageErrorf(c, "an ID or a --pool is empty. Is a variable unset?")
+			}
 			r, err := newRollout(c, false)
 			if err != nil {
 				return err
 			}
-			return r.end(r.executor.Rollback(c.Context, executor.RollbackRequest{Allow: c.StringSlice("allow"), Confirm: r.confirm}))
+			request.Confirm = r.confirm
+			return r.end(r.executor.Rollback(c.Context, request))
 		},
 	}
 }

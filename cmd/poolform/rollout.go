@@ -23,6 +23,7 @@ func writeFlags() []cli.Flag {
 	return append(liveFlags(),
 		&cli.StringSliceFlag{Name: "snapshot", Hidden: true}, // only to say why it cannot be used
 		switchFlag("auto-approve", "do not ask"),
+		&cli.StringFlag{Name: "note", Usage: "say why, in `TEXT` that status and history show"},
 		formatFlag("text", "json"), fullFlag(),
 		&cli.DurationFlag{Name: "lock-timeout", Usage: "wait `DURATION` for another run to end", DefaultText: "no limit"},
 	)
@@ -100,7 +101,7 @@ func terminalHeight() int {
 
 func executorOptions(c *cli.Context) (executor.Options, error) {
 	options := executor.Options{
-		Parallel: c.Bool("parallel"), Soak: c.Duration("soak"), NodeTime: c.Duration("node-time"),
+		Note: strings.TrimSpace(c.String("note")), Parallel: c.Bool("parallel"), Soak: c.Duration("soak"), NodeTime: c.Duration("node-time"),
 		GateCommand: c.String("gate-command"), DropGates: c.Bool("drop-gates"), NoAdmissionPolicy: c.Bool("no-admission-policy"),
 		NodeTimeout: c.Duration("node-timeout"), OperatorTimeout: c.Duration("operator-timeout"),
 		QuietPeriod: c.Duration("quiet-period"), LockTimeout: c.Duration("lock-timeout"), OutageTimeout: c.Duration("outage-timeout"),

@@ -34,7 +34,10 @@ type Result struct {
 	Findings []plan.Finding
 	// Unpredictable lists the deliveries whose result cannot be known.
 	Unpredictable []plan.Unpredictable
+	// Targeting is set if the input has targets.
+	Targeting *plan.Targeting
 
+	policies []declaredKey // the entries of the disruption policy that the targets leave out
 	declared map[plan.Ref]*wanted
 }
 
@@ -63,6 +66,9 @@ type resolver struct {
 
 	unpredictable []plan.Unpredictable
 
+	fragments map[string][]declaration // the kubelet blocks, by pool
+	narrowing
+
 	changes     []plan.Change
 	findings    []plan.Finding
 	diagnostics plan.Diagnostics
@@ -85,9 +91,19 @@ func Changes(desired *plan.Desired, state *kube.State) (Result, error) {
 	r := newResolver(desired, state)
 	if desired.Forgets() {
 		r.forget()
-	} else if r.gather(); len(r.diagnostics) == 0 {
+		return r.result()
+	}
+	if r.gather(); len(r.diagnostics) == 0 {
 		r.apply()
 	}
+	all, err := r.result()
+	if err != nil || len(desired.Targets) == 0 {
+		return all, err
+	}
+	return targetedChanges(desired, state, all)
+}
+
+func (r *resolver) result() (Result, error) {
 	if len(r.diagnostics) > 0 {
 		return Result{}, r.sortedDiagnostics()
 	}

@@ -26,10 +26,7 @@ func (f *forgetMatcher) names(ref plan.Ref, addresses ...string) bool {
 	f.known = append(append(f.known, ref.String()), addresses...)
 	found := false
 	for _, entry := range f.entries {
-		if strings.EqualFold(entry, ref.String()) || slices.ContainsFunc(addresses, func(address string) bool {
-			rest, ok := strings.CutPrefix(address, entry)
-			return ok && (rest == "" || rest[0] == '[' || rest[0] == '.' && strings.HasPrefix(entry, "module."))
-		}) {
+		if strings.EqualFold(entry, ref.String()) || slices.ContainsFunc(addresses, func(address string) bool { return plan.AddressWithin(address, entry) }) {
 			f.matched[entry], found = true, true
 		}
 	}

@@ -25,6 +25,7 @@ func (r *resolver) mergeFragments(fragments, declarations []declaration) {
 			byPool[pool] = append(byPool[pool], d)
 		}
 	}
+	r.fragments = byPool
 	worker := byPool[kube.WorkerPool]
 	for ref, w := range r.wanted {
 		if _, has := byPool[ref.Name]; !has && len(worker) > 0 && kube.Pools.Is(ref) && w.form == plan.Whole && r.inheritsWorker(ref.Name) {
@@ -59,8 +60,7 @@ func (r *resolver) inheritsWorker(name string) bool {
 }
 
 func (r *resolver) addKubeletConfig(pool string, fromWorker, own []declaration) {
-	name := strings.ToLower(strings.ReplaceAll(r.desired.Name, "_", "-")) + "-" + pool
-	w := &wanted{ref: kube.KubeletConfigs.Ref("", name), kind: kube.KubeletConfigs.KindInfo, form: plan.Whole}
+	w := &wanted{ref: r.mergedRef(pool), kind: kube.KubeletConfigs.KindInfo, form: plan.Whole}
 	for _, d := range slices.Concat(fromWorker, own) {
 		w.addOrigin(d)
 	}
@@ -75,8 +75,53 @@ func (r *resolver) addKubeletConfig(pool string, fromWorker, own []declaration) 
 
 	w.object = skeleton(w)
 	setLeaves(w.object, r.layer(pool, fromWorker, own))
+	w.settings = ownersOfSettings(w.object, fromWorker, own)
 	jsonobj.Set(w.object, jsonobj.Map{"matchLabels": jsonobj.Map{kube.PoolLabelPrefix + pool: ""}}, "spec", "machineConfigPoolSelector")
 	r.wanted[w.ref] = w
+}
+
+// mergedRef names the KubeletConfig for a pool's kubelet blocks.
+func (r *resolver) mergedRef(pool string) plan.Ref {
+	return kube.KubeletConfigs.Ref("", strings.ToLower(strings.ReplaceAll(r.desired.Name, "_", "-"))+"-"+pool)
+}
+
+// settingOwners has the addresses of the blocks that set each field of a merged object, by its dotted path.
+type settingOwners map[string][]string
+
+// ownersOfSettings says whose each setting of a merged object is. A pool's own block displaces an inherited one.
+func ownersOfSettings(merged jsonobj.Map, fromWorker, own []declaration) settingOwners {
+	owners := settingOwners{}
+	for _, layer := range [][]declaration{fromWorker, own} {
+		inLayer := settingOwners{}
+		for _, d := range layer {
+			for name, setting := range settingsOf(d.object) {
+				if jsonobj.Get(merged, setting.path...) != nil {
+					inLayer[name] = append(inLayer[name], d.Origin.Address)
+				}
+			}
+		}
+		for name, addresses := range inLayer {
+			owners[name] = sets.List(sets.New(addresses...))
+		}
+	}
+	return owners
+}
+
+// setting is one field of a KubeletConfig.
+type setting struct {
+	path  []string
+	value jsonobj.Value
+}
+
+// settingsOf returns the fields that kubelet blocks can set in a KubeletConfig, by their dotted paths.
+func settingsOf(object jsonobj.Map) map[string]setting {
+	settings := map[string]setting{}
+	jsonobj.Leaves(jsonobj.Map{"spec": jsonobj.MapAt(object, "spec")}, isTLSProfile, func(path []string, value jsonobj.Value) {
+		if !isEmptyMap(value) && len(path) > 1 && path[1] != "machineConfigPoolSelector" {
+			settings[strings.Join(path, ".")] = setting{slices.Clone(path), value}
+		}
+	})
+	return settings
 }
 
 // layer lays a pool's own fragments over those that it inherits.

@@ -35,6 +35,8 @@ type record struct {
 	Labels      []string `json:"labels,omitempty"`
 	Annotations []string `json:"annotations,omitempty"`
 	Paused      bool     `json:"paused,omitempty"`
+	// Settings is for a KubeletConfig that several blocks share. It is added only when the object is written anyway.
+	Settings settingOwners `json:"settings,omitempty"`
 }
 
 func (last record) origin() plan.Origin {

@@ -58,7 +58,7 @@ func (r *resolver) addToProfile(profile *wanted, pool string, fromWorker, own []
 	for _, d := range slices.Concat(fromWorker, own) {
 		origins.addOrigin(d)
 	}
-	if origins.sensitive.Len() > 0 {
+	if profile.joined = origins.addresses; origins.sensitive.Len() > 0 {
 		r.addDiagnostic(origins.origin.Source, fmt.Sprintf("A kubelet setting for the pool %q is sensitive", pool),
 			fmt.Sprintf("It would go into an annotation of %s, which every plan shows. Use nonsensitive().", profile.ref))
 		return

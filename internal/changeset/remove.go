@@ -22,7 +22,7 @@ func (r *resolver) prune() {
 			continue
 		}
 		for _, live := range r.state.List(kind) {
-			if r.wanted[live.Ref()] != nil {
+			if r.wanted[live.Ref()] != nil || r.leavesObject(live) {
 				continue
 			}
 			annotations := live.Meta.GetAnnotations()

@@ -18,6 +18,8 @@ type declaredKey struct {
 	value     jsonobj.Value
 	origin    plan.Origin
 	protected bool
+	// addresses are those of all the blocks that declare it.
+	addresses []string
 }
 
 // addKeys gathers the keys of one declaration.
@@ -35,13 +37,14 @@ func (r *resolver) addKeys(d declaration) {
 	w.addOrigin(d)
 	foldStringData(d.kind, d.object)
 	eachKey(d.object, func(k key, value jsonobj.Value) {
-		declared := declaredKey{k, value, d.originOf(k.Path), d.PreventDestroy}
+		declared := declaredKey{k, value, d.originOf(k.Path), d.PreventDestroy, []string{d.Origin.Address}}
 		if first, taken := w.keys[k.id()]; taken {
 			if !jsonobj.Equal(first.value, value) {
 				r.addDiagnostic(declared.origin.Source, fmt.Sprintf("%s of %s has two values", k, d.Ref),
 					fmt.Sprintf("%s and %s both set it. Keep one.", where(first.origin), where(declared.origin)))
 			}
 			declared.origin, declared.protected = first.origin, first.protected || declared.protected
+			declared.addresses = append(first.addresses, d.Origin.Address)
 		}
 		w.keys[k.id()] = declared
 	})
@@ -76,7 +79,11 @@ func (r *resolver) applyKeys(w *wanted) {
 		r.claimKey(&e, w.keys[id])
 	}
 	for _, id := range lists.Keys(e.held) {
-		if _, declared := w.keys[id]; !declared {
+		switch _, declared := w.keys[id]; {
+		case declared:
+		case r.leavesKey(w.ref, e.held[id]):
+			e.claims[id] = e.held[id]
+		default:
 			r.releaseKey(&e, e.held[id])
 		}
 	}

@@ -28,6 +28,10 @@ type wanted struct {
 	parts     map[plan.Part]plan.Origin
 	sensitive sets.Set[string] // as in kube.SensitiveAnnotation
 	protected bool
+	// pools are those that its blocks name, and joined has the addresses of the kubelet blocks in a PerformanceProfile.
+	pools, joined sets.Set[string]
+	// settings is set for a KubeletConfig that is merged from kubelet blocks. It says which blocks set each field.
+	settings settingOwners
 }
 
 // declaration is one plan.Object, decoded and given its place in this cluster.
@@ -66,8 +70,9 @@ func (w *wanted) originOf(part plan.Part) plan.Origin {
 func (w *wanted) addOrigin(d declaration) {
 	if w.parts == nil {
 		w.origin, w.parts = d.Origin, map[plan.Part]plan.Origin{}
-		w.addresses, w.sensitive = sets.New[string](), sets.New[string]()
+		w.addresses, w.sensitive, w.pools = sets.New[string](), sets.New[string](), sets.New[string]()
 	}
+	w.pools.Insert(d.Pools...)
 	w.addresses.Insert(d.Origin.Address)
 	w.protected = w.protected || d.PreventDestroy
 	for _, declared := range d.Parts {

@@ -87,6 +87,9 @@ func (r *resolver) updateWhole(w *wanted, live *kube.Object, declared jsonobj.Ma
 	if r.owns(live) && labelsRemoved(before, last) {
 		change.Drift = true
 	}
+	if !edits && r.owns(live) && last.Settings == nil && slices.Equal(last.Addresses, sets.List(w.addresses)) {
+		w.settings = nil // the record alone is not worth a change
+	}
 	r.mark(w, object, written)
 
 	if why := cmp.Or(r.lostGenerated(live), r.staleGenerated(live, object)); why != "" {
@@ -171,11 +174,16 @@ func (r *resolver) requireAdopt(w *wanted) {
 
 // mark puts the marks of ownership on an object.
 func (r *resolver) mark(w *wanted, object jsonobj.Map, digest string) {
+	var settings settingOwners
+	if w.addresses.Len() > 1 {
+		settings = w.settings
+	}
 	jsonobj.Set(object, r.desired.Name, "metadata", "labels", kube.OwnerLabel)
 	setAnnotation(object, kube.FormatAnnotation, marksFormat)
 	setAnnotation(object, recordAnnotation, string(jsonobj.Encode(record{
 		Addresses:   sets.List(w.addresses),
 		Digest:      digest,
+		Settings:    settings,
 		Labels:      lists.Keys(jsonobj.MapAt(w.object, "metadata", "labels")),
 		Annotations: lists.Keys(jsonobj.MapAt(w.object, "metadata", "annotations")),
 		Paused:      w.kind == kube.Pools.KindInfo && jsonobj.Get(w.object, "spec", "paused") == true,

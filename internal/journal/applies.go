@@ -32,6 +32,8 @@ type Undo struct {
 	Writes []Write `json:"writes,omitempty"`
 	// Later waits until no node needs what it removes.
 	Later []Write `json:"later,omitempty"`
+	// Part is set if only some of the journal's writes are undone.
+	Part *Part `json:"part,omitempty"`
 }
 
 // Apply is one run's writes.
@@ -39,6 +41,9 @@ type Apply struct {
 	Configuration string    `json:"configuration,omitempty"`
 	By            string    `json:"by"`
 	Started       time.Time `json:"started"`
+	Note          string    `json:"note,omitempty"`
+	// Cost is what it costs by itself, by pool, as it was planned. Format 1 has none.
+	Cost map[string]Cost `json:"cost,omitzero"`
 	// Saved is the fingerprint of the saved plan that it applies, if any.
 	Saved string `json:"saved,omitempty"`
 	// Writes may or may not have happened until Verified is set.
@@ -50,6 +55,17 @@ type Apply struct {
 	// Before says how the pools that it could affect were, by name.
 	Before map[string]PoolBefore `json:"before,omitempty"`
 }
+
+// ID names the apply for `status` and `rollback`.
+func (a Apply) ID() string { return ID(a.By, a.Started) }
+
+// ID returns the short name of a run. It is worked out and not stored, so that journals of every format have it.
+func ID(by string, started time.Time) string {
+	return digest([]byte(by + " " + started.UTC().Format(time.RFC3339Nano)))[:8]
+}
+
+// Cost counts the nodes that go through each action.
+type Cost map[plan.NodeAction]int
 
 // Write is one object before and after, without what servers and controllers keep in it.
 type Write struct {
@@ -88,6 +104,8 @@ type PoolBefore struct {
 	Pause string `json:"pause,omitempty"`
 	// PausedByInput is set when the apply's input pauses the pool, so that undoing it may unpause.
 	PausedByInput bool `json:"paused_by_input,omitempty"`
+	// Released is set if the pool was unpaused before a later apply paused it again. See [Journal.Waits].
+	Released bool `json:"released,omitempty"`
 	// Entry is what the journal said of the pool, if anything.
 	Entry *Pool `json:"entry,omitempty"`
 }
@@ -112,23 +130,40 @@ type Summary struct {
 	Operation  Operation      `json:"operation"`
 	Unfinished bool           `json:"unfinished,omitempty"`
 	Applies    []ApplySummary `json:"applies,omitempty"`
+	// Part has the arguments of a rollback that is undoing only a part.
+	Part []string `json:"part,omitempty"`
 }
 
 // ApplySummary is the Summary of one Apply.
 type ApplySummary struct {
-	Configuration string    `json:"configuration,omitempty"`
-	By            string    `json:"by"`
-	Started       time.Time `json:"started"`
-	Changes       []string  `json:"changes,omitempty"`
-	Pools         []string  `json:"pools,omitempty"`
+	Configuration string          `json:"configuration,omitempty"`
+	By            string          `json:"by"`
+	Started       time.Time       `json:"started"`
+	Changes       []string        `json:"changes,omitempty"`
+	Pools         []string        `json:"pools,omitempty"`
+	Note          string          `json:"note,omitempty"`
+	Cost          map[string]Cost `json:"cost,omitzero"`
+	// Released lists those of Pools that no longer wait with it.
+	Released   []string `json:"released,omitempty"`
+	Unverified bool     `json:"unverified,omitempty"`
 }
+
+// ID is that of the Apply.
+func (a ApplySummary) ID() string { return ID(a.By, a.Started) }
 
 func (j *Journal) summary() Summary {
 	// The head must fit in one ConfigMap, however many nodes get a label.
 	const mostChanges = 200
 	summary := Summary{Operation: j.Operation, Unfinished: j.Unfinished()}
+	if part := j.Part(); part != nil {
+		summary.Part = part.Arguments()
+	}
 	for _, apply := range j.Applies {
-		entry := ApplySummary{Configuration: apply.Configuration, By: apply.By, Started: apply.Started, Pools: slices.Sorted(maps.Keys(apply.Before))}
+		entry := ApplySummary{
+			Configuration: apply.Configuration, By: apply.By, Started: apply.Started, Pools: slices.Sorted(maps.Keys(apply.Before)),
+			Note: apply.Note, Cost: apply.Cost, Unverified: !apply.Verified,
+		}
+		entry.Released = slices.DeleteFunc(slices.Clone(entry.Pools), func(pool string) bool { return j.Waits(apply, pool) })
 		for _, write := range apply.Writes[:min(len(apply.Writes), mostChanges)] {
 			entry.Changes = append(entry.Changes, write.String())
 		}

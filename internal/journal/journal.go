@@ -69,3 +69,10 @@ func (j *Journal) Unverified() []Apply {
 	}
 	return j.Applies[first:]
 }
+
+// Waits reports whether a pool has stayed paused since one of the journal's applies reached it.
+func (j *Journal) Waits(apply Apply, pool string) bool {
+	before, reached := apply.Before[pool]
+	_, paused := j.Pools[pool]
+	return reached && paused && !before.Released
+}

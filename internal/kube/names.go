@@ -26,6 +26,12 @@ const (
 	MarkerLabel = "poolform.io/marker"
 )
 
+// SystemNamespace holds the lock, the journal and the record of runs, so that apply needs no right to an operator's Secrets.
+const SystemNamespace = "poolform-system"
+
+// RunLog is the ConfigMap with the record of the runs that have ended.
+var RunLog = ConfigMaps.Ref(SystemNamespace, "poolform-history")
+
 // GatePolicy names the ValidatingAdmissionPolicy, and its binding, with which a rollout holds nodes back.
 const GatePolicy = "poolform-gate"
 

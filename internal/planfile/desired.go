@@ -10,6 +10,8 @@ type desired struct {
 	Objects   []object  `json:"objects,omitempty"`
 	Delete    []Ref     `json:"delete,omitempty"`
 	Forget    []string  `json:"forget,omitempty"`
+	Targets   []string  `json:"targets,omitempty"`
+	Needs     []string  `json:"needs,omitempty"`
 	Adopt     bool      `json:"adopt,omitempty"`
 	Guard     guard     `json:"guard,omitzero"`
 	Sensitive []string  `json:"sensitive,omitempty"`
@@ -68,7 +70,7 @@ type finding struct {
 
 func store(d *plan.Desired) desired {
 	return desired{
-		Name: d.Name, Forget: d.Forget, Adopt: d.Adopt, Sensitive: d.Sensitive,
+		Name: d.Name, Forget: d.Forget, Adopt: d.Adopt, Sensitive: d.Sensitive, Targets: d.Targets, Needs: d.Needs,
 		Delete: each(d.Delete, func(ref plan.Ref) Ref { return Ref(ref) }),
 		Guard:  guard{d.Guard.MaxReboots, d.Guard.ProtectedPools, d.Guard.Allow, source(d.Guard.Source)},
 		Objects: each(d.Objects, func(o plan.Object) object {
@@ -87,7 +89,7 @@ func store(d *plan.Desired) desired {
 
 func (d desired) load() *plan.Desired {
 	return &plan.Desired{
-		Name: d.Name, Forget: d.Forget, Adopt: d.Adopt, Sensitive: d.Sensitive,
+		Name: d.Name, Forget: d.Forget, Adopt: d.Adopt, Sensitive: d.Sensitive, Targets: d.Targets, Needs: d.Needs,
 		Delete: each(d.Delete, func(ref Ref) plan.Ref { return plan.Ref(ref) }),
 		Guard: plan.Guard{
 			MaxReboots: d.Guard.MaxReboots, ProtectedPools: d.Guard.ProtectedPools, Allow: d.Guard.Allow, Source: plan.Source(d.Guard.Source),

@@ -11,7 +11,7 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// planFile is the format of a saved plan. Format 2 adds the digests of the objects that the plan writes.
+// planFile is the format of a saved plan. Format 2 adds the digests of the objects that the plan writes, and targets.
 var planFile = fileFormat{name: "poolform-plan", version: 2, noun: "saved plan", remedy: "make one with `poolform plan --out FILE`"}
 
 type contents struct {

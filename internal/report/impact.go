@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/lists"
@@ -87,6 +88,9 @@ func whatTheUpdateDoes(node plan.Node, pool plan.Pool) string {
 	case plan.Unchanged:
 		if what = "none"; node.ChangesAtOnce() {
 			what = "changes at once"
+		}
+		if node.HeldBack != "" {
+			what += " (stays paused, with its update waiting: " + string(node.HeldBack) + ")"
 		}
 	case plan.Live:
 		what = cmp.Or(services, "update live")
@@ -276,7 +280,20 @@ func estimate(p *plan.Plan) string {
 	if p.Estimate == 0 || p.Count(plan.Reboot)+p.Count(plan.Drain) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("about %s, at %s for a reboot", formatEstimate(p.Estimate), formatEstimate(p.NodeTime))
+	if p.Measured == 0 {
+		return fmt.Sprintf("about %s, at %s for a reboot", words.Estimate(p.Estimate), words.Estimate(p.NodeTime))
+	}
+	var times []time.Duration
+	for _, pool := range p.Pools {
+		if len(pool.Waves) > 0 && !pool.Paused {
+			times = append(times, pool.NodeTime)
+		}
+	}
+	if len(times) == 0 {
+		times = []time.Duration{p.NodeTime}
+	}
+	span := slices.Compact([]string{words.Estimate(slices.Min(times)), words.Estimate(slices.Max(times))})
+	return fmt.Sprintf("about %s, at %s for a reboot as measured on this cluster", words.Estimate(p.Estimate), strings.Join(span, " to "))
 }
 
 func countFindings(p *plan.Plan, severity plan.Severity) int {

@@ -13,18 +13,19 @@ import (
 const formatVersion = "1"
 
 type planJSON struct {
-	FormatVersion string        `json:"format_version"`
-	Configuration *string       `json:"configuration"`
-	Cluster       clusterJSON   `json:"cluster"`
-	Changes       []changeJSON  `json:"changes"`
-	Pools         []poolJSON    `json:"pools"`
-	Nodes         []nodeJSON    `json:"nodes"`
-	Findings      []findingJSON `json:"findings"`
-	Outputs       []outputJSON  `json:"outputs"`
-	Estimate      estimateJSON  `json:"estimate"`
-	Upgrade       *upgradeJSON  `json:"upgrade"`
-	Stopped       bool          `json:"stopped"`
-	Summary       summaryJSON   `json:"summary"`
+	FormatVersion string         `json:"format_version"`
+	Configuration *string        `json:"configuration"`
+	Cluster       clusterJSON    `json:"cluster"`
+	Changes       []changeJSON   `json:"changes"`
+	Pools         []poolJSON     `json:"pools"`
+	Nodes         []nodeJSON     `json:"nodes"`
+	Findings      []findingJSON  `json:"findings"`
+	Outputs       []outputJSON   `json:"outputs"`
+	Estimate      estimateJSON   `json:"estimate"`
+	Upgrade       *upgradeJSON   `json:"upgrade"`
+	Targeting     *targetingJSON `json:"targeting"`
+	Stopped       bool           `json:"stopped"`
+	Summary       summaryJSON    `json:"summary"`
 }
 
 type clusterJSON struct {
@@ -70,6 +71,7 @@ type poolJSON struct {
 	Paused          bool           `json:"paused"`
 	BuildsImage     bool           `json:"builds_image"`
 	MaxUnavailable  int            `json:"max_unavailable"`
+	NodeSeconds     int            `json:"node_seconds"`
 	Sources         []string       `json:"sources"`
 	KernelArguments argumentsJSON  `json:"kernel_arguments"`
 	Waves           [][]string     `json:"waves"`
@@ -91,6 +93,7 @@ type nodeJSON struct {
 	Immediate      []string        `json:"immediate"`
 	Services       []string        `json:"services"`
 	Deferred       bool            `json:"deferred"`
+	HeldBack       *string         `json:"held_back"`
 	Pending        bool            `json:"pending"`
 	Caused         bool            `json:"caused"`
 	OwedByBase     bool            `json:"owed_by_base"`
@@ -140,6 +143,7 @@ type outputJSON struct {
 type estimateJSON struct {
 	Seconds     int `json:"seconds"`
 	NodeSeconds int `json:"node_seconds"`
+	Measured    int `json:"measured_reboots"`
 }
 
 type summaryJSON struct {
@@ -170,8 +174,9 @@ func planToJSON(p *plan.Plan) planJSON {
 		Nodes:         lists.Map(p.Nodes, nodeToJSON),
 		Findings:      lists.Map(p.Findings, findingToJSON),
 		Outputs:       lists.Map(p.Outputs, func(o plan.Output) outputJSON { return outputJSON(o) }),
-		Estimate:      estimateJSON{int(p.Estimate.Seconds()), int(p.NodeTime.Seconds())},
+		Estimate:      estimateJSON{int(p.Estimate.Seconds()), int(p.NodeTime.Seconds()), p.Measured},
 		Upgrade:       upgradeToJSON(p.Upgrade),
+		Targeting:     targetingToJSON(p.Targeting),
 		Stopped:       p.Stopped(),
 		Summary:       summaryOf(p),
 	}
@@ -204,7 +209,7 @@ func poolToJSON(p plan.Pool) poolJSON {
 	return poolJSON{
 		Name: p.Name, RenderedBefore: p.RenderedBefore, Rendered: p.Rendered, Changed: p.Changed,
 		Certainty: p.Certainty, Paused: p.Paused, BuildsImage: p.BuildsImage, MaxUnavailable: p.MaxUnavailable, Sources: list(p.Sources),
-		KernelArguments: arguments, Waves: list(p.Waves), Diffs: lists.Map(p.Diffs, diffToJSON),
+		NodeSeconds: int(p.NodeTime.Seconds()), KernelArguments: arguments, Waves: list(p.Waves), Diffs: lists.Map(p.Diffs, diffToJSON),
 	}
 }
 
@@ -214,7 +219,7 @@ func nodeToJSON(n plan.Node) nodeJSON {
 		outside = &outsideJSON{o.By, o.Action, o.AtOnce, o.Certainty}
 	}
 	return nodeJSON{
-		OwedByBase: n.OwedByBase, UpgradeReboots: n.UpgradeReboots, Outside: outside,
+		OwedByBase: n.OwedByBase, UpgradeReboots: n.UpgradeReboots, Outside: outside, HeldBack: orNull(string(n.HeldBack)),
 		Name: n.Name, Zone: n.Zone, PoolBefore: orNull(n.PoolBefore), Pool: orNull(n.Pool), Action: n.Action,
 		Drain: n.Drain, Immediate: list(n.Immediate), Services: list(n.Services), Deferred: n.Deferred,
 		Pending: n.Pending, Caused: n.Caused, LabelsGained: list(n.LabelsGained), LabelsLost: list(n.LabelsLost),

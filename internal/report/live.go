@@ -114,7 +114,7 @@ func (l *liveProgress) table(now time.Time) string {
 		}))
 		total := fmt.Sprintf("  %d of %s done", done, words.Count(len(l.nodes), "node"))
 		if l.end.After(now) && done < len(l.nodes) {
-			total += ", about " + formatEstimate(l.end.Sub(now)) + " left"
+			total += ", about " + words.Estimate(l.end.Sub(now)) + " left"
 		}
 		out.line(total)
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/poolform/poolform/executor"
+	"github.com/poolform/poolform/internal/words"
 )
 
 // Progress follows a run of the executor.
@@ -37,7 +38,7 @@ func logLine(event executor.Event) string {
 	}
 	text += CleanLines(event.Message)
 	if event.Kind == executor.EventWave && event.Remaining > 0 {
-		text += " (about " + formatEstimate(event.Remaining) + " left)"
+		text += " (about " + words.Estimate(event.Remaining) + " left)"
 	}
 	return text
 }

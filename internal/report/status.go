@@ -193,13 +193,14 @@ func (p *page) work(work executor.Status) {
 	}
 	if journal := work.Journal; journal != nil {
 		if journal.Interrupted {
-			p.line(p.paint(boldRed, "Interrupted:"), fmt.Sprintf(" run `poolform %s` again to finish it, or `poolform rollback` to undo it.", Clean(journal.Operation)))
+			p.line(p.paint(boldRed, "Interrupted:"), " ", howToFinish(journal), ".")
 		}
 		for _, apply := range journal.Applies {
-			p.line(p.paint(bold, "Unfinished apply"), " of ", Clean(cmp.Or(apply.Configuration, "manifests")), byWhom(apply.By, apply.Started), ":")
-			for _, change := range apply.Changes {
-				p.line("    ", Clean(change))
-			}
+			p.journalEntry(apply)
+		}
+		if slices.ContainsFunc(journal.Applies, func(apply executor.JournalEntry) bool { return apply.Held }) {
+			p.line("`poolform release` rolls out what is held, with one update for each node.")
+			p.line("`poolform rollback ID` undoes one change, and `poolform rollback --pool POOL` what is held in one pool.")
 		}
 		for _, pool := range journal.Pools {
 			p.unfinishedPool(pool)
@@ -210,6 +211,42 @@ func (p *page) work(work executor.Status) {
 	}
 	p.gap()
 }
+
+func howToFinish(journal *executor.Journal) string {
+	if journal.Operation == "rollback" {
+		return "run `" + Clean(strings.Join(append([]string{"poolform rollback"}, journal.Arguments...), " ")) + "` again to finish it"
+	}
+	return "run `poolform " + Clean(journal.Operation) + "` again to finish it, or `poolform rollback` to undo it"
+}
+
+func (p *page) journalEntry(apply executor.JournalEntry) {
+	input := Clean(cmp.Or(apply.Configuration, "manifests")) + byWhom(apply.By, apply.Started)
+	if apply.Held {
+		p.line(p.paint(bold, "Held"), " change ", p.paint(bold, apply.ID), " of ", input, ":")
+	} else {
+		p.line(p.paint(bold, "Unfinished apply"), " of ", input, ", with the id ", p.paint(bold, apply.ID), ":")
+	}
+	if apply.Note != "" {
+		p.line("    Note: ", Clean(apply.Note))
+	}
+	for _, change := range apply.Changes {
+		p.line("    ", Clean(change))
+	}
+	for _, cost := range apply.Cost {
+		var counts []string
+		for _, action := range []plan.NodeAction{plan.Blocked, plan.Reboot, plan.Drain, plan.Live} {
+			if cost.Nodes[action] > 0 {
+				counts = append(counts, fmt.Sprint(cost.Nodes[action], " ", actionVerbs[action]))
+			}
+		}
+		p.line("    Cost in pool ", Clean(cost.Pool), ": ", cmp.Or(strings.Join(counts, ", "), "none"))
+	}
+	if apply.Cost == nil && len(apply.Waiting) > 0 {
+		p.line("    Waits in pool ", Clean(words.List(apply.Waiting)), ". Its own cost was not recorded.")
+	}
+}
+
+var actionVerbs = map[plan.NodeAction]string{plan.Blocked: "BLOCKED", plan.Reboot: "reboot", plan.Drain: "drain only", plan.Live: "update live"}
 
 func (p *page) unfinishedPool(pool executor.JournalPool) {
 	if pool.Stopped() {

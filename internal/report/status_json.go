@@ -6,6 +6,7 @@ import (
 
 	"github.com/poolform/poolform/executor"
 	"github.com/poolform/poolform/internal/lists"
+	"github.com/poolform/poolform/plan"
 )
 
 type statusJSON struct {
@@ -31,6 +32,7 @@ type lockJSON struct {
 
 type journalJSON struct {
 	Operation   string            `json:"operation"`
+	Arguments   []string          `json:"arguments"`
 	Interrupted bool              `json:"interrupted"`
 	Applies     []applyJSON       `json:"applies"`
 	Pools       []journalPoolJSON `json:"pools"`
@@ -53,11 +55,32 @@ type policyJSON struct {
 }
 
 type applyJSON struct {
-	Configuration *string   `json:"configuration"`
-	By            string    `json:"by"`
-	Started       time.Time `json:"started"`
-	Changes       []string  `json:"changes"`
-	Pools         []string  `json:"pools"`
+	ID            string     `json:"id"`
+	Held          bool       `json:"held"`
+	Note          string     `json:"note"`
+	Configuration *string    `json:"configuration"`
+	By            string     `json:"by"`
+	Started       time.Time  `json:"started"`
+	Changes       []string   `json:"changes"`
+	Pools         []string   `json:"pools"`
+	Waiting       []string   `json:"waiting"`
+	Cost          []costJSON `json:"cost"`
+}
+
+type costJSON struct {
+	Pool    string `json:"pool"`
+	Reboot  int    `json:"reboot"`
+	Drain   int    `json:"drain"`
+	Live    int    `json:"live"`
+	Blocked int    `json:"blocked"`
+}
+
+func applyToJSON(a executor.JournalEntry) applyJSON {
+	document := applyJSON{a.ID, a.Held, a.Note, orNull(a.Configuration), a.By, a.Started, list(a.Changes), list(a.Pools), list(a.Waiting), nil}
+	for _, c := range a.Cost {
+		document.Cost = append(document.Cost, costJSON{c.Pool, c.Nodes[plan.Reboot], c.Nodes[plan.Drain], c.Nodes[plan.Live], c.Nodes[plan.Blocked]})
+	}
+	return document
 }
 
 // JSON prints the status for programs.
@@ -71,9 +94,7 @@ func (s Status) JSON(w io.Writer) error {
 		document.Lock = &lockJSON{lock.Holder, lock.Since, lock.Renewed, lock.Expired}
 	}
 	if journal := s.Work.Journal; journal != nil {
-		document.Journal = &journalJSON{journal.Operation, journal.Interrupted, lists.Map(journal.Applies, func(a executor.JournalEntry) applyJSON {
-			return applyJSON{orNull(a.Configuration), a.By, a.Started, list(a.Changes), list(a.Pools)}
-		}), lists.Map(journal.Pools, func(p executor.JournalPool) journalPoolJSON {
+		document.Journal = &journalJSON{journal.Operation, list(journal.Arguments), journal.Interrupted, lists.Map(journal.Applies, applyToJSON), lists.Map(journal.Pools, func(p executor.JournalPool) journalPoolJSON {
 			return journalPoolJSON{p.Name, p.State, list(p.Unchecked), list(p.Gates)}
 		})}
 	}

@@ -19,7 +19,7 @@ func upgradeLines(p *plan.Plan) []string {
 		p.Cluster.Release, strings.Join(p.Upgrade.Releases, ", then "), words.Count(p.Upgrade.Reboots, "reboot")))}
 	if saving := p.Upgrade.ControlPlaneOnly; saving != nil {
 		pools := strings.Join(saving.Pools, ", ")
-		lines = append(lines, fmt.Sprintf("A control-plane-only upgrade saves %d of them, and takes about %s.", saving.Saves, formatEstimate(saving.Estimate)))
+		lines = append(lines, fmt.Sprintf("A control-plane-only upgrade saves %d of them, and takes about %s.", saving.Saves, words.Estimate(saving.Estimate)))
 		for _, pause := range saving.Pauses {
 			lines = append(lines, Clean(fmt.Sprintf("For that, pause %s on %s, and release on %s before you go further.", pools, pause.PauseOn, pause.ReleaseOn)))
 		}

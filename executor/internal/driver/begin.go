@@ -87,6 +87,7 @@ func BeginApply(j *journal.Journal, c *Cluster, options Options, apply Apply) *R
 			reached[name] = apply.Pools[name]
 		}
 	}
+	noteReleased(j)
 	apply.Entry.Before = map[string]journal.PoolBefore{}
 	for name, reach := range reached {
 		entry, known := j.Pools[name]
@@ -131,6 +132,16 @@ func BeginApply(j *journal.Journal, c *Cluster, options Options, apply Apply) *R
 	return run
 }
 
+// noteReleased marks the pools that no longer wait with an apply, before they are paused again for something else.
+func noteReleased(j *journal.Journal) {
+	for _, apply := range j.Applies {
+		for name, before := range apply.Before {
+			before.Released = !j.Waits(apply, name)
+			apply.Before[name] = before
+		}
+	}
+}
+
 // maxInputs keeps the list of a pool's inputs short enough for an annotation.
 const maxInputs = 50
 
@@ -167,13 +178,23 @@ func BeginRelease(j *journal.Journal, c *Cluster, options Options, pools []strin
 	return run
 }
 
-// BeginRollback sets out to undo all of the journal's applies. Pools are those that undo's writes can reach.
+// BeginRollback sets out to undo the journal's applies, or undo's part of them. Pools are those that undo's writes
+// can reach. A part leaves the journal's other pools as they are.
 func BeginRollback(j *journal.Journal, c *Cluster, options Options, undo journal.Undo, pools []string) *Run {
-	run, before := NewRun(options), journal.PoolsBefore(j.Applies)
+	run, before := NewRun(options), journal.PoolsBefore(undo.Part.Of(j.Applies))
 	noteNodes(j, c)
-	for _, name := range slices.Concat(pools, j.PoolNames()) {
+	if noteReleased(j); undo.Part == nil {
+		pools = slices.Concat(pools, j.PoolNames())
+	}
+	for _, name := range pools {
 		// A hold's mark stays to the end, so that no routine apply takes over a rollback that was cut off.
 		entry := j.Pools[name]
+		if undo.Part.Holds(name) {
+			entry.State, entry.Hold = journal.Undoing, true
+			j.Pools[name] = entry
+			run.drive(name)
+			continue
+		}
 		entry.State, entry.Goal, entry.Operation, entry.UndoGates = journal.Undoing, journal.RollOut, journal.RollingBack, options.Gates
 		if before[name].Pause == PausedByOther {
 			entry.Goal = journal.StayPaused

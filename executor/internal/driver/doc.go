@@ -12,6 +12,7 @@
 //	apply:     Pausing -> Written -> Verified -> Rolling -> Done
 //	a hold:    Pausing -> Written -> Held, and at its release -> Verified
 //	rollback:  Undoing -> Verified -> Rolling -> Done
+//	a part of it, where other changes stay held: Undoing -> Held
 //	a failed gate:                   Rolling -> Stopped, and at a rerun -> Pausing
 //
 // Within Rolling, each wave takes these steps:

@@ -60,11 +60,14 @@ func (r *Run) drive(pool string) {
 	if r.drives(pool) {
 		return
 	}
-	last := []string{kube.ArbiterPool, kube.MasterPool}
 	r.pools = append(r.pools, pool)
-	slices.SortFunc(r.pools, func(a, b string) int {
-		return cmp.Or(cmp.Compare(slices.Index(last, a), slices.Index(last, b)), cmp.Compare(a, b))
-	})
+	slices.SortFunc(r.pools, ComparePools)
+}
+
+// ComparePools orders pools as a rollout takes them: by name, with the control plane last.
+func ComparePools(a, b string) int {
+	last := []string{kube.ArbiterPool, kube.MasterPool}
+	return cmp.Or(cmp.Compare(slices.Index(last, a), slices.Index(last, b)), cmp.Compare(a, b))
 }
 
 func (r *Run) leave(pool string) {

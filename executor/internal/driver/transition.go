@@ -16,6 +16,9 @@ func Written(j *journal.Journal) {
 			j.Pools[name] = entry
 		}
 	}
+	if part := j.Part(); part != nil {
+		part.Written = true
+	}
 	j.Stage = journal.StageVerify
 }
 
@@ -33,6 +36,8 @@ func Verified(j *journal.Journal, c *Cluster, run *Run, approvals map[string]*jo
 		staysPaused := entry.Goal == journal.StayPaused || pool.Pause == PausedByOther
 		holds := entry.Hold && j.Operation == journal.Applying
 		switch {
+		case j.Operation == journal.RollingBack && j.Part().Holds(name):
+			entry.State = journal.Held
 		case holds && pool.pausedByUs() && (before[name].Pause == kube.PausedByHold || before[name].Rendered != pool.Rendered || len(pool.Due()) > 0):
 			entry.State = journal.Held
 		case failed && j.Operation != journal.RollingBack && (staysPaused || holds || !run.drives(name)):
@@ -124,16 +129,21 @@ func Unpaused(j *journal.Journal, pool string) {
 // Finished leaves in the journal only what is held or belongs to another command.
 // It returns the waiting writes that are dropped because nothing is left to make them.
 func Finished(j *journal.Journal) (dropped []journal.Write) {
-	later, undoing := j.Later(), false
+	later, part, undoing := j.Later(), j.Part(), false
 	for _, name := range j.PoolNames() {
-		if entry := j.Pools[name]; entry.State != journal.Held && entry.Operation != "" {
+		entry := j.Pools[name]
+		if entry.State != journal.Held && entry.Operation != "" {
 			j.Operation = entry.Operation // the command to run again
 		}
-		undoing = undoing || j.Pools[name].State == journal.Undoing
+		// A part stays in the journal while its nodes go back, so that the same command finds it again.
+		undoing = undoing || entry.State == journal.Undoing || part != nil && entry.Operation == journal.RollingBack && entry.State != journal.Held
+	}
+	if part != nil && part.Written && !undoing {
+		j.DropUndone(part)
 	}
 	j.Applies = slices.DeleteFunc(j.Applies, func(apply journal.Apply) bool {
 		paused := slices.ContainsFunc(slices.Collect(maps.Keys(apply.Before)), func(name string) bool { _, paused := j.Pools[name]; return paused })
-		return !paused && (apply.Verified || j.Undo != nil)
+		return !paused && (apply.Verified || j.Undo != nil) && (part == nil || !undoing)
 	})
 	maps.DeleteFunc(j.Nodes, func(_ string, record journal.Node) bool { _, paused := j.Pools[record.Pool]; return !paused })
 	if undoing {

@@ -28,6 +28,12 @@ func (m *module) callModule(block *syntax.Block) cty.Value {
 				callee.folder.Name, argument.Name, words.DidYouMean(argument.Name, callee.names("var")))
 		}
 	}
+	// The call's own slot is what a reference to the module leads to: its for_each, and the outputs of its instances.
+	call, repeat := m.user, &slot{}
+	m.use(repeat)
+	m.user = repeat
+	defer func() { m.user = call }()
+	m.use(m.repeat)
 	return m.expand(block, func(each instance) func() cty.Value {
 		if m.modules++; m.modules > MaxModules {
 			_ = m.parser.Meter.Refuse("there are more than %d instances of modules", MaxModules)
@@ -38,20 +44,24 @@ func (m *module) callModule(block *syntax.Block) cty.Value {
 		child := newModule(m.run, callee, m)
 		child.prefix = m.prefix + "module." + block.Label + each.index + "."
 		child.calls = append(slices.Clip(m.calls), block.Label, each.key)
-		child.call, child.given, child.incomplete = block.Range, map[string]given{}, misspelt
+		child.call, child.given, child.incomplete, child.repeat = block.Range, map[string]given{}, misspelt, repeat
 		for _, argument := range block.Arguments {
 			if schema.Module.Field(argument.Name) == nil {
-				child.given[argument.Name] = given{value: m.value(argument, each.scope), at: argument.Expr.Range()}
+				g := given{slot: &slot{}, at: argument.Expr.Range()}
+				m.as(g.slot, func() { g.value = m.value(argument, each.scope) })
+				child.given[argument.Name] = g
 			}
 		}
 		before := len(m.diags)
-		child.evaluate()
+		m.as(nil, child.evaluate)
 		for _, diag := range m.diags[before:] {
 			if callee.folder.Builtin != nil && strings.HasPrefix(diag.Subject.Filename, callee.folder.Name+"/") {
 				diag.Subject = &block.Range // as for decode.Resource.Call
 			}
 		}
-		return known(child.outputs())
+		var outputs cty.Value
+		m.as(call, func() { outputs = child.outputs() })
+		return known(outputs)
 	})()
 }
 

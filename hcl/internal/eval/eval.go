@@ -31,6 +31,8 @@ type Input struct {
 	Version                 string
 	// AllowUnset leaves a variable of the top folder unknown if it has no value.
 	AllowUnset bool
+	// Targets are the addresses for which Result.Needs is worked out.
+	Targets []string
 }
 
 // Result is an evaluated configuration. With errors it lacks the blocks that had them.
@@ -43,6 +45,8 @@ type Result struct {
 	Sensitive []string
 	// Unset names the variables that AllowUnset left unknown. The blocks that use them are missing.
 	Unset []string
+	// Needs has the addresses of the blocks that Input.Targets refer to.
+	Needs []string
 }
 
 type run struct {
@@ -54,6 +58,9 @@ type run struct {
 	modules, resources int                // instances so far
 	// pending holds the values being evaluated, outermost first.
 	pending []*slot
+	// user is the slot that references are noted for, and blocks has the slots of all blocks that make objects.
+	user    *slot
+	blocks  []*slot
 	secrets map[string]bool
 	refused bool // the meter's refusal has been reported
 }
@@ -65,7 +72,7 @@ func Run(parser *syntax.Parser, input Input) (Result, hcl.Diagnostics) {
 		m := newModule(r, root, nil)
 		m.given, m.incomplete = r.rootValues(root)
 		m.evaluate()
-		r.Outputs = m.publish()
+		r.Outputs, r.Needs = m.publish(), r.needs(input.Targets)
 		r.spent(hcl.Range{})
 	}
 	for _, key := range parser.SensitiveKeys {

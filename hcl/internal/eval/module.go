@@ -25,6 +25,8 @@ type module struct {
 	calls  []string  // the label and key of each call that leads here
 	call   hcl.Range // the module block
 	given  map[string]given
+	// repeat has what the for_each of the calls that lead here refers to.
+	repeat *slot
 	// incomplete is set if some values could not be read. A missing value is then not reported again.
 	incomplete bool
 	slots      map[*declaration]*slot
@@ -36,6 +38,9 @@ type slot struct {
 	// value is nil while the declaration is being evaluated. It is a function
 	// since most blocks are never referred to.
 	value func() cty.Value
+	// uses has the slots that it refers to. isBlock is set for a block that makes objects, whose name is its address.
+	uses    map[*slot]bool
+	isBlock bool
 }
 
 func newModule(r *run, c *config, parent *module) *module {
@@ -86,7 +91,7 @@ func (m *module) resolve(d *declaration, from hcl.Range) func() cty.Value {
 	}
 	s = &slot{name: m.prefix + d.ref.String()}
 	m.slots[d], m.pending = s, append(m.pending, s)
-	s.value = m.declared(d)
+	m.as(s, func() { s.value = m.declared(d) })
 	m.pending = m.pending[:len(m.pending)-1]
 	return s.value
 }
@@ -97,6 +102,7 @@ func (m *module) declared(d *declaration) func() cty.Value {
 	}
 	switch d.block.Schema {
 	case schema.Variable:
+		m.use(m.given[d.ref.name].slot)
 		return known(m.variable(m.variables[d.ref.name]))
 	case schema.Output:
 		return known(m.output(d.block))
@@ -110,6 +116,8 @@ func (m *module) declared(d *declaration) func() cty.Value {
 	case schema.Settings:
 		return unknown
 	}
+	m.slots[d].isBlock, m.blocks = true, append(m.blocks, m.slots[d])
+	m.use(m.repeat)
 	return sync.OnceValue(m.resource(d))
 }
 
@@ -135,6 +143,7 @@ func (m *module) outputs() cty.Value {
 	for _, d := range m.declarations {
 		if d.ref.root == schema.Output.Type {
 			values[d.ref.name] = m.resolve(d, d.at)()
+			m.use(m.slots[d])
 		}
 	}
 	return cty.ObjectVal(values)

@@ -59,6 +59,7 @@ func (m *module) variablesFor(argument *syntax.Argument, scope iterators) map[st
 			members["path"]["root"] = cty.StringVal(filepath.ToSlash(m.input.Root.Path))
 		default:
 			members[target.root][target.name] = m.resolve(m.byRef[target], traversal.SourceRange())()
+			m.use(m.slots[m.byRef[target]])
 		}
 	}
 	for root, values := range members {

@@ -31,6 +31,7 @@ type variable struct {
 
 // given is a value for a variable.
 type given struct {
+	slot  *slot // what a module's argument refers to
 	value cty.Value
 	at    hcl.Range
 	// from names a source that is no file.

@@ -195,13 +195,17 @@ func (m *Model) rule(part plan.Part) (actions []action, policy string) {
 	case plan.PartFile:
 		// Upstream: FindClosestFilePolicyPathMatch.
 		for _, file := range m.policies.Files {
-			covers := part.Name == file.Path || strings.HasPrefix(path.Clean(part.Name), path.Clean(file.Path)+"/")
-			if covers && len(file.Path) > len(policy) {
+			if PolicyCovers(file.Path, part.Name) && len(file.Path) > len(policy) {
 				actions, policy = file.Actions, file.Path
 			}
 		}
 	}
 	return actions, policy
+}
+
+// PolicyCovers reports whether the path of a policy's entry is that of a file, or of a folder that it lies in.
+func PolicyCovers(entry, file string) bool {
+	return file == entry || strings.HasPrefix(path.Clean(file), path.Clean(entry)+"/")
 }
 
 // fixedRule is what a daemon does without policies. Upstream: calculatePostConfigChangeAction.
