@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/manifest/decode"
@@ -17,6 +16,7 @@ import (
 
 // collector builds a state from the objects of a snapshot, and works out which kinds the snapshot holds completely.
 type collector struct {
+	scope  scope
 	state  *kube.State
 	listed map[*kube.KindInfo]bool // kinds of which there is a list, be it empty
 	// gathered is set if pods came from a must-gather, and addedPods if some came from another file.
@@ -24,8 +24,8 @@ type collector struct {
 	redacted            bool
 }
 
-func newCollector() *collector {
-	return &collector{state: kube.NewState(), listed: map[*kube.KindInfo]bool{}}
+func newCollector(s scope) *collector {
+	return &collector{scope: s, state: kube.NewState(), listed: map[*kube.KindInfo]bool{}}
 }
 
 func (c *collector) noteLists(file string, dump decode.Dump) {
@@ -96,15 +96,10 @@ func (c *collector) add(o *kube.Object) error {
 	if version := kube.ClusterVersions.Of(o); version != nil && version.Spec.ClusterID != kube.ClusterVersions.Of(other).Spec.ClusterID {
 		return errors.New("the snapshot mixes two clusters: another file has a different clusterID. Give each its own --snapshot")
 	}
-	if cmp.Or(cmp.Compare(revision(o), revision(other)), cmp.Compare(o.Meta.GetGeneration(), other.Meta.GetGeneration())) >= 0 {
+	if cmp.Or(cmp.Compare(kube.Revision(o.Meta.GetResourceVersion()), kube.Revision(other.Meta.GetResourceVersion())), cmp.Compare(o.Meta.GetGeneration(), other.Meta.GetGeneration())) >= 0 {
 		c.state.Put(o)
 	}
 	return nil
-}
-
-func revision(o *kube.Object) uint64 {
-	number, _ := strconv.ParseUint(o.Meta.GetResourceVersion(), 10, 64) // none is the oldest
-	return number
 }
 
 // conclude records what is known about each kind.
@@ -112,7 +107,7 @@ func (c *collector) conclude() {
 	for _, kind := range kube.Kinds() {
 		objects := c.state.List(kind)
 		switch {
-		case len(objects) == 0 && !c.listed[kind], kind.Has(kube.NotInSnapshots):
+		case len(objects) == 0 && !c.listed[kind], !c.scope.hasKind(kind):
 		case kind == kube.ConfigMaps.KindInfo, kind == kube.DaemonSets.KindInfo,
 			kind == kube.Pods.KindInfo && !slices.ContainsFunc(objects, func(pod *kube.Object) bool { return !operatorPod(pod) }):
 			c.state.SetAccess(kind, kube.Partial)

@@ -23,6 +23,12 @@ type index struct {
 	Files         []string             `json:"files"`
 	Kinds         map[string]indexKind `json:"kinds"` // by resource.group
 	Notes         []indexNote          `json:"notes,omitempty"`
+	// History is set if the snapshot was taken with --history.
+	History *indexHistory `json:"history,omitempty"`
+}
+
+type indexHistory struct {
+	Gaps []string `json:"gaps,omitempty"` // as in Past
 }
 
 type indexKind struct {
@@ -42,10 +48,10 @@ var accessNames = map[kube.Access]string{
 	kube.Partial: "partial", kube.Listed: "listed", kube.NotServed: "not-served", kube.Forbidden: "forbidden",
 }
 
-func newIndex(state *kube.State) *index {
+func newIndex(state *kube.State, s scope) *index {
 	x := &index{FormatVersion: indexVersion, Kinds: map[string]indexKind{}}
 	for _, kind := range kube.Kinds() {
-		if name, known := accessNames[state.Access(kind)]; known && !kind.Has(kube.NotInSnapshots) {
+		if name, known := accessNames[state.Access(kind)]; known && s.hasKind(kind) {
 			x.Kinds[qualified(kind)] = indexKind{Access: name, Namespaced: state.Namespaced(kind)}
 		}
 	}

@@ -79,12 +79,12 @@ func kindNamed(file string) *kube.KindInfo {
 func qualified(kind *kube.KindInfo) string { return kind.GVR().GroupResource().String() }
 
 // mayMatter reports whether a file could hold something that a plan needs, going by its path alone.
-func mayMatter(file string) bool {
+func (s scope) mayMatter(file string) bool {
 	if !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(file))) {
 		return false
 	}
 	at := locate(file)
-	return !at.gathered || at.kind != nil && needed(at.kind, at.namespace, at.name)
+	return !at.gathered || at.kind != nil && s.needs(at.kind, at.namespace, at.name)
 }
 
 // chooseFiles sorts out the files that mayMatter let through, now that all are

@@ -12,16 +12,30 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// needed reports whether a plan can have a use for an object. With no name it
+// scope says what a snapshot is read or written for.
+type scope int
+
+const (
+	forPlan    scope = iota
+	forHistory       // which adds old rendered configs, events and managed fields
+)
+
+func (s scope) hasKind(kind *kube.KindInfo) bool {
+	return !kind.Has(kube.NotInSnapshots) && (s == forHistory || !kind.Has(kube.ForHistory))
+}
+
+// needs reports whether there can be a use for an object. With no name it
 // asks about any object of the namespace.
-func needed(kind *kube.KindInfo, namespace, name string) bool {
+func (s scope) needs(kind *kube.KindInfo, namespace, name string) bool {
 	switch kind {
 	case kube.ConfigMaps.KindInfo:
-		return kube.ReachesNodes(kind.Ref(namespace, name))
+		return kube.ReachesNodes(kind.Ref(namespace, name)) || namespace == kube.RunLog.Namespace && (name == "" || name == kube.RunLog.Name)
+	case kube.Events.KindInfo:
+		return s.hasKind(kind) && slices.Contains(kube.EventNamespaces, namespace)
 	case kube.DaemonSets.KindInfo:
 		return kube.NamedLikeDiscovery(namespace) || kube.NamedLikeDiscovery(name)
 	}
-	return !kind.Has(kube.NotInSnapshots)
+	return s.hasKind(kind)
 }
 
 // operatorPod reports whether a pod is one that every plan reads, drain or no drain.

@@ -24,8 +24,9 @@ type scrubber struct {
 	copies map[string]bool    // generated files that sensitive fields go into
 	// versions has the paths and data URLs that rendered configs mark, or that some config makes private. Other
 	// versions of such a file stay readable.
-	versions map[[2]string]bool
-	seen     map[scrubbedFile]string
+	versions    map[[2]string]bool
+	markedPaths map[string]bool // of the files that rendered configs mark
+	seen        map[scrubbedFile]string
 }
 
 type scrubbedFile struct {
@@ -41,7 +42,7 @@ var carriers = []string{
 }
 
 func newScrubber(objects []*kube.Object) (*scrubber, error) {
-	s := &scrubber{parts: map[plan.Part]bool{}, copies: map[string]bool{}, versions: map[[2]string]bool{}, seen: map[scrubbedFile]string{}}
+	s := &scrubber{parts: map[plan.Part]bool{}, copies: map[string]bool{}, versions: map[[2]string]bool{}, markedPaths: map[string]bool{}, seen: map[scrubbedFile]string{}}
 	for _, o := range objects {
 		if o.Kind == kube.MachineConfigs.KindInfo {
 			s.findPrivateFiles(jsonobj.Of(o.JSON))
@@ -60,6 +61,7 @@ func newScrubber(objects []*kube.Object) (*scrubber, error) {
 				s.values = append(s.values, argument)
 			}
 			if part.Kind == plan.PartFile && kube.IsRenderedName(o.Meta.GetName()) {
+				s.markedPaths[part.Name] = true
 				for _, file := range children(jsonobj.MapAt(root, "spec", "config", "storage"), "files") {
 					if jsonobj.StringAt(file, "path") == part.Name {
 						s.versions[[2]string{part.Name, jsonobj.StringAt(file, "contents", "source")}] = true
@@ -81,6 +83,25 @@ func newScrubber(objects []*kube.Object) (*scrubber, error) {
 		}
 	}
 	return s, nil
+}
+
+// findEarlierVersions records the other versions of the files that rendered configs mark. Old configs may be
+// from before the marks. A version that a MachineConfig still supplies is that config's to mark.
+func (s *scrubber) findEarlierVersions(objects []*kube.Object) {
+	earlier, supplied := map[[2]string]bool{}, map[[2]string]bool{}
+	for _, o := range objects {
+		if o.Kind != kube.MachineConfigs.KindInfo || len(s.markedPaths) == 0 {
+			continue
+		}
+		for _, file := range children(jsonobj.MapAt(jsonobj.Of(o.JSON), "spec", "config", "storage"), "files") {
+			if version := [2]string{jsonobj.StringAt(file, "path"), jsonobj.StringAt(file, "contents", "source")}; s.markedPaths[version[0]] {
+				earlier[version], supplied[version] = true, supplied[version] || !kube.IsRenderedName(o.Meta.GetName())
+			}
+		}
+	}
+	for version := range earlier {
+		s.versions[version] = s.versions[version] || !supplied[version]
+	}
 }
 
 // findPrivateFiles records the files that other users of a node may not read. A config can inherit a file's mode from

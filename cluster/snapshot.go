@@ -28,24 +28,30 @@ const howToDump = "`poolform snapshot --into DIR`, `oc adm must-gather`, or `oc 
 //
 // Rendered configs that no node or pool names are skipped, unless they are in also.
 func ReadSnapshot(path string, also ...plan.Ref) (*kube.State, error) {
-	files, err := archive.Open(path, mayMatter, snapshotLimits)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("the snapshot %s does not exist. Give a folder, file or archive from %s", path, howToDump)
-	} else if err != nil {
-		return nil, at(path, 0, err)
-	}
-	defer files.Close()
-	state, err := readFiles(path, files.Files, also)
+	state, _, err := forPlan.readSnapshot(path, also)
 	return state, err
 }
 
-// readFiles reads in two rounds, because nodes and pools say which rendered configs matter.
-func readFiles(source string, files []archive.File, also []plan.Ref) (*kube.State, error) {
-	index, files, err := takeIndex(files)
-	if err != nil {
-		return nil, err
+// readSnapshot also returns the index, if the snapshot has one.
+func (s scope) readSnapshot(path string, also []plan.Ref) (*kube.State, *index, error) {
+	opened, err := archive.Open(path, s.mayMatter, snapshotLimits)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, fmt.Errorf("the snapshot %s does not exist. Give a folder, file or archive from %s", path, howToDump)
+	} else if err != nil {
+		return nil, nil, at(path, 0, err)
 	}
-	c := newCollector()
+	defer opened.Close()
+	index, files, err := takeIndex(opened.Files)
+	if err != nil {
+		return nil, nil, err
+	}
+	state, err := s.readFiles(path, index, files, also)
+	return state, index, err
+}
+
+// readFiles reads in two rounds, because nodes and pools say which rendered configs matter.
+func (s scope) readFiles(source string, index *index, files []archive.File, also []plan.Ref) (*kube.State, error) {
+	c := newCollector(s)
 	now, rendered := chooseFiles(files)
 	found, err := c.scan(now)
 	if err != nil {
@@ -64,13 +70,15 @@ func readFiles(source string, files []archive.File, also []plan.Ref) (*kube.Stat
 	}
 	wanted := neededConfigs(c.state, also)
 	var named []archive.File
-	for _, name := range slices.Sorted(maps.Keys(wanted)) {
-		named = append(named, rendered[name]...)
+	for _, name := range slices.Sorted(maps.Keys(rendered)) {
+		if wanted[name] || s == forHistory {
+			named = append(named, rendered[name]...)
+		}
 	}
 	if found, err = c.scan(named); err != nil {
 		return nil, err
 	}
-	later = slices.DeleteFunc(later, func(e entry) bool { return !wanted[e.Name] })
+	later = slices.DeleteFunc(later, func(e entry) bool { return !wanted[e.Name] && s != forHistory })
 	if err := c.decode(append(later, found...)); err != nil {
 		return nil, err
 	}
@@ -132,7 +140,7 @@ func (c *collector) scan(files []archive.File) ([]entry, error) {
 			if kind == nil && isDamaged(item) {
 				return nil, at(files[i].Where, item.Line, fmt.Errorf("there is no kind %+q in %+q. Gather the file again, unedited", item.Kind, item.APIVersion))
 			}
-			if kind != nil && needed(kind, item.Namespace, item.Name) {
+			if kind != nil && c.scope.needs(kind, item.Namespace, item.Name) {
 				entries = append(entries, entry{item, kind, files[i].Where})
 			}
 		}

@@ -26,7 +26,12 @@ import (
 // The folder must be new, empty, or an earlier snapshot, which is replaced. It
 // may also hold files that [ReadSnapshot] would not read, such as a README.
 func WriteSnapshot(state *kube.State, dir string) error {
-	files, err := encodeSnapshot(state)
+	return writeSnapshot(state, dir, forPlan, state.NamedConfigs(), newIndex(state, forPlan))
+}
+
+// writeSnapshot keeps the named ones of the rendered configs.
+func writeSnapshot(state *kube.State, dir string, s scope, rendered map[string]bool, x *index) error {
+	files, err := encodeSnapshot(state, s, rendered, x)
 	if err != nil {
 		return err
 	}
@@ -41,24 +46,35 @@ func WriteSnapshot(state *kube.State, dir string) error {
 }
 
 // encodeSnapshot gives the files' contents by their names.
-func encodeSnapshot(state *kube.State) (map[string][]byte, error) {
-	named := state.NamedConfigs()
+func encodeSnapshot(state *kube.State, s scope, rendered map[string]bool, x *index) (map[string][]byte, error) {
+	leftOut := func(o *kube.Object) bool {
+		return o.Kind == kube.MachineConfigs.KindInfo && kube.IsRenderedName(o.Meta.GetName()) && !rendered[o.Meta.GetName()]
+	}
+	// A rendered config that is left out may be the only one to say that a value in an older one is sensitive.
 	objects := slices.DeleteFunc(state.All(), func(o *kube.Object) bool {
-		name := o.Meta.GetName()
-		return !needed(o.Kind, o.Meta.GetNamespace(), name) || o.Kind == kube.MachineConfigs.KindInfo && kube.IsRenderedName(name) && !named[name]
+		return !s.needs(o.Kind, o.Meta.GetNamespace(), o.Meta.GetName()) || o.Ref() == kube.RunLog && s != forHistory ||
+			leftOut(o) && (s != forHistory || !marksSensitive(o))
 	})
 	scrubber, err := newScrubber(objects)
 	if err != nil {
 		return nil, err
 	}
+	if s == forHistory {
+		scrubber.findEarlierVersions(objects)
+	}
 	lists := map[string][]jsonobj.Map{}
-	for _, o := range objects {
+	for _, o := range slices.DeleteFunc(objects, leftOut) {
 		root, err := jsonobj.Decode(o.JSON)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", o.Ref(), err)
 		}
-		trim(o.Kind, root)
-		scrubber.scrub(o.Kind, root)
+		writers := jsonobj.ListAt(root, "metadata", "managedFields")
+		if trim(o.Kind, root); o.Ref() != kube.RunLog { // it holds no secrets, and a placeholder would replace all of it
+			scrubber.scrub(o.Kind, root)
+		}
+		if s == forHistory {
+			keepWriters(o.Kind, root, writers)
+		}
 		name := qualified(o.Kind) + ".json"
 		lists[name] = append(lists[name], root)
 	}
@@ -68,7 +84,6 @@ func encodeSnapshot(state *kube.State) (map[string][]byte, error) {
 			return nil, err
 		}
 	}
-	x := newIndex(state)
 	x.Files = slices.Sorted(maps.Keys(files))
 	files[indexName], err = encodeJSON(x)
 	return files, err
@@ -149,7 +164,7 @@ func earlierFiles(dir string) ([]string, error) {
 	} else if err == nil && !info.IsDir() {
 		return nil, fmt.Errorf("%s is a file. Give --into a new or empty folder", dir)
 	}
-	folder, err := archive.Open(dir, mayMatter, snapshotLimits)
+	folder, err := archive.Open(dir, forHistory.mayMatter, snapshotLimits)
 	if err != nil {
 		return nil, at(dir, 0, err)
 	}

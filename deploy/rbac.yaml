@@ -1,5 +1,5 @@
 # The least that poolform needs. docs/rbac.md says what each rule is for.
-#   poolform-plan   plan, status, explain, snapshot and import. It writes nothing and reads no Secret.
+#   poolform-plan   plan, status, explain, diff, history, snapshot and import. It writes nothing and reads no Secret.
 #   poolform-apply  apply, destroy, forget, release and rollback, together with poolform-plan.
 # Whoever may write a MachineConfig is root on every node: guard poolform-apply as you do cluster-admin.
 apiVersion: v1
@@ -115,6 +115,15 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: poolform-events # bound in two namespaces only
+rules:
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: poolform-apply
 rules:
   - apiGroups: [""]
@@ -226,4 +235,24 @@ metadata:
   namespace: poolform-system
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: poolform-apply}
 subjects:
+  - {kind: ServiceAccount, name: poolform-apply, namespace: poolform-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: poolform-events
+  namespace: default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: poolform-events}
+subjects:
+  - {kind: ServiceAccount, name: poolform-plan, namespace: poolform-system}
+  - {kind: ServiceAccount, name: poolform-apply, namespace: poolform-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: poolform-events
+  namespace: openshift-machine-config-operator
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: poolform-events}
+subjects:
+  - {kind: ServiceAccount, name: poolform-plan, namespace: poolform-system}
   - {kind: ServiceAccount, name: poolform-apply, namespace: poolform-system}

@@ -200,6 +200,11 @@ func (a *applying) verify(ctx context.Context, run *driver.Run, pools []string) 
 	if err != nil {
 		return err
 	}
+	for _, apply := range a.journal.Unverified() {
+		if err := a.writer.markNewlyRendered(ctx, apply.Writes); err != nil {
+			return err
+		}
+	}
 	approvals := a.verifier.approvals(state, pools)
 	for _, name := range pools {
 		entry := a.journal.Pools[name]

@@ -77,7 +77,7 @@ func standOfBuilds(state *kube.State, pools []string) buildsStand {
 		stand.summary += fmt.Sprint(build)
 		stand.running, stand.final = stand.running || build.Running, stand.final && build.Final
 		switch {
-		case slices.ContainsFunc(pool.Spec.Configuration.Source, func(source corev1.ObjectReference) bool { return strings.HasPrefix(source.Name, markerPrefix) }):
+		case slices.ContainsFunc(pool.Spec.Configuration.Source, func(source corev1.ObjectReference) bool { return strings.HasPrefix(source.Name, kube.MarkerPrefix) }):
 			stand.awaited, stand.final = "pool "+name+" to render", false
 		case build.Failure != "":
 			stand.awaited = "the image of pool " + name

@@ -20,8 +20,6 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-const markerPrefix = "99-poolform-marker-"
-
 // renderMarker holds a marker, which is an empty MachineConfig that changes no render. Once a pool lists the marker as a
 // source, the pool has also seen every config that was written before it.
 type renderMarker struct {
@@ -82,14 +80,14 @@ func newMarker(pool *mcfgv1.MachineConfigPool) *kube.Object {
 		}
 		maps.Copy(labels, selector.MatchLabels)
 	}
-	name := markerPrefix + strings.ToLower(rand.Text()[:10])
+	name := kube.MarkerPrefix + strings.ToLower(rand.Text()[:10])
 	return kube.MachineConfigs.New(&mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}})
 }
 
 func (v *verifier) createMarker(ctx context.Context, marker *kube.Object) error {
 	err := v.checkLock(ctx)
 	if err == nil {
-		_, err = v.client.Create(ctx, marker.Ref(), marker.JSON, kubeclient.WriteOptions{FieldManager: fieldManager})
+		_, err = v.client.Create(ctx, marker.Ref(), marker.JSON, kubeclient.WriteOptions{FieldManager: kube.FieldManager})
 	}
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("writing a marker config: %w", err)

@@ -29,9 +29,7 @@ func due(state *kube.State, pool *mcfgv1.MachineConfigPool, nodes []*corev1.Node
 
 // dependents lists the nodes that are in a pool, or run or await one of its rendered configs.
 func dependents(state *kube.State, pool string) []string {
-	its := func(config string) bool {
-		return kube.IsRenderedName(config) && config[:strings.LastIndex(config, "-")] == "rendered-"+pool
-	}
+	its := func(config string) bool { return kube.RenderedFor(config) == pool }
 	members := mco.Membership(state)
 	var names []string
 	for _, node := range kube.Nodes.List(state) {

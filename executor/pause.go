@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	// pauseManager differs from fieldManager, so that none of poolform's other writes can remove a pause.
+	// pauseManager differs from kube.FieldManager, so that none of poolform's other writes can remove a pause.
 	pauseManager = "poolform-pause"
 
 	pausedByAnnotation = kube.PauseAnnotation + "-by"

@@ -15,6 +15,7 @@ import (
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/kubeclient"
+	"github.com/poolform/poolform/internal/runlog"
 	"github.com/poolform/poolform/internal/sandbox/sandboxtest"
 	"github.com/poolform/poolform/internal/testutil/fixture"
 	"github.com/poolform/poolform/plan"
@@ -28,8 +29,8 @@ func (w *world) installRoles() {
 		if o.Get("apiVersion") == "v1" {
 			path = "/api/v1"
 		}
-		if o.Get("metadata", "namespace") != nil {
-			path += "/namespaces/" + namespace
+		if in, _ := o.Get("metadata", "namespace").(string); in != "" {
+			path += "/namespaces/" + in
 		}
 		kind, _ := o.Get("kind").(string)
 		_, err := w.client.Do(w.Context(), kubeclient.Request{Method: http.MethodPost, Path: path + "/" + strings.ToLower(kind) + "s", Body: raw})
@@ -58,7 +59,7 @@ func TestTheRolesInDeployAreEnoughAndThePlanRoleCannotWrite(t *testing.T) {
 	w.installRoles()
 	reader, writer := must(w.sb.ServiceAccount(namespace, "poolform-plan")).Config, must(w.sb.ServiceAccount(namespace, "poolform-apply")).Config
 	sandboxtest.Await(t, w.sb, "the last binding is in force", func(*kube.State) bool {
-		_, err := must(kubeclient.New(writer)).List(t.Context(), kubeclient.Selection{Kind: kube.Secrets.KindInfo, Namespace: namespace})
+		_, err := must(kubeclient.New(writer)).List(t.Context(), kubeclient.Selection{Kind: kube.Events.KindInfo, Namespace: kube.MCONamespace})
 		return err == nil
 	})
 	blocks := []string{
@@ -87,6 +88,8 @@ func TestTheRolesInDeployAreEnoughAndThePlanRoleCannotWrite(t *testing.T) {
 	w.equal("applies that status shows", len(must(w.via(reader, Options{}).Status(t.Context(), state)).Journal.Applies), 1)
 
 	w.ended(Done)(e.Release(t.Context(), ReleaseRequest{}))
+	past := must(live.ReadPast(t.Context(), must(live.Read(t.Context())), 10))
+	w.equal("runs on record, and gaps in the history", []int{len(must(runlog.Of(past.State)).Runs), len(past.Gaps)}, []int{2, 0})
 	blocks[0], blocks[3] = file("worker", "a", "2"), maxPods("rt", 300)
 	w.ended(Held)(apply(t.Context(), w.config(blocks...), true))
 	w.ended(Done)(e.Rollback(t.Context(), RollbackRequest{}))

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -140,7 +141,7 @@ func checkSeparable(j *journal.Journal, part *journal.Part) error {
 				undoneBy[w.Ref] = apply.ID()
 			case !apply.Verified:
 				return fmt.Errorf("the apply %s was interrupted before its writes were verified, so nothing was written. Run it again first, or undo it with `poolform rollback %[1]s`", apply.ID())
-			case undone:
+			case undone && !bytes.Equal(w.Before, w.After):
 				return fmt.Errorf("the change %s cannot be undone alone, because the later change %s wrote %s too. Nothing was written. "+
 					"Undo both with `poolform rollback %[1]s %[2]s`, or take the first out of your input and run `poolform apply --hold`", first, apply.ID(), w.Object())
 			}
@@ -208,7 +209,18 @@ func (b *rollingBack) keepOthersWork() {
 		return
 	}
 	_, undone := historiesOf(b.applies)
-	b.undo.Later = append(lists.Filter(b.journal.Later(), func(w journal.Write) bool { return undone[w.Object()] == nil }), b.undo.Later...)
+	later := lists.Filter(b.journal.Later(), func(w journal.Write) bool { return undone[w.Object()] == nil })
+	// Each apply of a configuration repeats what an earlier one has deferred, so that must outlive the repetition.
+	last := slices.IndexFunc(b.journal.Applies, func(apply journal.Apply) bool { return apply.ID() == b.applies[len(b.applies)-1].ID() })
+	for _, apply := range slices.Backward(b.journal.Applies[:last]) {
+		for _, w := range apply.Later {
+			same := func(other journal.Write) bool { return other.Ref == w.Ref }
+			if slices.ContainsFunc(apply.Writes, same) && !b.part.Has(apply, w) && undone[w.Object()] != nil && !slices.ContainsFunc(slices.Concat(later, b.undo.Later), same) {
+				later = append(later, w)
+			}
+		}
+	}
+	b.undo.Later = append(later, b.undo.Later...)
 	for _, name := range b.part.Held {
 		// In any other state the pool may render writes of poolform's that were never approved.
 		if entry := b.journal.Pools[name]; entry.State != journal.Undoing && entry.State != journal.Pausing && entry.State != journal.Written {

@@ -159,6 +159,6 @@ func (r *run) saveLog(ctx context.Context, run runlog.Run) error {
 	if live != nil {
 		object.ObjectMeta, write = kube.ConfigMaps.Of(live).ObjectMeta, r.client.Update
 	}
-	_, err = write(ctx, kube.RunLog, kube.ConfigMaps.New(object).JSON, kubeclient.WriteOptions{FieldManager: fieldManager})
+	_, err = write(ctx, kube.RunLog, kube.ConfigMaps.New(object).JSON, kubeclient.WriteOptions{FieldManager: kube.FieldManager})
 	return err
 }

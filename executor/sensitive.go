@@ -2,6 +2,7 @@ package executor
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/poolform/poolform/internal/journal"
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/redact/sensitive"
 	"github.com/poolform/poolform/plan"
@@ -20,9 +22,20 @@ import (
 // markRendered keeps sensitive values secret after the writes have changed or deleted the objects
 // that mark them. Nodes go on running rendered configs that hold those values, so the marks are copied there first.
 func (w *writer) markRendered(ctx context.Context, writes []journal.Write) error {
+	return w.copyMarks(ctx, lists.Map(writes, func(write journal.Write) json.RawMessage { return write.Before }))
+}
+
+// markNewlyRendered marks the configs that the writes have led to. The cluster keeps those for `history` to show, also
+// if someone deletes the objects without poolform.
+func (w *writer) markNewlyRendered(ctx context.Context, writes []journal.Write) error {
+	return w.copyMarks(ctx, lists.Map(writes, func(write journal.Write) json.RawMessage { return write.After }))
+}
+
+// copyMarks marks, in the rendered configs that are in use, what the objects mark as sensitive.
+func (w *writer) copyMarks(ctx context.Context, objects []json.RawMessage) error {
 	var marked []*kube.Object
-	for _, write := range writes {
-		if o, err := kube.Parse(write.Before); err == nil && o.Meta.GetAnnotations()[kube.SensitiveAnnotation] != "" {
+	for _, raw := range objects {
+		if o, err := kube.Parse(raw); err == nil && o.Meta.GetAnnotations()[kube.SensitiveAnnotation] != "" {
 			marked = append(marked, o)
 		}
 	}

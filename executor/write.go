@@ -18,11 +18,8 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-const (
-	fieldManager = "poolform"
-	// maxConflicts bounds the attempts at an object that others keep writing.
-	maxConflicts = 50
-)
+// maxConflicts bounds the attempts at an object that others keep writing.
+const maxConflicts = 50
 
 // writer writes the objects of a plan.
 type writer struct {
@@ -202,7 +199,7 @@ func (w *writer) put(ctx context.Context, change journal.Write, dry bool) (*kube
 }
 
 func writeOptions(dry bool) kubeclient.WriteOptions {
-	return kubeclient.WriteOptions{FieldManager: fieldManager, DryRun: dry, Strict: true}
+	return kubeclient.WriteOptions{FieldManager: kube.FieldManager, DryRun: dry, Strict: true}
 }
 
 func (w *writer) create(ctx context.Context, change journal.Write, dry bool) (*kube.Object, error) {

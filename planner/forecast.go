@@ -180,7 +180,7 @@ func (r *run) everyNameMatches() bool {
 // undoing a change in a scrubbed snapshot would predict an update for nodes that still run the old config.
 func (r *run) reuseRenderedName(f *poolForecast) {
 	for _, mc := range kube.MachineConfigs.List(r.before) {
-		if renderedFor(mc) == f.pool.Name && mc != f.actual() &&
+		if kube.RenderedFor(mc.Name) == f.pool.Name && mc != f.actual() &&
 			r.rollout.Digest(mc) == r.rollout.Digest(f.target) && len(r.rollout.Redacted(mc)) == 0 {
 			f.target, f.named = mc, true
 			return

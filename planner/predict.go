@@ -3,7 +3,6 @@ package planner
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 
@@ -160,18 +159,10 @@ func (r *run) collectGarbage() {
 		return
 	}
 	for _, mc := range kube.MachineConfigs.List(r.after) {
-		if pool := renderedFor(mc); r.changes[kube.Pools.Ref("", pool)] != nil && kube.Pools.Get(r.before, pool) != nil && kube.Pools.Get(r.after, pool) == nil {
+		if pool := kube.RenderedFor(mc.Name); r.changes[kube.Pools.Ref("", pool)] != nil && kube.Pools.Get(r.before, pool) != nil && kube.Pools.Get(r.after, pool) == nil {
 			r.after.Delete(kube.MachineConfigs.Ref("", mc.Name))
 		}
 	}
-}
-
-// renderedFor names the pool of a rendered config, and is empty for any other.
-func renderedFor(mc *mcfgv1.MachineConfig) string {
-	if rest, ok := strings.CutPrefix(mc.Name, "rendered-"); ok {
-		return strings.TrimSuffix(rest, "-"+hashOf(mc))
-	}
-	return ""
 }
 
 // observePolicies gives changed disruption policies their status. It returns

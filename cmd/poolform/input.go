@@ -141,7 +141,7 @@ func readHCL(c *cli.Context) (*plan.Desired, error) {
 func hclOptions(c *cli.Context) hcl.Options {
 	return hcl.Options{
 		Vars: c.StringSlice("var"), VarFiles: c.StringSlice("var-file"), Root: c.String("root"), Environ: os.Environ(), Version: version,
-		Targets: lists.Map(c.StringSlice("target"), strings.TrimSpace),
+		Targets: slices.Compact(slices.Sorted(slices.Values(lists.Map(c.StringSlice("target"), strings.TrimSpace)))),
 	}
 }
 

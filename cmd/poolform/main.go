@@ -38,7 +38,7 @@ func newApp(program string) *cli.App {
 		Version: version,
 		Flags:   []cli.Flag{dirFlag()},
 		Commands: []*cli.Command{
-			planCommand(), applyCommand(), explainCommand(), statusCommand(),
+			planCommand(), applyCommand(), explainCommand(), statusCommand(), diffCommand(), historyCommand(),
 			releaseCommand(), rollbackCommand(), destroyCommand(), forgetCommand(),
 			importCommand(), snapshotCommand(), renderCommand(), validateCommand(), fmtCommand(), completionCommand(),
 		},

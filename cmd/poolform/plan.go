@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"io"
 	"os"
 	"slices"
 
@@ -199,7 +200,7 @@ func planFleet(c *cli.Context, sources []source, desired *plan.Desired) error {
 			plans = append(plans, member.Plan)
 		}
 	}
-	if err := printFleet(c, fleet); err != nil {
+	if err := printReport(c, fleet); err != nil {
 		return err
 	}
 	if len(plans) < len(fleet) {
@@ -208,12 +209,19 @@ func planFleet(c *cli.Context, sources []source, desired *plan.Desired) error {
 	return outcome(c, plans...)
 }
 
-func printFleet(c *cli.Context, fleet report.Fleet) error {
+// printable is a result that comes in all three formats.
+type printable interface {
+	Text(io.Writer, report.Style) error
+	Markdown(io.Writer) error
+	JSON(io.Writer) error
+}
+
+func printReport(c *cli.Context, result printable) error {
 	switch c.String("output") {
 	case "json":
-		return fleet.JSON(os.Stdout)
+		return result.JSON(os.Stdout)
 	case "markdown":
-		return fleet.Markdown(os.Stdout)
+		return result.Markdown(os.Stdout)
 	}
-	return fleet.Text(os.Stdout, resultStyle(c))
+	return result.Text(os.Stdout, resultStyle(c))
 }

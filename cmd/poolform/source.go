@@ -10,6 +10,7 @@ import (
 
 	"github.com/poolform/poolform/cluster"
 	"github.com/poolform/poolform/internal/changeset"
+	"github.com/poolform/poolform/internal/history"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/plan"
 	"github.com/poolform/poolform/planner"
@@ -108,4 +109,24 @@ func (r reading) plan(ctx context.Context, desired *plan.Desired, options planne
 		options.Workloads = func(state *kube.State) (*kube.State, error) { return r.live.ReadWorkloads(ctx, state) }
 	}
 	return planner.Plan(desired, r.state, options)
+}
+
+// readPast reads a cluster with its past. A snapshot is read whole. Of a live cluster it reads the named configs, and
+// as many more as choose asks for once it has seen the present: the last so many of some pools, or of all if it names none.
+func (s source) readPast(ctx context.Context, named []plan.Ref, choose func(*kube.State) (keep int, pools []string)) (history.Source, error) {
+	if s.snapshot != "" {
+		past, err := cluster.ReadPast(s.snapshot)
+		return history.Source{Label: "the snapshot " + s.snapshot, State: past.State, Rendered: past.Rendered, Gaps: past.Gaps}, err
+	}
+	live, err := cluster.Connect(s.options)
+	if err != nil {
+		return history.Source{}, err
+	}
+	state, err := live.Read(ctx, named...)
+	if err != nil {
+		return history.Source{}, err
+	}
+	keep, pools := choose(state)
+	past, err := live.ReadPast(ctx, state, keep, pools...)
+	return history.Source{Label: "the cluster", State: past.State, Rendered: past.Rendered, Gaps: past.Gaps}, err
 }

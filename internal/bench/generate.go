@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"time"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -68,7 +69,7 @@ func generate(s shape) (*kube.State, error) {
 	}
 	for i := range s.old {
 		old := fixture.Config("rendered-worker-"+digest(i)[:32], "", append(scripts, fixture.File(oldFile, fmt.Sprint(i)))...)
-		old.Labels = nil
+		old.Labels, old.CreationTimestamp.Time = nil, old.CreationTimestamp.Add(time.Duration(i-s.old)*time.Hour)
 		kube.MachineConfigs.Put(state, old)
 	}
 	return state, nil

@@ -38,7 +38,7 @@ var parts = []struct {
 	name    string
 	measure func(*bench, context.Context) ([]row, error)
 }{
-	{"offline", (*bench).offline}, {"live", (*bench).live}, {"language", (*bench).language},
+	{"offline", (*bench).offline}, {"history", (*bench).history}, {"live", (*bench).live}, {"language", (*bench).language},
 	{"scale", (*bench).scale}, {"gather", (*bench).gather}, {"apply", (*bench).apply},
 }
 
@@ -55,7 +55,7 @@ func main() {
 func run() (err error) {
 	var (
 		b    bench
-		only = flag.String("only", "", "measure only these, with commas between: offline, live, language, scale, gather, apply")
+		only = flag.String("only", "", "measure only these, with commas between: offline, history, live, language, scale, gather, apply")
 		keep = flag.String("keep", "", "put the generated files in this `folder` and leave them, for profiling")
 	)
 	flag.StringVar(&b.poolform, "poolform", "bin/poolform", "the `binary` to measure")

@@ -40,6 +40,35 @@ func (b *bench) offline(ctx context.Context) ([]row, error) {
 	}}, nil
 }
 
+// history has few nodes, so that nearly all of the files is rendered configs, and it must compare every one of those.
+func (b *bench) history(ctx context.Context) ([]row, error) {
+	jq, err := tool("jq")
+	if err != nil {
+		return nil, err
+	}
+	cluster := shape{nodes: 20, configs: 10, old: 500}
+	in, err := b.dump("history", cluster, 1)
+	if err != nil {
+		return nil, err
+	}
+	files, err := filepath.Glob(filepath.Join(in.snapshot, "*.json"))
+	if err != nil {
+		return nil, err
+	}
+	costs, err := b.compare(ctx,
+		command{args: []string{b.poolform, "history", "worker", "--snapshot", in.snapshot}, says: fmt.Sprintf("- %d\n        + %d\n", cluster.old-2, cluster.old-1)},
+		command{args: append([]string{jq, "empty"}, files...)})
+	if err != nil {
+		return nil, err
+	}
+	ours, theirs := costs[0], costs[1]
+	return []row{{
+		work:     fmt.Sprintf("History of 500 old rendered configs, %s of JSON", megabytes(in.size)),
+		measured: fmt.Sprintf("**%.2f** of `jq empty`: %s against %s", ratio(ours.Wall, theirs.Wall), ours, theirs),
+		target:   "at most 1", holds: ours.Wall <= theirs.Wall,
+	}}, nil
+}
+
 // scale plans for a cluster, and for one with ten times as much of one thing.
 func (b *bench) scale(ctx context.Context) ([]row, error) {
 	var rows []row

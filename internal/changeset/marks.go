@@ -1,6 +1,7 @@
 package changeset
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -154,6 +155,15 @@ func ManagerOf(o *kube.Object, configuration string) Manager {
 		return Manager{}
 	}
 	return Manager{Name: "Argo CD", Fix: "Take it out of its application without pruning it, and remove " + strings.Join(marks, " and ") + ". Or keep it there and preview it with `poolform plan -f`."}
+}
+
+// ArgoApplication names the Argo CD application that an object's marks say it belongs to, or nothing.
+func ArgoApplication(o *kube.Object) string {
+	application, _, _ := strings.Cut(o.Meta.GetAnnotations()[argoAnnotation], ":")
+	if application = cmp.Or(application, o.Meta.GetLabels()[argoLabel]); application == "" && IsArgoMark(o, instanceLabel) {
+		return o.Meta.GetLabels()[instanceLabel]
+	}
+	return application
 }
 
 // IsArgoMark reports whether a label or an annotation is one by which Argo CD tracks an object.

@@ -69,7 +69,7 @@ func (r *resolver) checkTargets() {
 			hint = " There are " + words.ListSome(addresses, 5) + "."
 		}
 		r.addDiagnostic(plan.Source{}, fmt.Sprintf("The target %q names nothing", target),
-			"No block that makes objects has that address, and the configuration owns nothing under it."+hint)
+			"No block has that address, now or when it was applied."+hint)
 	}
 }
 
@@ -200,11 +200,19 @@ func (r *resolver) leftOut(all []plan.Change) []plan.LeftOut {
 
 // addressLeftOut names the blocks of a change that are not targeted.
 func (r *resolver) addressLeftOut(change plan.Change) string {
-	addresses := sets.New[string]()
-	if w := r.whole[change.Ref]; w != nil {
+	addresses, w, reached := sets.New[string](), r.whole[change.Ref], r.after.Get(change.Ref)
+	if w != nil && w.settings != nil && reached != nil {
+		want, got := settingsOf(w.object), settingsOf(jsonobj.Of(reached.JSON))
+		for _, name := range lists.Keys(want, got) {
+			if !jsonobj.Equal(want[name].value, got[name].value) {
+				addresses.Insert(slices.Concat(w.settings[name], readRecord(reached).Settings[name])...)
+			}
+		}
+	}
+	if addresses.Len() == 0 && w != nil {
 		addresses.Insert(sets.List(w.addresses)...)
 	}
-	if live := r.state.Get(change.Ref); live != nil {
+	if live := r.state.Get(change.Ref); live != nil && (addresses.Len() == 0 || w.settings == nil) {
 		addresses.Insert(readRecord(live).Addresses...)
 		for _, owned := range readClaims(live, r.desired.Name) {
 			addresses.Insert(owned.Address)

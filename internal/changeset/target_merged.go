@@ -67,6 +67,9 @@ func (r *resolver) keepMarks(w *wanted, pool string, ownersKnown bool) {
 	if !ownersKnown {
 		w.settings = nil
 	}
+	if declared := r.wanted[kube.Pools.Ref("", pool)]; declared != nil {
+		w.origin = declared.origin
+	}
 	for _, o := range slices.Backward(r.desired.Objects) {
 		if w.addresses.Has(o.Origin.Address) && r.targeting.Covers(o.Origin.Address) {
 			w.origin = o.Origin

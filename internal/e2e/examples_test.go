@@ -11,10 +11,10 @@ import (
 	"github.com/poolform/poolform/internal/testutil/fixture"
 )
 
-// TestIncidentExamplesSayWhatPoolformSays runs the command on the first line of each output.txt.
+// TestIncidentExamplesSayWhatPoolformSays runs the command on the first line of each output.txt and history.txt.
 func TestIncidentExamplesSayWhatPoolformSays(t *testing.T) {
-	files := fixture.Glob(t, filepath.Join(repository, "examples", "incidents", "*", "output.txt"))
-	if len(files) != 5 {
+	files := fixture.Glob(t, filepath.Join(repository, "examples", "incidents", "*", "*.txt"))
+	if len(files) != 7 {
 		t.Fatalf("there are %d examples", len(files))
 	}
 	for _, file := range files {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,12 +34,16 @@ import (
 //	recorded                  set $RECORDED to the conformance cases, or skip
 //	exits CODE PROGRAM...     run a program that must end with that code
 //	fault NAME [off]          switch a fault of the sandbox
+//	freeze STANDIN [off]      hold a stand-in back, or let it go on
 //	ipv6                      reach the sandbox through [::1]
 //	user NAME                 reach it as a user with no roles
 //	get KIND/NAME             print an object as YAML
 //	create FILE               create an object, as someone else would
+//	apply-as MANAGER FILE     apply an object on the server, as kubectl apply --server-side --field-manager does
+//	capture NAME PATTERN      set $NAME to the last match of the pattern's group in stdout
 //	patch KIND/NAME JSON [status]
 //	delete KIND/NAME
+//	settle                    wait until all is quiet
 //	reboots [NODE=COUNT]...   once all is quiet, exactly these nodes have rebooted
 //	paused [POOL]...          exactly these pools are paused
 func TestScripts(t *testing.T) {
@@ -55,8 +60,8 @@ func TestScripts(t *testing.T) {
 				},
 				Cmds: map[string]func(*testscript.TestScript, bool, []string){
 					"cluster": plain(s.cluster), "recorded": plain(s.recorded), "exits": plain(exits), "fault": plain(s.fault),
-					"ipv6": plain(s.ipv6), "user": plain(s.user), "get": s.get, "create": plain(s.create), "patch": plain(s.patch),
-					"delete": plain(s.delete), "reboots": plain(s.reboots), "paused": plain(s.paused),
+					"freeze": plain(s.freeze), "ipv6": plain(s.ipv6), "user": plain(s.user), "get": s.get, "create": plain(s.create), "patch": plain(s.patch),
+					"apply-as": plain(s.applyAs), "capture": plain(capture), "delete": plain(s.delete), "settle": plain(s.settle), "reboots": plain(s.reboots), "paused": plain(s.paused),
 				},
 			})
 		})
@@ -135,6 +140,12 @@ func (s *script) fault(ts *testscript.TestScript, args []string) {
 	s.sandbox.SetFault(sandbox.Fault(args[0]), len(args) == 1)
 }
 
+func (s *script) freeze(_ *testscript.TestScript, args []string) {
+	if thaw := s.sandbox.Freeze(sandbox.StandIn(args[0])); len(args) > 1 {
+		thaw()
+	}
+}
+
 // refOf reads Kind/name or Kind/namespace/name.
 func refOf(ts *testscript.TestScript, text string) plan.Ref {
 	parts := strings.Split(text, "/")
@@ -156,8 +167,26 @@ func (s *script) get(ts *testscript.TestScript, negated bool, args []string) {
 	}
 }
 
+func (s *script) object(ts *testscript.TestScript, file string) *kube.Object {
+	return must(kube.Parse(must(yaml.YAMLToJSON(must(os.ReadFile(ts.MkAbs(file)))(s.t)))(s.t)))(s.t)
+}
+
+func (s *script) applyAs(ts *testscript.TestScript, args []string) {
+	o := s.object(ts, args[1])
+	_, err := s.client.Patch(s.t.Context(), o.Ref(), types.ApplyYAMLPatchType, o.JSON, kubeclient.WriteOptions{FieldManager: args[0]})
+	ts.Check(err)
+}
+
+func capture(ts *testscript.TestScript, args []string) {
+	matches := regexp.MustCompile(args[1]).FindAllStringSubmatch(ts.ReadFile("stdout"), -1)
+	if len(matches) == 0 {
+		ts.Fatalf("nothing in stdout matches")
+	}
+	ts.Setenv(args[0], matches[len(matches)-1][1])
+}
+
 func (s *script) create(ts *testscript.TestScript, args []string) {
-	o := must(kube.Parse(must(yaml.YAMLToJSON(must(os.ReadFile(ts.MkAbs(args[0])))(s.t)))(s.t)))(s.t)
+	o := s.object(ts, args[0])
 	_, err := s.client.Create(s.t.Context(), o.Ref(), o.JSON, kubeclient.WriteOptions{})
 	ts.Check(err)
 }
@@ -171,6 +200,8 @@ func (s *script) patch(ts *testscript.TestScript, args []string) {
 func (s *script) delete(ts *testscript.TestScript, args []string) {
 	ts.Check(s.client.Delete(s.t.Context(), refOf(ts, args[0]), kubeclient.DeleteOptions{}))
 }
+
+func (s *script) settle(*testscript.TestScript, []string) { sandboxtest.Settle(s.t, s.sandbox) }
 
 func (s *script) reboots(ts *testscript.TestScript, want []string) {
 	if got := rebootsOf(s.t, s.sandbox); got != strings.Join(want, " ") {

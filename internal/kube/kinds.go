@@ -33,6 +33,7 @@ var (
 	ConfigMaps        = register[corev1.ConfigMap]("", "v1", "ConfigMap", "configmaps", Namespaced).short("cm")
 	DaemonSets        = register[appsv1.DaemonSet]("apps", "v1", "DaemonSet", "daemonsets", Namespaced|Workload)
 	DisruptionBudgets = register[policyv1.PodDisruptionBudget]("policy", "v1", "PodDisruptionBudget", "poddisruptionbudgets", Namespaced|Workload)
+	Events            = register[corev1.Event]("", "v1", "Event", "events", Namespaced|ForHistory|Workload)
 	Leases            = register[coordinationv1.Lease]("coordination.k8s.io", "v1", "Lease", "leases", Namespaced|NotInSnapshots|Workload)
 )
 

@@ -10,7 +10,7 @@ const (
 	// SensitiveAnnotation lists the parts of an object that hold sensitive
 	// values, as a JSON array of "kind:name" (plan.Part). It keeps them secret
 	// after their block is gone, and in snapshots. A rendered config gets it when
-	// the object that supplied such a value is changed or deleted.
+	// an apply writes, changes or deletes the object that supplies such a value.
 	SensitiveAnnotation = "poolform.io/sensitive"
 	// PauseAnnotation marks a pool that poolform paused, with PausedByApply or PausedByHold.
 	PauseAnnotation = "poolform.io/paused"
@@ -25,6 +25,12 @@ const (
 	// MarkerLabel is on the empty MachineConfigs that apply creates to learn when a pool has rendered all earlier writes.
 	MarkerLabel = "poolform.io/marker"
 )
+
+// MarkerPrefix begins the names of the MachineConfigs that have MarkerLabel.
+const MarkerPrefix = "99-poolform-marker-"
+
+// FieldManager is the name under which poolform writes objects.
+const FieldManager = "poolform"
 
 // SystemNamespace holds the lock, the journal and the record of runs, so that apply needs no right to an operator's Secrets.
 const SystemNamespace = "poolform-system"

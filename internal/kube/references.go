@@ -1,15 +1,46 @@
 package kube
 
 import (
+	"cmp"
 	"regexp"
+	"strconv"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolform/poolform/plan"
 )
 
-var renderedName = regexp.MustCompile(`^rendered-.+-[0-9a-f]{32}$`)
+var (
+	renderedName = regexp.MustCompile(`^rendered-.+-[0-9a-f]{32}$`)
+	renderedWord = regexp.MustCompile(`\brendered-[a-z0-9.-]+-[0-9a-f]{32}\b`)
+)
 
 // IsRenderedName reports whether a MachineConfig is named as the operator names rendered ones.
 func IsRenderedName(name string) bool { return renderedName.MatchString(name) }
+
+// RenderedFor names the pool of a rendered config. It is empty for any other name.
+func RenderedFor(name string) string {
+	if !IsRenderedName(name) {
+		return ""
+	}
+	return name[len("rendered-"):strings.LastIndex(name, "-")]
+}
+
+// RenderedNameIn returns the first name of a rendered config in a message, or nothing.
+func RenderedNameIn(message string) string { return renderedWord.FindString(message) }
+
+// CompareAge orders objects by their creation, which is known to the second, and then by their last write.
+func CompareAge(a, b metav1.Object) int {
+	return cmp.Or(a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time),
+		cmp.Compare(Revision(a.GetResourceVersion()), Revision(b.GetResourceVersion())), cmp.Compare(a.GetName(), b.GetName()))
+}
+
+// Revision reads a resourceVersion as a number. None is the oldest.
+func Revision(resourceVersion string) uint64 {
+	number, _ := strconv.ParseUint(resourceVersion, 10, 64)
+	return number
+}
 
 // ReachesNodes reports whether ref is a Secret or a ConfigMap that the Machine
 // Config Operator may read. The Proxy and the Image config can name any

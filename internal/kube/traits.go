@@ -21,6 +21,8 @@ const (
 	NotInSnapshots
 	// ExpectedInSnapshots means that a plan tells the user if a snapshot lacks the kind.
 	ExpectedInSnapshots
+	// ForHistory means that only `history` reads the kind, and only a snapshot with --history holds it.
+	ForHistory
 	// WasPreview means that older releases serve the kind as v1alpha1.
 	WasPreview
 

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"regexp"
@@ -105,6 +106,8 @@ func (c *comment) notes(findings []plan.Finding) {
 type comment struct {
 	text strings.Builder
 	cut  []omission
+	// whole names the format that has what is cut, with its verb, if that is not a plan's.
+	whole string
 }
 
 type omission struct {
@@ -131,7 +134,7 @@ func (c *comment) offerWithin(limit int, noun, piece string) {
 func (c *comment) writeTo(w io.Writer) error {
 	if len(c.cut) > 0 {
 		cut := lists.Map(c.cut, func(o omission) string { return words.Count(o.count, o.noun) })
-		c.write("\n**Cut to fit a comment:** %s. `-o text` and `-o html` have everything.\n", strings.Join(cut, ", "))
+		c.write("\n**Cut to fit a comment:** %s. %s everything.\n", strings.Join(cut, ", "), cmp.Or(c.whole, "`-o text` and `-o html` have"))
 	}
 	_, err := io.WriteString(w, strings.TrimRight(c.text.String(), "\n")+"\n")
 	return err

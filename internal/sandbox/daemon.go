@@ -155,6 +155,7 @@ func (d *daemons) advance(ctx context.Context, node *corev1.Node, u *update) err
 			delete(d.updates, node.Name)
 			return d.refuse(ctx, node, u.step.Refusal)
 		case u.step.Action == plan.Reboot:
+			d.as(daemonManager).event(ctx, kube.Nodes.Ref("", node.Name), kube.EventReboot, "Rebooting into %s", u.to.Name)
 			if err := d.shutDown(ctx, node); err != nil {
 				return err
 			}

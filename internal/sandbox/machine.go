@@ -57,8 +57,10 @@ func (d *daemons) shutDown(ctx context.Context, node *corev1.Node) error {
 
 // boot brings a node back. Its pods follow later.
 func (d *daemons) boot(ctx context.Context, node *corev1.Node, config *mcfgv1.MachineConfig) error {
+	id := uuid.NewUUID()
+	d.as(kubeletManager).event(ctx, kube.Nodes.Ref("", node.Name), kube.EventRebooted, "Booted, with the boot id %s", id)
 	status := fields{
-		"nodeInfo":   fields{"bootID": uuid.NewUUID()},
+		"nodeInfo":   fields{"bootID": id},
 		"conditions": withReady(node, corev1.ConditionTrue, "KubeletReady", "kubelet is posting ready status"),
 	}
 	if d.fault(NoAddress, node.Name) && internalAddresses(node) != nil {

@@ -123,6 +123,7 @@ func (r rollout) pick(ctx context.Context, pool *mcfgv1.MachineConfigPool, nodes
 		if err := r.as(controllerManager).annotate(ctx, kube.Nodes.Ref("", node.Name), fields{kube.DesiredConfigAnnotation: target.Config, kube.DesiredImageAnnotation: unlessEmpty(target.Image)}); err != nil {
 			return err
 		}
+		r.as(controllerManager).event(ctx, kube.Pools.Ref("", pool.Name), kube.EventTargeted, "Sent node %s to %s", node.Name, target.Config)
 		r.logf("pool %s picked %s for %s", pool.Name, node.Name, target)
 	}
 	return nil

@@ -182,3 +182,6 @@ func (l PodLimits) On(node *corev1.Node) int64 {
 	}
 	return l.MaxPods
 }
+
+// IsZero reports whether one of the values of Settings is the zero value of its type.
+func IsZero(value string) bool { return isZero([]byte(value)) }
