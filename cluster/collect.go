@@ -19,6 +19,8 @@ type collector struct {
 	scope  scope
 	state  *kube.State
 	listed map[*kube.KindInfo]bool // kinds of which there is a list, be it empty
+	// written names the files that poolform wrote, if the snapshot is one of its own. It writes no empty one.
+	written []string
 	// gathered is set if pods came from a must-gather, and addedPods if some came from another file.
 	gathered, addedPods bool
 	redacted            bool

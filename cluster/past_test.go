@@ -1,9 +1,13 @@
 package cluster_test
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -65,5 +69,41 @@ func TestASnapshotWithHistoryKeepsTheLastConfigsAndNoSecretOfAnyOfThem(t *testin
 	}
 	if events, _ := os.ReadFile(filepath.Join(dir, "events.json")); !strings.Contains(string(events), "of Reboot") || strings.Contains(string(events), "Drift") {
 		t.Errorf("the events are %s", events)
+	}
+}
+
+func TestAMustGatherGivesItsOldConfigsAndEventsOnlyToHistory(t *testing.T) {
+	dir, old := t.TempDir(), fixture.Config(fmt.Sprintf("rendered-worker-%032d", 0), "")
+	files := map[string]string{
+		"namespaces/default/core/events.yaml": `apiVersion: v1
+items:
+- {apiVersion: v1, kind: Event, metadata: {name: a, namespace: default}, involvedObject: {kind: Node, name: worker-0}, reason: Rebooted, eventTime: null}
+kind: EventList
+`,
+		"namespaces/other/core/events.yaml": "not even YAML: [",
+	}
+	for _, o := range append(fixture.Cluster(fixture.Options{}).All(), kube.MachineConfigs.New(old)) {
+		if slices.Contains(kube.Essential, o.Kind) {
+			files[path.Join("cluster-scoped-resources", cmp.Or(o.Kind.Group, "core"), o.Kind.Resource, o.Meta.GetName()+".yaml")] = string(o.JSON)
+		}
+	}
+	for name, text := range files {
+		name = filepath.Join(dir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, []byte(text), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	present, err := cluster.ReadSnapshot(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	past, err := cluster.ReadPast(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for state, want := range map[*kube.State]string{present: "0 false", past.State: "1 true"} {
+		if got := fmt.Sprint(state.Len(kube.Events.KindInfo), kube.MachineConfigs.Get(state, old.Name) != nil); got != want {
+			t.Errorf("events and the old config: got %s, want %s", got, want)
+		}
 	}
 }

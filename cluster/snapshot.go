@@ -52,6 +52,9 @@ func (s scope) readSnapshot(path string, also []plan.Ref) (*kube.State, *index, 
 // readFiles reads in two rounds, because nodes and pools say which rendered configs matter.
 func (s scope) readFiles(source string, index *index, files []archive.File, also []plan.Ref) (*kube.State, error) {
 	c := newCollector(s)
+	if index != nil {
+		c.written = index.Files
+	}
 	now, rendered := chooseFiles(files)
 	found, err := c.scan(now)
 	if err != nil {
@@ -126,7 +129,7 @@ type entry struct {
 // scan finds the objects in files, and notes which kinds they list.
 func (c *collector) scan(files []archive.File) ([]entry, error) {
 	dumps, err := inParallel(files, func(file archive.File) (decode.Dump, error) {
-		dump, err := scanFile(file)
+		dump, err := scanFile(file, slices.Contains(c.written, path.Base(file.Name)))
 		return dump, at(file.Where, 0, err)
 	})
 	if err != nil {
@@ -156,7 +159,7 @@ func isDamaged(item decode.Item) bool {
 	})
 }
 
-func scanFile(file archive.File) (decode.Dump, error) {
+func scanFile(file archive.File, written bool) (decode.Dump, error) {
 	text, err := readText(file)
 	if err != nil {
 		return decode.Dump{}, err
@@ -166,7 +169,7 @@ func scanFile(file archive.File) (decode.Dump, error) {
 		return dump, err
 	}
 	// Passing over a file that should hold objects would plan for a cluster that lacks them.
-	if locate(file.Name).gathered || kindNamed(file.Name) != nil && len(text) > 0 || kube.IsRenderedName(stem(path.Base(file.Name))) {
+	if written || locate(file.Name).gathered || kindNamed(file.Name) != nil && len(text) > 0 || kube.IsRenderedName(stem(path.Base(file.Name))) {
 		return dump, &decode.Error{Problem: "the file holds no Kubernetes object, though its name says that it should", Fix: "It is cut off, blanked or not from `-o yaml` or `-o json`: gather it again."}
 	}
 	return dump, nil

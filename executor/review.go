@@ -55,7 +55,7 @@ func (r *run) reviewProposal(ctx context.Context, p proposal) (review, error) {
 			return result, err
 		}
 		result.usePolicy = obstacle == ""
-		findings = slices.Concat(findings, bestEffort(p.plan, obstacle), r.expiringLogin(ctx, p.plan), r.options.wavesInWindow(p.plan))
+		findings = slices.Concat(findings, bestEffort(p.plan, obstacle), r.expiringLogin(ctx, p.plan), r.options.wavesInWindow(p.plan, union(p.pauses, p.resumes)))
 	}
 	if result.plan = withFindings(p.plan, p.allow, findings...); result.plan.Stopped() {
 		return result, ErrFindings

@@ -184,6 +184,50 @@ func TestAPartialRollbackThatWasCutOffAfterAnyWriteIsFinishedByTheSameCommand(t 
 	})
 }
 
+func TestAnInterruptedApplyCanBeUndoneAloneAndBlocksTheUndoingOfOthers(t *testing.T) {
+	w := plain(t)
+	w.hold(forWorkers)
+	ctx, interrupt := context.WithCancel(t.Context())
+	_, err := w.executor(Options{OnEvent: on("Created MachineConfig/99-master-m", interrupt)}).Apply(ctx, Request{Desired: w.config(forWorkers, forMasters, file("worker", "x", "1"))})
+	w.stopped(err, "interrupted")
+	ids, applies := w.heldIDs(), w.status().Journal.Applies
+	w.equal("which is held", []bool{applies[0].Held, applies[1].Held}, []bool{true, false})
+	_, err = w.executor(Options{}).Rollback(t.Context(), byID(ids[0]))
+	w.refused(err, "`poolform rollback "+ids[1]+"`")
+	w.undo(byID(ids[1]))
+	w.equal("pauses", w.pauses(), map[string]PauseKind{"worker": PausedByHold})
+	w.release()
+	w.rebooted(workers...)
+	w.matches(forWorkers)
+}
+
+func TestAnInterruptedRollbackOfAPartNamesItsOwnCommandAndSurvivesARelease(t *testing.T) {
+	w := plain(t)
+	w.hold(forWorkers, forMasters)
+	ctx, interrupt := context.WithCancel(t.Context())
+	_, err := w.executor(Options{OnEvent: on("Deleted MachineConfig/99-master-m", interrupt)}).Rollback(ctx, inPools("master"))
+	w.stopped(err, "`poolform rollback --pool master` again")
+	w.equal("arguments", w.status().Journal.Arguments, []string{"--pool", "master"})
+	_, err = w.executor(Options{}).Rollback(t.Context(), inPools("worker"))
+	w.refused(err, "Run `poolform rollback --pool master` first")
+	w.release("worker")
+	w.undo(inPools("master"))
+	w.rebooted(workers...)
+	w.matches(forWorkers)
+}
+
+func TestUndoingAChangeByItsIDAlsoTakesBackItsReleasedPool(t *testing.T) {
+	w := plain(t)
+	w.hold(forWorkers, forMasters)
+	w.hold(forWorkers, forMasters, file("master", "stays", "1"))
+	w.release("worker")
+	w.equal("reboots announced", w.undo(byID(w.heldIDs()[0])).Plan.Count(plan.Reboot), 4)
+	w.equal("reboots there and back", w.reboots(), times(2, workers...))
+	w.equal("pauses", w.pauses(), map[string]PauseKind{"master": PausedByHold})
+	w.undo(RollbackRequest{})
+	w.matches()
+}
+
 func TestATargetedApplyFollowsNothingThatOtherBlocksSay(t *testing.T) {
 	w := plain(t)
 	paused := "pool \"worker\" {\n paused = true\n}"

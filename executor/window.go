@@ -6,12 +6,14 @@ import (
 	"time"
 
 	"github.com/poolform/poolform/executor/internal/driver"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
-// wavesInWindow says how many of a plan's waves are expected to start before Until. A wave that has started runs to its end.
-func (o Options) wavesInWindow(p *plan.Plan) []plan.Finding {
+// wavesInWindow says how many waves of the pools that a run moves are expected to start before Until. A wave that has
+// started runs to its end.
+func (o Options) wavesInWindow(p *plan.Plan, moved []string) []plan.Finding {
 	if o.Until.IsZero() {
 		return nil
 	}
@@ -21,16 +23,14 @@ func (o Options) wavesInWindow(p *plan.Plan) []plan.Finding {
 		fit, all     int
 		late, waitIn []string
 	)
-	pools := slices.SortedFunc(slices.Values(p.Pools), func(a, b plan.Pool) int { return driver.ComparePools(a.Name, b.Name) })
+	pools := lists.Filter(p.Pools, func(pool plan.Pool) bool { return !pool.Paused && slices.Contains(moved, pool.Name) })
+	slices.SortFunc(pools, func(a, b plan.Pool) int { return driver.ComparePools(a.Name, b.Name) })
 	for _, pool := range pools {
 		start := end
 		if o.Parallel {
 			start = now
 		}
 		for i, takes := range times[pool.Name] {
-			if pool.Paused {
-				continue
-			}
 			if all++; start.After(o.Until) {
 				late, waitIn = append(late, pool.Waves[i]...), union(waitIn, []string{pool.Name})
 				continue

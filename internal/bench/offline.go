@@ -8,27 +8,33 @@ import (
 	"path/filepath"
 )
 
-func (b *bench) offline(ctx context.Context) ([]row, error) {
+// againstJQ times a run of poolform on a dump, and `jq empty` on the dump's files.
+func (b *bench) againstJQ(ctx context.Context, in inputs, run command) (ours, theirs cost, err error) {
 	jq, err := tool("jq")
 	if err != nil {
-		return nil, err
+		return ours, theirs, err
 	}
+	files, err := filepath.Glob(filepath.Join(in.snapshot, "*.json"))
+	if err != nil {
+		return ours, theirs, err
+	}
+	costs, err := b.compare(ctx, run, command{args: append([]string{jq, "empty"}, files...)})
+	if err != nil {
+		return ours, theirs, err
+	}
+	return costs[0], costs[1], nil
+}
+
+func (b *bench) offline(ctx context.Context) ([]row, error) {
 	cluster := shape{nodes: 2000, configs: 10, old: 500}
 	in, err := b.dump("offline", cluster, 1)
 	if err != nil {
 		return nil, err
 	}
-	files, err := filepath.Glob(filepath.Join(in.snapshot, "*.json"))
+	ours, theirs, err := b.againstJQ(ctx, in, b.plan(cluster.workers(), "plan", "--snapshot", in.snapshot, "-f", in.manifests))
 	if err != nil {
 		return nil, err
 	}
-	costs, err := b.compare(ctx,
-		b.plan(cluster.workers(), "plan", "--snapshot", in.snapshot, "-f", in.manifests),
-		command{args: append([]string{jq, "empty"}, files...)})
-	if err != nil {
-		return nil, err
-	}
-	ours, theirs := costs[0], costs[1]
 	return []row{{
 		work:     fmt.Sprintf("Offline plan: 2,000 nodes, 500 old rendered configs, %s of JSON", megabytes(in.size)),
 		measured: fmt.Sprintf("**%.2f** of `jq empty`: %s against %s", ratio(ours.Wall, theirs.Wall), ours, theirs),
@@ -42,26 +48,16 @@ func (b *bench) offline(ctx context.Context) ([]row, error) {
 
 // history has few nodes, so that nearly all of the files is rendered configs, and it must compare every one of those.
 func (b *bench) history(ctx context.Context) ([]row, error) {
-	jq, err := tool("jq")
-	if err != nil {
-		return nil, err
-	}
 	cluster := shape{nodes: 20, configs: 10, old: 500}
 	in, err := b.dump("history", cluster, 1)
 	if err != nil {
 		return nil, err
 	}
-	files, err := filepath.Glob(filepath.Join(in.snapshot, "*.json"))
+	lastChange := fmt.Sprintf("- %d\n        + %d\n", cluster.old-2, cluster.old-1)
+	ours, theirs, err := b.againstJQ(ctx, in, command{args: []string{b.poolform, "history", "worker", "--snapshot", in.snapshot}, says: lastChange})
 	if err != nil {
 		return nil, err
 	}
-	costs, err := b.compare(ctx,
-		command{args: []string{b.poolform, "history", "worker", "--snapshot", in.snapshot}, says: fmt.Sprintf("- %d\n        + %d\n", cluster.old-2, cluster.old-1)},
-		command{args: append([]string{jq, "empty"}, files...)})
-	if err != nil {
-		return nil, err
-	}
-	ours, theirs := costs[0], costs[1]
 	return []row{{
 		work:     fmt.Sprintf("History of 500 old rendered configs, %s of JSON", megabytes(in.size)),
 		measured: fmt.Sprintf("**%.2f** of `jq empty`: %s against %s", ratio(ours.Wall, theirs.Wall), ours, theirs),

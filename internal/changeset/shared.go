@@ -44,7 +44,7 @@ func (r *resolver) addKeys(d declaration) {
 					fmt.Sprintf("%s and %s both set it. Keep one.", where(first.origin), where(declared.origin)))
 			}
 			declared.origin, declared.protected = first.origin, first.protected || declared.protected
-			declared.addresses = append(first.addresses, d.Origin.Address)
+			declared.addresses = slices.Concat(first.addresses, declared.addresses)
 		}
 		w.keys[k.id()] = declared
 	})

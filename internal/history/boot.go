@@ -55,7 +55,25 @@ func (t *teller) boot(node *corev1.Node, entries []Entry) Boot {
 			break
 		}
 	}
+	q.From = q.ranBefore()
 	return q.Boot
+}
+
+// ranBefore returns the config from which the node came to the one that explains its boot, or nothing.
+func (q *inquiry) ranBefore() string {
+	if _, update, found := q.lastInRuns(); found && update.To == q.Config && update.BootID == q.node.Status.NodeInfo.BootID {
+		return update.From
+	}
+	// The daemon tells of the end of every update, also of one without a reboot.
+	reached := false
+	for _, event := range slices.Backward(q.events) {
+		config := kube.RenderedNameIn(event.Message)
+		if reached && event.Reason == kube.EventNodeDone && config != q.Config {
+			return config
+		}
+		reached = reached || event.Reason == kube.EventReboot && config == q.Config && config != ""
+	}
+	return ""
 }
 
 func (q *inquiry) answer(basis Basis, config, format string, values ...any) bool {

@@ -61,11 +61,11 @@ func TestRedactedContentsAreNeverAnEmptyDifference(t *testing.T) {
 	redacted := func(lengths ...int) *past {
 		p := newPast(t)
 		p.state.Note(plan.Finding{Code: plan.CodeRedactedSnapshot})
-		p.write("someone", 0, withFile("50-a", "/etc/a", "first"))
-		p.write("someone", 1, withFile("50-a", "/etc/a", "other"))
+		p.write("someone", 0, withFile("50-a", "first"))
+		p.write("someone", 1, withFile("50-a", "other"))
 		for i, letter := range []string{"B", "C"} {
 			mc := kube.MachineConfigs.Get(p.state, p.name(letter)).DeepCopy()
-			mc.Spec = withFile("", "/etc/a", string(redact.Redacted(lengths[i]))).Spec
+			mc.Spec = withFile("", string(redact.Redacted(lengths[i]))).Spec
 			kube.MachineConfigs.Put(p.state, mc)
 		}
 		return p

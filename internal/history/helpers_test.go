@@ -97,8 +97,9 @@ func arguments(name string, values ...string) *mcfgv1.MachineConfig {
 	return mc
 }
 
-func withFile(name, path, contents string) *mcfgv1.MachineConfig {
-	return fixture.Config(name, kube.WorkerPool, fixture.File(path, contents))
+// withFile is a config with the file /etc/a.
+func withFile(name, contents string) *mcfgv1.MachineConfig {
+	return fixture.Config(name, kube.WorkerPool, fixture.File("/etc/a", contents))
 }
 
 func (p *past) event(minutes float64, kind *kube.KindInfo, name, reason, message string) {

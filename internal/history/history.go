@@ -169,7 +169,9 @@ type Boot struct {
 	TimeBasis Basis
 	// Config is the rendered config whose change explains the boot. It is empty if none does.
 	Config string
-	Basis  Basis
+	// From is the config that the node ran before, if that is on record. It can be of another pool, or several entries back.
+	From  string
+	Basis Basis
 	// Why is the answer, in whole sentences.
 	Why string
 }

@@ -17,12 +17,12 @@ type outline struct {
 	Ignition jsontext.Value `json:"ignition,omitzero"`
 	Storage  struct {
 		Files []jsontext.Value          `json:"files,omitempty"`
-		Rest  map[string]jsontext.Value `json:",embed"`
+		Rest  map[string]jsontext.Value `json:",embed"` //nolint:staticcheck // the library takes this option for all other members
 	} `json:"storage,omitempty"`
 	Systemd struct {
 		Units []jsontext.Value `json:"units,omitempty"`
 	} `json:"systemd,omitempty"`
-	Rest map[string]jsontext.Value `json:",embed"`
+	Rest map[string]jsontext.Value `json:",embed"` //nolint:staticcheck // the library takes this option for all other members
 }
 
 // outlineOf returns nil for a config that has none, or one that is not of Ignition's shape.

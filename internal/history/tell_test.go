@@ -26,9 +26,9 @@ func causesOf(e Entry) (causes []string) {
 
 func TestAChangeIsPutDownOnlyToAConfigThatCanHaveBroughtIt(t *testing.T) {
 	p := newPast(t)
-	p.write("first", 0, withFile("50-base", "/etc/a", "base"))
-	p.write("second", 60, withFile("60-override", "/etc/a", "one"))
-	p.write("third", 120, withFile("60-override", "/etc/a", "two"))
+	p.write("first", 0, withFile("50-base", "base"))
+	p.write("second", 60, withFile("60-override", "one"))
+	p.write("third", 120, withFile("60-override", "two"))
 	p.write("fourth", 180, arguments("70-arguments", "nosmt"))
 	p.remove(240, "60-override")
 	p.write("fifth", 300, arguments("80-again", "nosmt", "audit=0"))
@@ -175,10 +175,22 @@ func TestWhyANodeLastBooted(t *testing.T) {
 	}
 }
 
+func TestANodeThatSkippedAConfigHasItsOwnStep(t *testing.T) {
+	p := newPast(t)
+	p.event(-60, kube.Nodes.KindInfo, "worker-0", kube.EventNodeDone, "currentConfig "+p.name("A")+" to Done")
+	p.write("someone", 0, arguments("70-a", "a=1"))
+	p.write("someone", 1, arguments("71-b", "b=1"))
+	p.event(5, kube.Nodes.KindInfo, "worker-0", kube.EventReboot, "Node will reboot into config "+p.name("C"))
+	p.event(9, kube.Nodes.KindInfo, "worker-0", kube.EventNodeDone, "currentConfig "+p.name("C")+" to Done")
+	p.editNode(func(node *corev1.Node) { node.Status.Conditions[0].LastTransitionTime.Time = at(8) })
+	boot := Tell(p.source(), Subject{NodeSubject, "worker-0"}, time.Time{}).Node.Boot
+	p.equal("its step", p.letter(boot.From)+p.letter(boot.Config), "AC")
+}
+
 func TestALongTimelineIsTheSameWhereTheProcessorsDivideIt(t *testing.T) {
 	p := newPast(t)
 	for i := range 45 {
-		p.write("someone", float64(i), withFile("50-a", "/etc/a", fmt.Sprint(i)))
+		p.write("someone", float64(i), withFile("50-a", fmt.Sprint(i)))
 	}
 	for i, e := range p.entries()[2:] {
 		p.equal("the change", []string{e.Step.Changes[0].Before, e.Step.Changes[0].After}, []string{fmt.Sprint(i), fmt.Sprint(i + 1)})

@@ -163,7 +163,11 @@ func (j *Journal) summary() Summary {
 			Configuration: apply.Configuration, By: apply.By, Started: apply.Started, Pools: slices.Sorted(maps.Keys(apply.Before)),
 			Note: apply.Note, Cost: apply.Cost, Unverified: !apply.Verified,
 		}
-		entry.Released = slices.DeleteFunc(slices.Clone(entry.Pools), func(pool string) bool { return j.Waits(apply, pool) })
+		for _, pool := range entry.Pools {
+			if !j.Waits(apply, pool) {
+				entry.Released = append(entry.Released, pool)
+			}
+		}
 		for _, write := range apply.Writes[:min(len(apply.Writes), mostChanges)] {
 			entry.Changes = append(entry.Changes, write.String())
 		}

@@ -178,7 +178,11 @@ func bootFacts(n *history.NodeStory) []fact {
 	if n.Boot.Config == "" {
 		ink = yellow
 	}
-	return []fact{{"Runs", Clean(config), bold}, {"Last boot", when, bold}, {"Why", Clean(n.Boot.Why) + " (" + string(n.Boot.Basis) + ")", ink}}
+	facts := []fact{{"Runs", Clean(config), bold}, {"Last boot", when, bold}}
+	if from := Clean(n.Boot.From); from != "" {
+		facts = append(facts, fact{"Its own step (recorded)", "poolform diff " + from + " " + Clean(n.Boot.Config), bold})
+	}
+	return append(facts, fact{"Why", Clean(n.Boot.Why) + " (" + string(n.Boot.Basis) + ")", ink})
 }
 
 // costliestFirst puts the changes that decide a step's cost before those that a report may leave out.

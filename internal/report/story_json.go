@@ -31,6 +31,7 @@ type bootJSON struct {
 	Time      *time.Time    `json:"time"`
 	TimeBasis *string       `json:"time_basis"`
 	Config    *string       `json:"config"`
+	From      *string       `json:"from"`
 	Basis     history.Basis `json:"basis"`
 	Why       string        `json:"why"`
 }
@@ -80,7 +81,7 @@ func (s Story) JSON(w io.Writer) error {
 		return timelineJSON{t.Pool, orNull(t.Target), t.Earlier, lists.Map(t.Entries, entryToJSON)}
 	})
 	if n := s.Node; n != nil {
-		boot := bootJSON{timeOrNull(n.Boot.Time), orNull(string(n.Boot.TimeBasis)), orNull(n.Boot.Config), n.Boot.Basis, n.Boot.Why}
+		boot := bootJSON{timeOrNull(n.Boot.Time), orNull(string(n.Boot.TimeBasis)), orNull(n.Boot.Config), orNull(n.Boot.From), n.Boot.Basis, n.Boot.Why}
 		document.Node = &nodeStoryJSON{n.Name, orNull(n.Pool), orNull(n.Current), orNull(n.Desired), boot}
 	}
 	return writeJSON(w, document)

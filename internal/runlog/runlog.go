@@ -132,7 +132,7 @@ func (l Log) With(run Run) Log {
 	run.Nodes = slices.Clone(run.Nodes)
 	if len(run.Nodes) > MaxNodes {
 		notPassed := slices.DeleteFunc(slices.Clone(run.Nodes), func(n Node) bool { return n.Gate == Passed })
-		run.Nodes = append(notPassed, slices.DeleteFunc(run.Nodes, func(n Node) bool { return n.Gate != Passed })...)
+		run.Nodes = slices.Concat(notPassed, slices.DeleteFunc(run.Nodes, func(n Node) bool { return n.Gate != Passed }))
 	}
 	run.Nodes, run.MoreNodes = atMost(run.Nodes, MaxNodes)
 	run.Objects, run.MoreObjects = atMost(run.Objects, MaxObjects)
