@@ -215,12 +215,12 @@ func (b *rollingBack) keepOthersWork() {
 	for _, apply := range slices.Backward(b.journal.Applies[:last]) {
 		for _, w := range apply.Later {
 			same := func(other journal.Write) bool { return other.Ref == w.Ref }
-			if slices.ContainsFunc(apply.Writes, same) && !b.part.Has(apply, w) && undone[w.Object()] != nil && !slices.ContainsFunc(slices.Concat(later, b.undo.Later), same) {
+			if slices.ContainsFunc(apply.Writes, same) && !b.part.Has(apply, w) && undone[w.Object()] != nil && !slices.ContainsFunc(later, same) {
 				later = append(later, w)
 			}
 		}
 	}
-	b.undo.Later = append(later, b.undo.Later...)
+	b.undo.Later = append(b.undo.Later, later...)
 	for _, name := range b.part.Held {
 		// In any other state the pool may render writes of poolform's that were never approved.
 		if entry := b.journal.Pools[name]; entry.State != journal.Undoing && entry.State != journal.Pausing && entry.State != journal.Written {

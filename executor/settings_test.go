@@ -83,7 +83,7 @@ func TestSignaturesPinnedImagesAndAStreamShareOneApply(t *testing.T) {
 func (w *world) createNamespace(name string) {
 	w.Helper()
 	_, err := w.client.Do(w.Context(), kubeclient.Request{
-		Method: http.MethodPatch, Path: "/api/v1/namespaces/" + name, Query: url.Values{"kube.FieldManager": {"someone"}}, ContentType: string(types.ApplyPatchType),
+		Method: http.MethodPatch, Path: "/api/v1/namespaces/" + name, Query: url.Values{"fieldManager": {"someone"}}, ContentType: string(types.ApplyPatchType),
 		Body: fmt.Appendf(nil, `{"apiVersion":"v1","kind":"Namespace","metadata":{"name":%q}}`, name),
 	})
 	w.check(err)
