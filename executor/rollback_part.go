@@ -170,12 +170,16 @@ func returnsOf(j *journal.Journal, part *journal.Part) map[string]string {
 	return returns
 }
 
+// unverified reports whether a pool may render writes of poolform's that were never approved.
+func unverified(pool journal.Pool) bool {
+	return pool.State == journal.Pausing || pool.State == journal.Written || pool.State == journal.Undoing
+}
+
 // confine settles which pools stay held, and refuses a part that would change a pool that the user did not name.
 func (b *rollingBack) confine() error {
 	j, part := b.journal, b.part
 	for _, name := range j.PoolNames() {
-		unverified := slices.Contains([]journal.State{journal.Pausing, journal.Written, journal.Undoing}, j.Pools[name].State)
-		if !slices.Contains(part.Freed, name) && (unverified || slices.Contains(b.pools, name)) {
+		if !slices.Contains(part.Freed, name) && (unverified(j.Pools[name]) || slices.Contains(b.pools, name)) {
 			part.Held, b.pools = append(part.Held, name), union(b.pools, []string{name})
 		}
 	}
@@ -222,8 +226,7 @@ func (b *rollingBack) keepOthersWork() {
 	}
 	b.undo.Later = append(b.undo.Later, later...)
 	for _, name := range b.part.Held {
-		// In any other state the pool may render writes of poolform's that were never approved.
-		if entry := b.journal.Pools[name]; entry.State != journal.Undoing && entry.State != journal.Pausing && entry.State != journal.Written {
+		if entry := b.journal.Pools[name]; !unverified(entry) {
 			entry.Unreviewed = unreviewed(b.watch.base, name, entry, &plan.Desired{Guard: plan.Guard{Allow: b.allow}}, &plan.Plan{})
 			b.journal.Pools[name] = entry
 		}

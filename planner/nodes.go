@@ -3,7 +3,6 @@ package planner
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -315,7 +314,4 @@ func nameOf(mc *mcfgv1.MachineConfig) string {
 }
 
 // hashOf is the end of a rendered config's name, which is the same for the same content in any pool.
-func hashOf(mc *mcfgv1.MachineConfig) string {
-	name := nameOf(mc)
-	return name[strings.LastIndex(name, "-")+1:]
-}
+func hashOf(mc *mcfgv1.MachineConfig) string { return kube.RenderedHash(nameOf(mc)) }

@@ -17,7 +17,7 @@ $ poolform plan --snapshot snapshot/
 $ poolform snapshot --into incident/ --history 20`,
 		Flags: append(sourceFlags(),
 			&cli.StringFlag{Name: "into", Usage: "write to the folder `DIR`", TakesFile: true},
-			&cli.UintFlag{Name: "history", Usage: "also keep the last `N` rendered configs of each pool, and all else that history needs", DefaultText: "none"},
+			&cli.UintFlag{Name: "history", Usage: "also keep the last `N` rendered configs of each pool, and everything else that history needs", DefaultText: "none"},
 			switchFlag("no-workloads", "do not read a live cluster's pods and disruption budgets; plans then cannot forecast drains"),
 		),
 		Before: arguments(0, 0),

@@ -135,7 +135,7 @@ func (k declaredKey) entryAddress() string {
 func (r *resolver) selectsBy(k declaredKey) bool {
 	pool, isLabel := strings.CutPrefix(k.Path[len(k.Path)-1], kube.PoolLabelPrefix)
 	return isLabel && slices.ContainsFunc(r.desired.Objects, func(o plan.Object) bool {
-		return (o.Form == plan.Fragment || selectsPoolsByLabel(kube.Lookup(o.Ref.Group, o.Ref.Kind))) && slices.Contains(o.Pools, pool) && r.targeting.Covers(o.Origin.Address)
+		return needsPoolLabel(o) && slices.Contains(o.Pools, pool) && r.targeting.Covers(o.Origin.Address)
 	})
 }
 
@@ -144,7 +144,7 @@ func markedSensitive(live *kube.Object) sets.Set[string] {
 	parts := sets.New[string]()
 	if live != nil {
 		for _, part := range sensitive.Marked(live.Meta.GetAnnotations()[kube.SensitiveAnnotation]) {
-			parts.Insert(string(part.Kind) + ":" + part.Name)
+			parts.Insert(sensitive.Name(part))
 		}
 	}
 	return parts

@@ -43,7 +43,7 @@ func (r *resolver) needPoolsAndOperator(o plan.Object) {
 		}
 		if live == nil {
 			r.need(sets.List(declared.addresses)...)
-		} else if _, labelled := live.Labels[kube.PoolLabelPrefix+name]; !labelled && (o.Form == plan.Fragment || selectsPoolsByLabel(kube.Lookup(o.Ref.Group, o.Ref.Kind))) {
+		} else if _, labelled := live.Labels[kube.PoolLabelPrefix+name]; !labelled && needsPoolLabel(o) {
 			r.need(sets.List(declared.addresses)...)
 		}
 	}
@@ -54,6 +54,11 @@ func (r *resolver) needPoolsAndOperator(o plan.Object) {
 			}
 		}
 	}
+}
+
+// needsPoolLabel reports whether an object reaches its pools by the label that has the pool's name.
+func needsPoolLabel(o plan.Object) bool {
+	return o.Form == plan.Fragment || selectsPoolsByLabel(kube.Lookup(o.Ref.Group, o.Ref.Kind))
 }
 
 // needWholeProfiles keeps a PerformanceProfile together with the kubelet blocks of its pool. They are written as one

@@ -11,6 +11,7 @@ import (
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/redact/sensitive"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
@@ -78,7 +79,7 @@ func (w *wanted) addOrigin(d declaration) {
 	for _, declared := range d.Parts {
 		w.parts[declared.Part] = plan.Origin{Address: d.Origin.Address, Source: cmp.Or(declared.Source, d.Origin.Source)}
 		if declared.Sensitive {
-			w.sensitive.Insert(string(declared.Part.Kind) + ":" + declared.Part.Name)
+			w.sensitive.Insert(sensitive.Name(declared.Part))
 		}
 	}
 }

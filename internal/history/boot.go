@@ -12,6 +12,7 @@ import (
 	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/runlog"
+	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -61,7 +62,7 @@ func (t *teller) boot(node *corev1.Node, entries []Entry) Boot {
 
 // ranBefore returns the config from which the node came to the one that explains its boot, or nothing.
 func (q *inquiry) ranBefore() string {
-	if _, update, found := q.lastInRuns(); found && update.To == q.Config && update.BootID == q.node.Status.NodeInfo.BootID {
+	if _, update, found := q.thisBootInRuns(q.Config); found {
 		return update.From
 	}
 	// The daemon tells of the end of every update, also of one without a reboot.
@@ -108,9 +109,9 @@ func (q *inquiry) byEvents() bool {
 		case next >= 0 && q.isThisBoot(q.events[i+next]):
 			return q.answer(Recorded, config, "The Machine Config Daemon rebooted it into %s%s.", config, q.inRun(config))
 		case next >= 0:
-			return q.answer(Recorded, "", unexplained+"The node had booted into %s at %s, and has booted again since.", config, stamp(lastSeen(q.events[i+next])))
+			return q.answer(Recorded, "", unexplained+"The node had booted into %s at %s, and has booted again since.", config, words.Timestamp(lastSeen(q.events[i+next])))
 		case since >= 0 && since < rebootTime && !q.finishedBefore():
-			return q.answer(Recorded, config, "The Machine Config Daemon rebooted it into %s at %s%s.", config, stamp(lastSeen(event)), q.inRun(config))
+			return q.answer(Recorded, config, "The Machine Config Daemon rebooted it into %s at %s%s.", config, words.Timestamp(lastSeen(event)), q.inRun(config))
 		}
 		break
 	}
@@ -129,8 +130,14 @@ func (q *inquiry) lastInRuns() (run runlog.Run, update runlog.Node, found bool) 
 	return run, update, false
 }
 
+// thisBootInRuns returns the node's last reboot on record, if that led to its present boot and to the config.
+func (q *inquiry) thisBootInRuns(config string) (run runlog.Run, update runlog.Node, found bool) {
+	run, update, found = q.lastInRuns()
+	return run, update, found && update.To == config && update.BootID == q.node.Status.NodeInfo.BootID
+}
+
 func (q *inquiry) inRun(config string) string {
-	if run, update, found := q.lastInRuns(); found && update.To == config && update.BootID == q.node.Status.NodeInfo.BootID {
+	if run, _, found := q.thisBootInRuns(config); found {
 		return fmt.Sprintf(", in poolform's %s %s by %s", run.Operation, run.ID, run.By)
 	}
 	return ""
@@ -168,7 +175,7 @@ func (q *inquiry) afterItsUpdate() bool {
 	if !q.finishedBefore() || q.joined() {
 		return false
 	}
-	return q.answer(q.TimeBasis, "", unexplained+"The node had finished its last update by %s. %s", stamp(q.finished()), q.otherReasons())
+	return q.answer(q.TimeBasis, "", unexplained+"The node had finished its last update by %s. %s", words.Timestamp(q.finished()), q.otherReasons())
 }
 
 func (q *inquiry) joined() bool { return q.Time.Before(q.node.CreationTimestamp.Add(joinTime)) }
@@ -199,7 +206,7 @@ func (q *inquiry) byTimes() bool {
 	moved := managerOf(q.node, span{}, "f:metadata", "f:labels", "f:"+kube.NodeRolePrefix+pool)
 	if mco.Custom(pool) && !q.joined() && !moved.Time.IsZero() && !moved.Time.After(q.Time) && q.Time.Sub(moved.Time) < window &&
 		(taken < 0 || !q.entries[taken].Time.After(moved.Time)) {
-		return q.answer(Inferred, current, "It probably rebooted into %s when it moved into pool %s. The field manager %s last wrote its role at %s.", current, pool, moved.Name, stamp(moved.Time))
+		return q.answer(Inferred, current, "It probably rebooted into %s when it moved into pool %s. The field manager %s last wrote its role at %s.", current, pool, moved.Name, words.Timestamp(moved.Time))
 	}
 	for _, e := range slices.Backward(q.entries[:taken+1]) {
 		switch {
@@ -209,9 +216,9 @@ func (q *inquiry) byTimes() bool {
 		case e.Time.IsZero() || e.Step == nil && q.Time.Sub(e.Time) < window:
 			return q.answer(Inferred, e.Config, "It may have rebooted into %s, but the source does not show what that config changed, or when.", e.Config)
 		case q.Time.Sub(e.Time) < window:
-			return q.answer(Inferred, e.Config, "It probably rebooted into %s. The pool got that config at %s, and its change needs a reboot.", e.Config, stamp(e.Time))
+			return q.answer(Inferred, e.Config, "It probably rebooted into %s. The pool got that config at %s, and its change needs a reboot.", e.Config, words.Timestamp(e.Time))
 		case e.Step != nil:
-			return q.answer(Inferred, "", unexplained+"The last one that needs a reboot came at %s, which is too long before, unless the pool was paused. %s", stamp(e.Time), q.otherReasons())
+			return q.answer(Inferred, "", unexplained+"The last one that needs a reboot came at %s, which is too long before, unless the pool was paused. %s", words.Timestamp(e.Time), q.otherReasons())
 		}
 		break
 	}
@@ -220,5 +227,3 @@ func (q *inquiry) byTimes() bool {
 	}
 	return q.answer(Inferred, "", unexplained+"None that the node has taken needs a reboot. %s", q.otherReasons())
 }
-
-func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -169,13 +169,10 @@ func (v *view) causesInPast(pool *mcfgv1.MachineConfigPool, p pair, part plan.Pa
 
 // changedSince returns the configs that had the part at the time, and have been written again since.
 func (v *view) changedSince(pool *mcfgv1.MachineConfigPool, p pair, part plan.Part, when span) (causes []Cause) {
-	keys := func(mc *mcfgv1.MachineConfig) sets.Set[string] {
-		return sets.New(lists.Map(mc.Spec.KernelArguments, func(argument string) string { key, _, _ := strings.Cut(argument, "="); return key })...)
-	}
-	added := keys(&mcfgv1.MachineConfig{Spec: mcfgv1.MachineConfigSpec{KernelArguments: missingFrom(p.to.Spec.KernelArguments, p.from.Spec.KernelArguments)}})
+	added := sets.New(lists.Map(missingFrom(p.to.Spec.KernelArguments, p.from.Spec.KernelArguments), argumentName)...)
 	for _, h := range v.holdersOf(pool, part) {
 		if h.Generation <= 1 || when.tooLate(h.CreationTimestamp.Time) || when.tooEarly(lastWrite(h)) ||
-			part.Kind == plan.PartKernelArguments && keys(h.MachineConfig).Intersection(added).Len() == 0 {
+			part.Kind == plan.PartKernelArguments && !added.HasAny(lists.Map(h.Spec.KernelArguments, argumentName)...) {
 			continue
 		}
 		if !isList(part) {
@@ -243,6 +240,11 @@ func removedSources(pool *mcfgv1.MachineConfigPool, p pair, run *runlog.Run) (ca
 		}
 	}
 	return causes
+}
+
+func argumentName(argument string) string {
+	name, _, _ := strings.Cut(argument, "=")
+	return name
 }
 
 // missingFrom returns the items that others lacks.

@@ -47,7 +47,7 @@ func newPair(from, to *mcfgv1.MachineConfig, fromOutline, toOutline *outline) pa
 // step compares two configs for a node, which may be nil.
 func (v *view) step(node *corev1.Node, p pair) Step {
 	node = cmp.Or(node, &corev1.Node{})
-	if v.redacted && hashOf(p.from) == hashOf(p.to) {
+	if v.redacted && kube.RenderedHash(p.from.Name) == kube.RenderedHash(p.to.Name) {
 		return Step{Action: sameContents(p)}
 	}
 	var (
@@ -108,9 +108,6 @@ func (v *view) unseen(p pair) sets.Set[plan.Part] {
 	differing := sets.New(v.model.Differences(p.from, p.to)...)
 	return inFrom.Union(inTo).Intersection(inBoth).Difference(inFrom.Intersection(inTo).Intersection(differing))
 }
-
-// hashOf is the end of a rendered config's name, which the operator works out from the contents.
-func hashOf(mc *mcfgv1.MachineConfig) string { return mc.Name[strings.LastIndex(mc.Name, "-")+1:] }
 
 // withImage adds to a step the move from one built image to another. Either is empty for the OS as it is shipped.
 func (v *view) withImage(step Step, node *corev1.Node, from, to string) Step {

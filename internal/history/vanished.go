@@ -13,7 +13,7 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-var kubeletConf = plan.Part{Kind: plan.PartFile, Name: "/etc/kubernetes/kubelet.conf"}
+var kubeletConf = plan.Part{Kind: plan.PartFile, Name: generate.KubeletConfPath}
 
 // vanished lists the settings that an entry's step takes away. A poolform run has shown its removals in a plan, and an
 // upgrade drops parts of the templates, so for those it lists only what an object still asks for.
@@ -40,11 +40,10 @@ func (v *view) vanished(pool *mcfgv1.MachineConfigPool, p pair, e *Entry) (found
 
 // vanishedValues leaves out an argument that has only got another value.
 func (v *view) vanishedValues(pool *mcfgv1.MachineConfigPool, p pair, part plan.Part, e *Entry) (found []Vanished) {
-	key := func(value string) string { name, _, _ := strings.Cut(value, "="); return name }
 	was, is := strings.Fields(strings.Join(valuesOf(p.from, part), " ")), strings.Fields(strings.Join(valuesOf(p.to, part), " "))
-	replaced := lists.Map(missingFrom(is, was), key)
+	replaced := lists.Map(missingFrom(is, was), argumentName)
 	for _, value := range missingFrom(was, is) {
-		if !slices.Contains(replaced, key(value)) && (part.Kind != plan.PartKernelType || len(is) == 0) {
+		if !slices.Contains(replaced, argumentName(value)) && (part.Kind != plan.PartKernelType || len(is) == 0) {
 			found = append(found, Vanished{Part: part, Setting: value, DeclaredBy: v.tunedWith(pool, part, value, e)})
 		}
 	}

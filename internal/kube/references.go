@@ -27,6 +27,9 @@ func RenderedFor(name string) string {
 	return name[len("rendered-"):strings.LastIndex(name, "-")]
 }
 
+// RenderedHash returns the end of a rendered config's name, which the operator works out from the contents.
+func RenderedHash(name string) string { return name[strings.LastIndex(name, "-")+1:] }
+
 // RenderedNameIn returns the first name of a rendered config in a message, or nothing.
 func RenderedNameIn(message string) string { return renderedWord.FindString(message) }
 

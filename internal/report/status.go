@@ -179,7 +179,7 @@ func (p *pauseJSON) describe() string {
 
 func byWhom(who string, since time.Time) string {
 	if !since.IsZero() {
-		who = strings.TrimPrefix(who+", since "+since.UTC().Format(time.RFC3339), ", ")
+		who = strings.TrimPrefix(who+", since "+words.Timestamp(since), ", ")
 	}
 	if who == "" {
 		return ""

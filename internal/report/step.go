@@ -10,8 +10,6 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
-
 // stepCost says what a step costs a node, and which differences decide that.
 func stepCost(step history.Step) string {
 	text := cost(step.Action, step.Services)
@@ -69,7 +67,7 @@ func causeLine(c history.Cause) string {
 		history.Configuration: "poolform's configuration ",
 	}[w.Kind] + Clean(w.Name)
 	if !w.Time.IsZero() && w.Kind != history.PoolformRun {
-		who += " at " + stamp(w.Time)
+		who += " at " + words.Timestamp(w.Time)
 	}
 	switch {
 	case w.Kind == "":

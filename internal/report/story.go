@@ -35,7 +35,7 @@ type fact struct {
 func entryTitle(e history.Entry, timeline history.Timeline, last bool) string {
 	title := "At an unknown time"
 	if !e.Time.IsZero() {
-		title = stamp(e.Time) + " (" + string(e.TimeBasis) + ")"
+		title = words.Timestamp(e.Time) + " (" + string(e.TimeBasis) + ")"
 	}
 	if title += "  " + Clean(e.Config); last && e.Config == timeline.Target {
 		title += ", the pool's target"
@@ -50,7 +50,7 @@ func entryFacts(e history.Entry) (facts []fact) {
 	if e.WentBack && e.FirstRendered.IsZero() {
 		add("Went back", yellow, "the pool had this config before")
 	} else if e.WentBack {
-		add("Went back", yellow, "the pool had this config before, from %s", stamp(e.FirstRendered))
+		add("Went back", yellow, "the pool had this config before, from %s", words.Timestamp(e.FirstRendered))
 	}
 	for _, gone := range e.Vanished[:min(len(e.Vanished), entryChanges)] {
 		add("Vanished", yellow, "%s", vanishedText(gone))
@@ -155,9 +155,9 @@ func (s Story) leftOut(timeline history.Timeline) string {
 	case len(timeline.Entries)+timeline.Earlier == 0:
 		return "It has no rendered config."
 	case len(timeline.Entries) == 0:
-		return "It has not changed since " + stamp(s.Since) + "."
+		return "It has not changed since " + words.Timestamp(s.Since) + "."
 	case timeline.Earlier > 0:
-		return "It has " + words.Count(timeline.Earlier, "more config") + " from before " + stamp(s.Since) + "."
+		return "It has " + words.Count(timeline.Earlier, "more config") + " from before " + words.Timestamp(s.Since) + "."
 	}
 	return ""
 }
@@ -170,9 +170,9 @@ func bootFacts(n *history.NodeStory) []fact {
 	when := "at an unknown time"
 	switch n.Boot.TimeBasis {
 	case history.Recorded:
-		when = stamp(n.Boot.Time) + " (recorded)"
+		when = words.Timestamp(n.Boot.Time) + " (recorded)"
 	case history.Inferred:
-		when = stamp(n.Boot.Time) + " (inferred from its condition Ready)"
+		when = words.Timestamp(n.Boot.Time) + " (inferred from its condition Ready)"
 	}
 	ink := bold
 	if n.Boot.Config == "" {
@@ -230,7 +230,7 @@ func (s Story) Text(w io.Writer, style Style) error {
 		out.line(out.paint(bold, "Runs of poolform"))
 	}
 	for _, run := range s.Runs {
-		out.line("  ", stamp(run.Started), "  ", runTitle(run), ": ", Clean(string(run.Outcome)))
+		out.line("  ", words.Timestamp(run.Started), "  ", runTitle(run), ": ", Clean(string(run.Outcome)))
 		for _, text := range runLines(run) {
 			out.line("    ", text)
 		}
@@ -261,7 +261,7 @@ func (s Story) Markdown(w io.Writer) error {
 	out.offer("note", details("what this is based on", strings.Join(lists.Map(append([]string{basisLegend}, s.Gaps...), func(text string) string { return inline(Clean(text)) }), "\n\n")+"\n\n"))
 	var runs []string
 	for _, run := range slices.Backward(s.Runs) {
-		runs = append(runs, stamp(run.Started)+"  "+runTitle(run)+": "+Clean(string(run.Outcome)))
+		runs = append(runs, words.Timestamp(run.Started)+"  "+runTitle(run)+": "+Clean(string(run.Outcome)))
 		runs = append(runs, lists.Map(runLines(run), func(text string) string { return "  " + text })...)
 	}
 	if len(runs) > 0 {

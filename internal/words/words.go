@@ -55,3 +55,6 @@ func Estimate(d time.Duration) string {
 	}
 	return fmt.Sprintf("%d h %d min", minutes/60, minutes%60)
 }
+
+// Timestamp gives a time in UTC, to the second.
+func Timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

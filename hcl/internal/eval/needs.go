@@ -7,9 +7,9 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// use notes that what is being evaluated refers to a value.
+// use notes that what is being evaluated refers to a value. Only a run with targets has a use for that.
 func (r *run) use(used *slot) {
-	if r.user == nil || used == nil {
+	if r.user == nil || used == nil || len(r.input.Targets) == 0 {
 		return
 	}
 	if r.user.uses == nil {

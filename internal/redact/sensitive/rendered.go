@@ -11,6 +11,7 @@ import (
 
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/ignition"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/plan"
@@ -34,10 +35,7 @@ func Argument(o *kube.Object, part plan.Part) string {
 
 // WithParts returns the value of kube.SensitiveAnnotation with parts added.
 func WithParts(annotation string, parts []plan.Part) string {
-	var names []string
-	for _, part := range slices.Concat(Marked(annotation), parts) {
-		names = append(names, string(part.Kind)+":"+part.Name)
-	}
+	names := lists.Map(slices.Concat(Marked(annotation), parts), Name)
 	encoded, _ := json.Marshal(slices.Compact(slices.Sorted(slices.Values(names)))) // strings always encode
 	return string(encoded)
 }

@@ -16,6 +16,9 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
+// Name spells a part as kube.SensitiveAnnotation has it.
+func Name(part plan.Part) string { return string(part.Kind) + ":" + part.Name }
+
 // Marked lists the parts that the value of kube.SensitiveAnnotation names.
 func Marked(annotation string) []plan.Part {
 	var names []string
