@@ -217,13 +217,17 @@ func (q *inquiry) byTimes() bool {
 			return q.answer(Inferred, e.Config, "It may have rebooted into %s, but the source does not show what that config changed, or when.", e.Config)
 		case q.Time.Sub(e.Time) < window:
 			return q.answer(Inferred, e.Config, "It probably rebooted into %s. The pool got that config at %s, and its change needs a reboot.", e.Config, words.Timestamp(e.Time))
-		case e.Step != nil:
-			return q.answer(Inferred, "", unexplained+"The last one that needs a reboot came at %s, which is too long before, unless the pool was paused. %s", words.Timestamp(e.Time), q.otherReasons())
+		default:
+			needs := "needs"
+			if e.Step == nil {
+				needs = "may have needed"
+			}
+			return q.answer(Inferred, "", unexplained+"The last one that %s a reboot came at %s, which is too long before, unless the pool was paused. %s", needs, words.Timestamp(e.Time), q.otherReasons())
 		}
 		break
 	}
 	if q.joined() {
 		return q.answer(Inferred, "", unexplained+"It is the first, from when the node joined the cluster.")
 	}
-	return q.answer(Inferred, "", unexplained+"None that the node has taken needs a reboot. %s", q.otherReasons())
+	return q.answer(Inferred, "", "The reason is not known, because the source has none of the pool's configs from before this boot.")
 }

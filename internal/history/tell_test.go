@@ -136,6 +136,14 @@ func TestWhyANodeLastBooted(t *testing.T) {
 			mc.Spec.Config.Raw = []byte(sshKey)
 			p.write("someone", 60, mc)
 		}},
+		"before the oldest config that is kept": {ready: 20, basis: Inferred, says: "is not known", setUp: func(p *past) {
+			p.write("someone", 60, arguments("71-b", "b=1"))
+			p.state.Delete(kube.MachineConfigs.Ref("", p.name("A")))
+			p.state.Delete(kube.MachineConfigs.Ref("", p.name("B")))
+		}},
+		"days after the oldest config that is kept": {ready: 5000, basis: Inferred, says: "too long before", setUp: func(p *past) {
+			p.state.Delete(kube.MachineConfigs.Ref("", p.name("A")))
+		}},
 		"after the update had ended": {ready: 200, basis: Inferred, says: "had finished its last update", setUp: func(p *past) {
 			nodeEvent(p, 20, kube.EventNodeDone, "Setting node worker-0, currentConfig "+p.name("B")+" to Done")
 		}},
