@@ -46,6 +46,8 @@ import (
 //	settle                    wait until all is quiet
 //	reboots [NODE=COUNT]...   once all is quiet, exactly these nodes have rebooted
 //	paused [POOL]...          exactly these pools are paused
+//
+// A message that names a path or a port is folded in other places on another machine. Match its words with \s+ between them.
 func TestScripts(t *testing.T) {
 	for _, file := range fixture.Glob(t, "testdata/*.txtar") {
 		t.Run(strings.TrimSuffix(filepath.Base(file), ".txtar"), func(t *testing.T) {
