@@ -15,6 +15,7 @@ import (
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/model/mco/generate"
 	"github.com/poolform/poolform/internal/model/tuning"
+	"github.com/poolform/poolform/internal/model/tuning/performance"
 	"github.com/poolform/poolform/internal/planfile"
 	"github.com/poolform/poolform/plan"
 )
@@ -217,13 +218,10 @@ func reachOf(w journal.Write, apply journal.Apply, state *kube.State) sets.Set[s
 	for _, o := range versions(w) {
 		for _, pool := range pools {
 			_, paused := apply.Before[pool.Name]
-			tunes := func(entry kube.TunedRecommend) bool {
-				return mco.Selects(pool.Spec.MachineConfigSelector, entry.MachineConfigLabels)
-			}
 			switch {
 			case kube.Nodes.Is(ref) && mco.MemberOf(pools)(kube.Nodes.Of(o)).Pool == pool.Name,
-				kube.Tuneds.Is(ref) && slices.ContainsFunc(kube.Tuneds.Of(o).Spec.Recommend, tunes),
-				kube.PerformanceProfiles.Is(ref) && mco.Selects(pool.Spec.NodeSelector, kube.PerformanceProfiles.Of(o).Spec.NodeSelector),
+				kube.Tuneds.Is(ref) && tuning.SelectsPool(kube.Tuneds.Of(o), pool),
+				kube.PerformanceProfiles.Is(ref) && performance.SelectsPool(kube.PerformanceProfiles.Of(o).Spec, pool),
 				kube.FeedsDiscovery.Match(ref) && paused && mco.Custom(pool.Name):
 				reach.Insert(pool.Name)
 			}

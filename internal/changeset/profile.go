@@ -8,7 +8,6 @@ import (
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/lists"
-	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/model/tuning/performance"
 	"github.com/poolform/poolform/plan"
 )
@@ -30,7 +29,7 @@ func (r *resolver) profilesByPool(declarations []declaration) map[string]*wanted
 		if parsed, err := d.kind.Parse(d.JSON); err == nil && len(served) == 0 {
 			served = lists.Filter(pools, func(name string) bool {
 				pool := r.plannedPool(name)
-				return pool != nil && mco.Selects(pool.Spec.NodeSelector, kube.PerformanceProfiles.Of(parsed).Spec.NodeSelector)
+				return pool != nil && performance.SelectsPool(kube.PerformanceProfiles.Of(parsed).Spec, pool)
 			})
 		}
 		if len(served) > 0 {

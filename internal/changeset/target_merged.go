@@ -9,7 +9,7 @@ import (
 	"github.com/poolform/poolform/internal/jsonobj"
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/lists"
-	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/tuning/performance"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -141,5 +141,5 @@ func (r *resolver) displaced(name string) bool {
 
 func selectsNodesOf(pool *mcfgv1.MachineConfigPool, profile *wanted) bool {
 	parsed, err := profile.kind.Parse(jsonobj.Encode(profile.object))
-	return err == nil && mco.Selects(pool.Spec.NodeSelector, kube.PerformanceProfiles.Of(parsed).Spec.NodeSelector)
+	return err == nil && performance.SelectsPool(kube.PerformanceProfiles.Of(parsed).Spec, pool)
 }

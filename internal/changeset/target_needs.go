@@ -8,6 +8,7 @@ import (
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/mco"
+	"github.com/poolform/poolform/internal/model/tuning/performance"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -74,7 +75,7 @@ func (r *resolver) needWholeProfiles() {
 			continue
 		}
 		for _, pool := range kube.Pools.List(r.state) {
-			if w := r.whole[r.mergedRef(pool.Name)]; w != nil && mco.Selects(pool.Spec.NodeSelector, kube.PerformanceProfiles.Of(live).Spec.NodeSelector) {
+			if w := r.whole[r.mergedRef(pool.Name)]; w != nil && performance.SelectsPool(kube.PerformanceProfiles.Of(live).Spec, pool) {
 				r.need(sets.List(w.addresses)...)
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/model/mco/generate"
+	"github.com/poolform/poolform/internal/model/tuning"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -56,11 +57,7 @@ func (v *view) tunedWith(pool *mcfgv1.MachineConfigPool, part plan.Part, argumen
 		return plan.Ref{}
 	}
 	for _, o := range v.state.List(kube.Tuneds.KindInfo) {
-		tuned := kube.Tuneds.Of(o)
-		forPool := slices.ContainsFunc(tuned.Spec.Recommend, func(r kube.TunedRecommend) bool {
-			return mco.Selects(pool.Spec.MachineConfigSelector, r.MachineConfigLabels)
-		})
-		if forPool && strings.Contains(string(o.JSON), argument) && writtenBy(o, e) {
+		if tuning.SelectsPool(kube.Tuneds.Of(o), pool) && strings.Contains(string(o.JSON), argument) && writtenBy(o, e) {
 			return o.Ref()
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/poolform/poolform/internal/kube"
@@ -141,16 +142,22 @@ func (o *Operator) addEntries(t *kube.Tuned) {
 
 // poolsSelecting mirrors upstream's getPoolsForMachineConfigLabels.
 func (o *Operator) poolsSelecting(labels map[string]string) []string {
-	if len(labels) == 0 {
-		return nil
-	}
 	var names []string
 	for _, pool := range kube.Pools.List(o.state) {
-		if mco.Selects(pool.Spec.MachineConfigSelector, labels) {
+		if labelsSelect(labels, pool) {
 			names = append(names, pool.Name)
 		}
 	}
 	return names
+}
+
+// SelectsPool reports whether a Tuned recommends a profile for a pool by machineConfigLabels, which lets it set the pool's kernel arguments.
+func SelectsPool(t *kube.Tuned, pool *mcfgv1.MachineConfigPool) bool {
+	return slices.ContainsFunc(t.Spec.Recommend, func(entry kube.TunedRecommend) bool { return labelsSelect(entry.MachineConfigLabels, pool) })
+}
+
+func labelsSelect(labels map[string]string, pool *mcfgv1.MachineConfigPool) bool {
+	return len(labels) > 0 && mco.Selects(pool.Spec.MachineConfigSelector, labels)
 }
 
 // Texts returns the profiles that every node is sent, by name.

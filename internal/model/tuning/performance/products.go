@@ -102,11 +102,14 @@ func roleOf(nodeSelector map[string]string) (role string, found bool) {
 	return role, found
 }
 
+// SelectsPool reports whether a PerformanceProfile is for a pool, which it names by the label of the pool's nodes.
+func SelectsPool(spec kube.PerformanceSpec, pool *mcfgv1.MachineConfigPool) bool {
+	return mco.Selects(pool.Spec.NodeSelector, spec.NodeSelector)
+}
+
 // poolOf mirrors upstream's GetMachineConfigPoolByProfile and validateProfileMachineConfigPool.
 func poolOf(spec kube.PerformanceSpec, configLabels map[string]string, pools []*mcfgv1.MachineConfigPool) (*mcfgv1.MachineConfigPool, error) {
-	pools = slices.DeleteFunc(slices.Clone(pools), func(pool *mcfgv1.MachineConfigPool) bool {
-		return !mco.Selects(pool.Spec.NodeSelector, spec.NodeSelector)
-	})
+	pools = slices.DeleteFunc(slices.Clone(pools), func(pool *mcfgv1.MachineConfigPool) bool { return !SelectsPool(spec, pool) })
 	switch {
 	case len(pools) == 0:
 		return nil, fmt.Errorf("no pool selects nodes by the label %s of spec.nodeSelector", labels.Set(spec.NodeSelector))
