@@ -48,7 +48,7 @@ func newScrubber(objects []*kube.Object) (*scrubber, error) {
 			s.findPrivateFiles(jsonobj.Of(o.JSON))
 			s.findPrivateFiles(jsonobj.Of([]byte(o.Meta.GetAnnotations()[corev1.LastAppliedConfigAnnotation])))
 		}
-		parts := sensitive.Marked(o.Meta.GetAnnotations()[kube.SensitiveAnnotation])
+		parts := sensitive.MarkedOn(o)
 		if len(parts) == 0 {
 			continue
 		}

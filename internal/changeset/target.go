@@ -141,13 +141,10 @@ func (r *resolver) selectsBy(k declaredKey) bool {
 
 // markedSensitive returns the parts that an object, which may be nil, marks as sensitive.
 func markedSensitive(live *kube.Object) sets.Set[string] {
-	parts := sets.New[string]()
-	if live != nil {
-		for _, part := range sensitive.Marked(live.Meta.GetAnnotations()[kube.SensitiveAnnotation]) {
-			parts.Insert(sensitive.Name(part))
-		}
+	if live == nil {
+		return sets.New[string]()
 	}
-	return parts
+	return sets.New(lists.Map(sensitive.MarkedOn(live), sensitive.Name)...)
 }
 
 // leavesObject reports whether the targets leave alone an object that would otherwise be pruned.

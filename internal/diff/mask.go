@@ -55,7 +55,7 @@ func NewMask(desired *plan.Desired, states ...*kube.State) Mask {
 			continue
 		}
 		for _, o := range state.All() {
-			for _, part := range sensitive.Marked(o.Meta.GetAnnotations()[kube.SensitiveAnnotation]) {
+			for _, part := range sensitive.MarkedOn(o) {
 				mark(o.Kind, o.JSON, part)
 				values = append(values, valuesOf(o, part)...)
 			}

@@ -39,7 +39,7 @@ func CompareAge(a, b metav1.Object) int {
 		cmp.Compare(Revision(a.GetResourceVersion()), Revision(b.GetResourceVersion())), cmp.Compare(a.GetName(), b.GetName()))
 }
 
-// Revision reads a resourceVersion as a number. None is the oldest.
+// Revision reads a resourceVersion as a number, which is etcd's revision. None is the oldest.
 func Revision(resourceVersion string) uint64 {
 	number, _ := strconv.ParseUint(resourceVersion, 10, 64)
 	return number

@@ -125,7 +125,7 @@ func (w *world) catchUp(ctx context.Context, kind *kube.KindInfo) error {
 	if err != nil {
 		return err
 	}
-	at, _ := strconv.ParseUint(list.ResourceVersion, 10, 64) // they are etcd's revisions
+	at := kube.Revision(list.ResourceVersion)
 	return w.await(ctx, func() bool {
 		return w.versions[kind] >= at || len(w.live.List(kind)) == len(list.Objects) &&
 			!slices.ContainsFunc(list.Objects, func(listed *kube.Object) bool {

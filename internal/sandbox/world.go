@@ -230,15 +230,12 @@ func unversioned(o *kube.Object) []byte {
 func (w *world) advance(kind *kube.KindInfo, version string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.versions[kind], _ = strconv.ParseUint(version, 10, 64) // they are etcd's revisions
+	w.versions[kind] = kube.Revision(version)
 	close(w.moved)
 	w.moved = make(chan struct{})
 }
 
-func versionOf(o *kube.Object) uint64 {
-	version, _ := strconv.ParseUint(o.Meta.GetResourceVersion(), 10, 64) // they are etcd's revisions
-	return version
-}
+func versionOf(o *kube.Object) uint64 { return kube.Revision(o.Meta.GetResourceVersion()) }
 
 // await waits until seen, which runs under the lock, holds.
 func (w *world) await(ctx context.Context, seen func() bool) error {

@@ -46,7 +46,7 @@ func InRendered(model *mco.Model, o *kube.Object, rendered *mcfgv1.MachineConfig
 	config, _ := model.Config(rendered) // nothing is shown of one that cannot be read
 	root := jsonobj.Of(o.JSON)
 	var parts []plan.Part
-	for _, part := range Marked(o.Meta.GetAnnotations()[kube.SensitiveAnnotation]) {
+	for _, part := range MarkedOn(o) {
 		copies, values := Copies(o.Kind, o.JSON, part)
 		values = append(values, scalars(Value(root, part))...)
 		holds := func(text string, shortest int) bool {

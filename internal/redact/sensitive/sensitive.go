@@ -33,6 +33,11 @@ func Marked(annotation string) []plan.Part {
 	return parts
 }
 
+// MarkedOn lists the parts that an object marks as sensitive.
+func MarkedOn(o *kube.Object) []plan.Part {
+	return Marked(o.Meta.GetAnnotations()[kube.SensitiveAnnotation])
+}
+
 // Copies gives the generated files that a sensitive part of an object goes into,
 // and the pieces of it that can become kernel arguments.
 func Copies(kind *kube.KindInfo, object []byte, part plan.Part) (files []plan.Part, words []string) {
