@@ -155,7 +155,7 @@ func (s Story) leftOut(timeline history.Timeline) string {
 	case len(timeline.Entries)+timeline.Earlier == 0:
 		return "It has no rendered config."
 	case len(timeline.Entries) == 0:
-		return "It has not changed since " + words.Timestamp(s.Since) + "."
+		return "No change is on record since " + words.Timestamp(s.Since) + "."
 	case timeline.Earlier > 0:
 		return "It has " + words.Count(timeline.Earlier, "more config") + " from before " + words.Timestamp(s.Since) + "."
 	}
