@@ -1,5 +1,8 @@
 # Everything here needs Go and nothing else: other programs are fetched into .tools/bin.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
+# golangci-lint caches findings with absolute paths, and reads the nolint comments from those paths.
+# With its default cache, a checkout that was deleted or edited would decide the result for this one.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/cache/golangci-lint
 
 CONFORMANCE ?= $(or $(POOLFORM_CONFORMANCE),../shared/conformance)
 SNAPSHOT ?= examples/cluster
