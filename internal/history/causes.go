@@ -228,13 +228,7 @@ func removedSources(pool *mcfgv1.MachineConfigPool, p pair, run *runlog.Run) (ca
 	if len(causes) > 0 || pool == nil || pool.Status.Configuration.Name != p.from.Name || pool.Spec.Configuration.Name != p.to.Name {
 		return causes
 	}
-	names := func(configuration mcfgv1.MachineConfigPoolStatusConfiguration) (names []string) {
-		for _, source := range configuration.Source {
-			names = append(names, source.Name)
-		}
-		return names
-	}
-	for _, name := range missingFrom(names(pool.Status.Configuration), names(pool.Spec.Configuration)) {
+	for _, name := range missingFrom(kube.SourceNames(pool.Status.Configuration), kube.SourceNames(pool.Spec.Configuration)) {
 		if !strings.HasPrefix(name, kube.MarkerPrefix) {
 			causes = append(causes, Cause{Config: name, Role: Removed})
 		}

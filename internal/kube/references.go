@@ -6,8 +6,11 @@ import (
 	"strconv"
 	"strings"
 
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -32,6 +35,11 @@ func RenderedHash(name string) string { return name[strings.LastIndex(name, "-")
 
 // RenderedNameIn returns the first name of a rendered config in a message, or nothing.
 func RenderedNameIn(message string) string { return renderedWord.FindString(message) }
+
+// SourceNames lists the MachineConfigs that a pool says one of its rendered configs is merged from.
+func SourceNames(configuration mcfgv1.MachineConfigPoolStatusConfiguration) []string {
+	return lists.Map(configuration.Source, func(source corev1.ObjectReference) string { return source.Name })
+}
 
 // CompareAge orders objects by their creation, which is known to the second, and then by their last write.
 func CompareAge(a, b metav1.Object) int {

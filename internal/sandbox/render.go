@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/model/releases"
 )
@@ -100,7 +99,7 @@ func (r *renderer) sync(ctx context.Context, name string) error {
 			return err
 		}
 	}
-	if was := pool.Spec.Configuration; was.Name != rendered.Config.Name || !slices.Equal(sourceNames(pool), rendered.Sources) {
+	if was := pool.Spec.Configuration; was.Name != rendered.Config.Name || !slices.Equal(kube.SourceNames(pool.Spec.Configuration), rendered.Sources) {
 		pool.Spec.Configuration.Name, pool.Spec.Configuration.Source = rendered.Config.Name, nil
 		for _, source := range rendered.Sources {
 			pool.Spec.Configuration.Source = append(pool.Spec.Configuration.Source,
@@ -130,10 +129,6 @@ func (r *renderer) setDegraded(ctx context.Context, pool *mcfgv1.MachineConfigPo
 
 func selectsEverything(selector *metav1.LabelSelector) bool {
 	return selector != nil && len(selector.MatchLabels)+len(selector.MatchExpressions) == 0
-}
-
-func sourceNames(pool *mcfgv1.MachineConfigPool) []string {
-	return lists.Map(pool.Spec.Configuration.Source, func(source corev1.ObjectReference) string { return source.Name })
 }
 
 // generatorsDone is AreMCGeneratingSubControllersCompletedForPool. The pool shows
@@ -204,7 +199,7 @@ func (r *renderer) loadedConfig(name, modelName string) *mcfgv1.MachineConfig {
 		r.settled[name] = ""
 		// Other sources than the pool lists are a change that was not rendered yet.
 		first, err := mco.NewModel(r.loaded).Render(pool)
-		if err == nil && slices.Equal(slices.Sorted(slices.Values(first.Sources)), slices.Sorted(slices.Values(sourceNames(pool)))) {
+		if err == nil && slices.Equal(slices.Sorted(slices.Values(first.Sources)), slices.Sorted(slices.Values(kube.SourceNames(pool.Spec.Configuration)))) {
 			r.settled[name] = first.Config.Name
 		}
 	}

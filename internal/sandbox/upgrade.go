@@ -53,7 +53,7 @@ func rolledOutKubeletConfig(state *kube.State) (found *kube.Object) {
 			!poolConditionTrue(pool.Status, mcfgv1.MachineConfigPoolUpdated) {
 			continue
 		}
-		for _, name := range sourceNames(pool) {
+		for _, name := range kube.SourceNames(pool.Spec.Configuration) {
 			if generated[name] {
 				found = state.Get(kube.MachineConfigs.Ref("", name))
 			}
