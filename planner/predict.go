@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
-
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/poolform/poolform/internal/changeset"

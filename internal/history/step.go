@@ -69,7 +69,7 @@ func (v *view) step(node *corev1.Node, p pair) Step {
 	for _, d := range diff.Objects(bare(p.narrowFrom), bare(p.narrowTo), v.mask) {
 		// A value and its placeholder are no difference, and only the model knows that of every part.
 		reason, differs := reasons[d.Part]
-		if unseen.Has(d.Part) || !differs && d.Part.Kind != plan.PartField && !v.maskedName(d.Part) {
+		if unseen.Has(d.Part) || !differs && d.Part.Kind != plan.PartField && !maskedName(d.Part) {
 			continue
 		}
 		if d.Secret && v.redacted && slices.Contains(slices.Concat(v.model.Redacted(p.narrowFrom), v.model.Redacted(p.narrowTo)), d.Part) {
@@ -87,7 +87,7 @@ func (v *view) step(node *corev1.Node, p pair) Step {
 	return step
 }
 
-func (v *view) maskedName(part plan.Part) bool { return strings.Contains(part.Name, diff.Withheld) }
+func maskedName(part plan.Part) bool { return strings.Contains(part.Name, diff.Withheld) }
 
 // sameContents is what a node does between two configs with the same contents. It takes another name without a reboot.
 func sameContents(p pair) plan.NodeAction {
