@@ -20,7 +20,9 @@ import (
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // `auth-provider: oidc`, which oc supports too
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/poolform/poolform/internal/confine"
 	"github.com/poolform/poolform/internal/kubeclient"
 	"github.com/poolform/poolform/internal/words"
 )
@@ -30,6 +32,8 @@ import (
 type Options struct {
 	Kubeconfig string
 	Context    string
+	// Untrusted is a folder that a pull request can change. A Kubeconfig inside it may run no program, and read no file outside it.
+	Untrusted confine.Root
 }
 
 // Live is a running cluster. Any number of goroutines may use it.
@@ -69,7 +73,7 @@ func load(options Options) (*rest.Config, Kubeconfig, error) {
 	file, err := loader.RawConfig()
 	files := strings.Join(rules.GetLoadingPrecedence(), ", ")
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, source, fmt.Errorf("the kubeconfig %s does not exist. Check the path given to --kubeconfig", files)
+		return nil, source, fmt.Errorf("the kubeconfig %s does not exist. Check the path in --kubeconfig or in the fleet file", files)
 	} else if err != nil { // the cause may quote a token
 		return nil, source, fmt.Errorf("the kubeconfig %s cannot be read or is not a kubeconfig. `oc config view` shows why", files)
 	}
@@ -77,7 +81,17 @@ func load(options Options) (*rest.Config, Kubeconfig, error) {
 	if options.Context != "" && len(contexts) > 0 && !slices.Contains(contexts, options.Context) {
 		return nil, source, fmt.Errorf("%s has no context %q.%s `oc config get-contexts` lists them", files, options.Context, words.DidYouMean(options.Context, contexts))
 	}
-	config, err := loader.ClientConfig()
+	if _, inside := options.Untrusted.Relative(options.Kubeconfig); inside && options.Kubeconfig != "" {
+		if err := checkInert(file, cmp.Or(options.Context, file.CurrentContext), options.Untrusted); err != nil {
+			return nil, source, fmt.Errorf("the kubeconfig %s %w. A pull request could have changed it, so keep it outside the repository, or give it to --kubeconfig", files, err)
+		}
+	}
+	var chosen clientcmd.ClientConfig = loader
+	if options.Kubeconfig != "" || options.Context != "" {
+		// The loader would take the pod's own cluster for one that is named and turns out to be empty.
+		chosen = clientcmd.NewNonInteractiveClientConfig(file, options.Context, &clientcmd.ConfigOverrides{}, rules)
+	}
+	config, err := chosen.ClientConfig()
 	switch {
 	case clientcmd.IsEmptyConfig(err) && len(contexts) > 0:
 		return nil, source, fmt.Errorf("%s has no current context. Choose one with --context: %s", files, strings.Join(contexts, ", "))
@@ -96,6 +110,21 @@ func load(options Options) (*rest.Config, Kubeconfig, error) {
 		source.Files = append(source.Files, path)
 	}
 	return config, source, nil
+}
+
+// checkInert refuses a context whose use would run a program, or send a file from outside root. The error completes a sentence.
+func checkInert(file clientcmdapi.Config, name string, root confine.Root) error {
+	chosen := cmp.Or(file.Contexts[name], &clientcmdapi.Context{})
+	user := cmp.Or(file.AuthInfos[chosen.AuthInfo], &clientcmdapi.AuthInfo{})
+	if user.Exec != nil || user.AuthProvider != nil {
+		return errors.New("gets its credentials from a plugin")
+	}
+	for _, path := range []string{user.TokenFile, user.ClientCertificate, user.ClientKey} {
+		if path != "" && root.Check(path) != nil {
+			return fmt.Errorf("reads its credentials from %s", path)
+		}
+	}
+	return nil
 }
 
 // FromConfig is Connect for a caller that has the connection's settings.

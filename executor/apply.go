@@ -24,13 +24,10 @@ import (
 // Apply plans, asks, and makes the cluster match the request. It also finishes what an
 // interrupted run of the same input has left. Ending ctx stops it at a safe point.
 func (e *Executor) Apply(ctx context.Context, request Request) (Result, error) {
-	if request.Desired == nil {
-		return Result{}, errors.New("nothing to apply: the request has no Desired")
+	request, err := request.applicable()
+	if err != nil {
+		return Result{}, err
 	}
-	if request.Desired.AssumeBase {
-		return Result{}, errors.New("an apply cannot assume that its base has been rolled out")
-	}
-	request.Desired = changeset.Applicable(request.Desired)
 	return e.do(ctx, func(ctx context.Context, r *run) (Outcome, error) {
 		a := &applying{run: r, request: request}
 		if ended, err := a.approve(ctx); ended != "" || err != nil {
@@ -38,6 +35,18 @@ func (e *Executor) Apply(ctx context.Context, request Request) (Result, error) {
 		}
 		return a.apply(ctx)
 	})
+}
+
+// applicable leaves out of a request what apply never writes.
+func (r Request) applicable() (Request, error) {
+	if r.Desired == nil {
+		return r, errors.New("nothing to apply: the request has no Desired")
+	}
+	if r.Desired.AssumeBase {
+		return r, errors.New("an apply cannot assume that its base has been rolled out")
+	}
+	r.Desired = changeset.Applicable(r.Desired)
+	return r, nil
 }
 
 // applying is a run of Apply.

@@ -21,7 +21,7 @@ type job struct {
 
 // drive takes the driver's steps until it has none left, or one fails.
 func (r *run) drive(ctx context.Context, job job) error {
-	gates := newGateRunner(ctx, r.watch, gate.Command{Line: r.options.GateCommand, Kubeconfig: r.executor.live.Kubeconfig()})
+	gates := newGateRunner(ctx, r.watch, gate.Command{Line: r.options.GateCommand, Cluster: r.options.Cluster, Kubeconfig: r.executor.live.Kubeconfig()})
 	defer gates.stop()
 	r.watch.beginWaiting()
 	for {

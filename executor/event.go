@@ -11,6 +11,8 @@ type Event struct {
 	Time  time.Time
 	Kind  EventKind
 	Stage Stage
+	// Cluster is Options.Cluster.
+	Cluster string
 	// Message is a whole log line, for every kind.
 	Message string
 	// Pool is set when the event is about one pool.

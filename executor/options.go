@@ -44,6 +44,8 @@ type Options struct {
 
 	// NodeTime is the planner's time for a node that reboots, used in estimates. The default is what the record of runs has measured.
 	NodeTime time.Duration
+	// Cluster is the cluster's name in a fleet, for events and the gate command.
+	Cluster string
 	// Identity names who is running, for others to see. The default is user@host.
 	Identity string
 	// Note says why the run is made. It goes into the journal and the record of runs, which hold no secrets.

@@ -32,11 +32,18 @@ func (e *Executor) Release(ctx context.Context, request ReleaseRequest) (Result,
 		if ended != "" || err != nil {
 			return ended, err
 		}
-		if len(r.journal.Unverified()) > 0 && r.journal.Operation != journal.RollingBack && len(r.journal.Pools) > 0 {
-			return "", errors.New("an apply was interrupted before its writes were verified: run it again, or `poolform rollback`")
+		if err := r.checkVerified(); err != nil {
+			return "", err
 		}
 		return r.release(ctx, request, pools)
 	})
+}
+
+func (r *run) checkVerified() error {
+	if len(r.journal.Unverified()) > 0 && r.journal.Operation != journal.RollingBack && len(r.journal.Pools) > 0 {
+		return errors.New("an apply was interrupted before its writes were verified: run it again, or `poolform rollback`")
+	}
+	return nil
 }
 
 // resume locks a cluster in which work may be held or unfinished, and ends the run if none is.
@@ -86,13 +93,9 @@ func (r *run) release(ctx context.Context, request ReleaseRequest, chosen []stri
 		return "", err
 	}
 	j, planned := r.journal, r.watch.base
-	pools, allow := r.existingPools(planned, chosen), union(inheritedAllowances(j.Allow), request.Allow)
-	p, err := r.planRelease(ctx, pools, allow)
+	pools := r.existingPools(planned, chosen)
+	p, review, err := r.reviewRelease(ctx, request, chosen)
 	if err != nil {
-		return "", err
-	}
-	review, err := r.reviewProposal(ctx, proposal{plan: withoutHeldBack(p, planned), operation: journal.Releasing, allow: allow, resumes: chosen, pauses: pools})
-	if r.shown = review.plan; err != nil {
 		return "", err
 	}
 	if ended, err := ask(request.Confirm, review.plan); ended != "" || err != nil {
@@ -113,6 +116,18 @@ func (r *run) release(ctx context.Context, request ReleaseRequest, chosen []stri
 		return err
 	}
 	return Done, r.end(ctx, job, r.execute(ctx, job, chosen))
+}
+
+// reviewRelease plans a release against the last read. The plan of the review leaves out what stays held.
+func (r *run) reviewRelease(ctx context.Context, request ReleaseRequest, chosen []string) (*plan.Plan, review, error) {
+	pools, allow := r.existingPools(r.watch.base, chosen), union(inheritedAllowances(r.journal.Allow), request.Allow)
+	p, err := r.planRelease(ctx, pools, allow)
+	if err != nil {
+		return nil, review{}, err
+	}
+	review, err := r.reviewProposal(ctx, proposal{plan: withoutHeldBack(p, r.watch.base), operation: journal.Releasing, allow: allow, resumes: chosen, pauses: pools})
+	r.shown = review.plan
+	return p, review, err
 }
 
 // inheritedAllowances returns the accepted codes that later runs may inherit. It leaves out those about something

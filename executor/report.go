@@ -16,6 +16,7 @@ import (
 // reporter sends events, with sensitive values withheld. Any goroutine may use it.
 type reporter struct {
 	onEvent func(Event)
+	cluster string
 
 	mutex     sync.Mutex // guards what follows, and calls of onEvent
 	stage     Stage
@@ -30,7 +31,7 @@ func (r *reporter) emit(event Event) {
 	if event.Kind == EventStage {
 		r.stage = event.Stage
 	}
-	event.Time, event.Stage, event.Message = time.Now(), r.stage, r.mask.Text(event.Message)
+	event.Time, event.Stage, event.Cluster, event.Message = time.Now(), r.stage, r.cluster, r.mask.Text(event.Message)
 	if event.Kind == EventWarning {
 		r.warned = append(r.warned, event.Message)
 	}

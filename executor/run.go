@@ -59,7 +59,7 @@ type run struct {
 }
 
 func newRun(e *Executor, cancel context.CancelCauseFunc) *run {
-	s := &session{options: e.options, report: &reporter{onEvent: e.options.OnEvent}, journal: journal.New()}
+	s := &session{options: e.options, report: &reporter{onEvent: e.options.OnEvent, cluster: e.options.Cluster}, journal: journal.New()}
 	s.client = e.live.Client().WithRetryTimeout(e.options.OutageTimeout).OnRetry(s.report.retrying)
 	s.watch = newWatcher(e.options, s.report)
 	r := &run{session: s, executor: e, cancel: cancel}

@@ -17,7 +17,7 @@ import (
 
 // Options holds what a configuration gets from outside its folder.
 type Options struct {
-	// Vars holds values of variables as NAME=VALUE. They win over VarFiles, and those over Environ.
+	// Vars holds values of variables as NAME=VALUE. They win over a cluster's own, those over VarFiles, and those over Environ.
 	Vars []string
 	// VarFiles are paths of files of values, in HCL or, if named *.json, in JSON. A later one wins.
 	VarFiles []string
@@ -41,32 +41,63 @@ func Load(dir string, options Options) (*plan.Desired, error) { return load(dir,
 func Check(dir string, options Options) (*plan.Desired, error) { return load(dir, options, true) }
 
 func load(dir string, options Options, allowUnset bool) (*plan.Desired, error) {
+	c, err := Open(dir, options, nil)
+	if err != nil {
+		return nil, err
+	}
+	return c.load(nil, allowUnset)
+}
+
+// Configuration is a folder of HCL, which can be evaluated for each cluster of a fleet. Any number of goroutines may use it.
+type Configuration struct {
+	root    syntax.Folder
+	files   []string
+	options Options
+}
+
+// Open finds the files of the configuration in dir. Fleet files, and the files of values that the options or the fleet
+// name, are no part of it. The fleet may be nil. Its error is [plan.Diagnostics].
+func Open(dir string, options Options, fleet *Fleet) (*Configuration, error) {
 	root, files, err := folder(dir, confine.Folder(dir, options.Root))
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range options.VarFiles {
-		// Whoever runs the command may name any file, but a link in the repository must not stand in for it.
-		if _, inside := root.Root.Relative(filepath.Dir(name)); inside && root.Root.Check(name) != nil {
-			return nil, plan.Diagnostics{{Summary: "Cannot read " + name, Detail: words.Capitalize(root.Root.Check(name).Error()) + "."}}
+		if err := root.Root.CheckNamed(name); err != nil {
+			return nil, plan.Diagnostics{{Summary: "Cannot read " + name, Detail: words.Capitalize(err.Error()) + "."}}
 		}
 	}
+	others := slices.Concat(options.VarFiles, fleet.files())
 	files = slices.DeleteFunc(files, func(name string) bool {
-		return slices.ContainsFunc(options.VarFiles, func(values string) bool { return syntax.SameFile(values, root.Locate(name)) })
+		return slices.ContainsFunc(others, func(other string) bool { return syntax.SameFile(other, root.Locate(name)) }) || root.IsFleet(name)
 	})
-	if len(files) == 0 {
+	return &Configuration{root, files, options}, nil
+}
+
+// Empty reports whether the folder has no configuration.
+func (c *Configuration) Empty() bool { return len(c.files) == 0 }
+
+// Load is like the function [Load], with a cluster's own values. The cluster may be nil.
+func (c *Configuration) Load(cluster *Cluster) (*plan.Desired, error) { return c.load(cluster, false) }
+
+func (c *Configuration) load(cluster *Cluster, allowUnset bool) (*plan.Desired, error) {
+	if c.Empty() {
 		return nil, plan.Diagnostics{{
 			Summary: "No configuration",
-			Detail: fmt.Sprintf("The folder %s has no .hcl or .hcl.json file. Name another with -C, start one with poolform import, "+
-				"or plan manifests with -f. To remove all that a configuration made, use poolform destroy.", root.Path),
+			Detail: fmt.Sprintf("The folder %s has no configuration in a .hcl or .hcl.json file. Name another with -C, start one with poolform import, "+
+				"or plan manifests with -f. To remove all that a configuration made, use poolform destroy.", c.root.Path),
 		}}
 	}
-
-	parser := syntax.NewParser()
-	result, diags := eval.Run(parser, eval.Input{
-		Root: root, Files: files, Vars: options.Vars, VarFiles: options.VarFiles, Environ: options.Environ, Version: options.Version,
+	options := c.options
+	input := eval.Input{
+		Root: c.root, Files: c.files, Vars: options.Vars, VarFiles: options.VarFiles, Environ: options.Environ, Version: options.Version,
 		AllowUnset: allowUnset, Targets: options.Targets,
-	})
+	}
+	if cluster != nil {
+		input.VarFiles, input.Cluster = slices.Concat(options.VarFiles, cluster.varFiles), &cluster.block
+	}
+	parser := syntax.NewParser()
+	result, diags := eval.Run(parser, input)
 	built, problems := objects.Build(parser.Meter, result.Resources)
 	if diags = append(diags, problems...); diags.HasErrors() {
 		return nil, newDiagnostics(diags, parser.Sources, result.Sensitive)

@@ -57,6 +57,7 @@ func newApp(stdout, stderr io.Writer) *cli.App {
 			&cli.StringSliceFlag{Name: "fault", Usage: "switch on the fault `NAME`"},
 			&cli.StringSliceFlag{Name: "crd", Usage: "serve the CRDs in `FILE` in place of the sandbox's own"},
 			&cli.BoolFlag{Name: "without-nfd", Usage: "serve none of Node Feature Discovery's kinds"},
+			&cli.BoolFlag{Name: "new-id", Usage: "give the cluster a new ID, so that several sandboxes from one snapshot make a fleet"},
 			&cli.BoolFlag{Name: "quiet", Usage: "do not log what the stand-ins do"},
 		},
 		Action: run,
@@ -72,11 +73,13 @@ func run(c *cli.Context) (err error) {
 	if err := checkReplaceable(kubeconfig); err != nil {
 		return err
 	}
-	snapshot, err := cluster.ReadSnapshot(c.String("snapshot"))
+	state, err := cluster.ReadSnapshot(c.String("snapshot"))
 	if err != nil {
 		return err
 	}
-	state := snapshot
+	if c.Bool("new-id") {
+		sandbox.NewClusterID(state)
+	}
 	options := sandbox.Options{CRDs: c.StringSlice("crd")}
 	if c.Bool("without-nfd") {
 		options.Without = sandbox.DiscoveryKinds()

@@ -31,18 +31,16 @@ func annotationFlags() []cli.Flag {
 	}}
 }
 
-// annotated runs a command and then reports its plan's findings, or the
-// mistakes that kept it from making one, to the forge.
-func annotated(action func(*cli.Context) (*plan.Plan, error)) cli.ActionFunc {
+// annotated runs a command and then reports the findings that it returns, or the
+// mistakes that kept it from making a plan, to the forge.
+func annotated(action func(*cli.Context) ([]plan.Finding, error)) cli.ActionFunc {
 	return func(c *cli.Context) error {
-		result, err := action(c)
+		findings, err := action(c)
 		if !c.IsSet("annotate") {
 			return err
 		}
-		diagnostics, _ := errors.AsType[plan.Diagnostics](err)
-		findings := report.DiagnosticAnnotations(diagnostics)
-		if result != nil {
-			findings = report.Annotations(result)
+		if diagnostics, inInput := errors.AsType[plan.Diagnostics](err); inInput {
+			findings = append(findings, report.DiagnosticAnnotations(diagnostics)...)
 		}
 		for i := range findings {
 			findings[i].Source = inRepository(c, findings[i].Source)
@@ -60,7 +58,7 @@ func inRepository(c *cli.Context, source plan.Source) plan.Source {
 	if source.File == "" || source.File == "<stdin>" {
 		return plan.Source{}
 	}
-	if !usesManifests(c) && !filepath.IsAbs(source.File) {
+	if !usesManifests(c) && !filepath.IsAbs(source.File) && source.File != c.String("fleet") {
 		source.File = filepath.Join(configDir(c), source.File) // lines of HCL are named from its folder
 	}
 	if _, err := os.Stat(source.File); err != nil {

@@ -18,13 +18,15 @@ func applyCommand() *cli.Command {
 		Description: `Shows the plan and asks. Then it pauses the pools, writes, checks what the operators
 rendered against the plan, and releases the nodes wave by wave. If it is stopped,
 running it again finishes the work. A saved plan, or an input with its --approval, is
-applied without asking.
+applied without asking. With --fleet it plans every cluster, asks once, and goes stage
+by stage until a cluster fails.
 
 $ poolform apply
 $ poolform apply --hold --note "CHG-1042" -f manifests/
 $ poolform apply --target module.time
-$ poolform apply reviewed.plan --soak 5m --gate-command ./storage-is-healthy`,
-		Flags:  slices.Concat(inputFlags(), guardFlags(), rolloutFlags(), []cli.Flag{holdFlag(), approvalFlag(), targetFlag()}),
+$ poolform apply reviewed.plan --soak 5m --gate-command ./storage-is-healthy
+$ poolform apply --fleet fleet.hcl --stage-soak 1h`,
+		Flags:  slices.Concat(inputFlags(), guardFlags(), rolloutFlags(), fleetRolloutFlags(), []cli.Flag{holdFlag(), approvalFlag(), targetFlag()}),
 		Before: arguments(0, 1),
 		Action: runApply,
 	}
@@ -47,6 +49,9 @@ func approvedRequest(c *cli.Context, desired *plan.Desired) (request executor.Re
 }
 
 func runApply(c *cli.Context) error {
+	if c.IsSet("fleet") {
+		return applyFleet(c)
+	}
 	request, err := applyRequest(c)
 	if err != nil {
 		return err

@@ -47,6 +47,9 @@ func flagsFirst(app *cli.App, args []string) []string {
 	return slices.Concat(ordered, []string{"--"}, others)
 }
 
+// isBlank reports whether a value is empty, as it is when a variable of the shell is unset.
+func isBlank(value string) bool { return strings.TrimSpace(value) == "" }
+
 func isFlag(arg string) bool { return len(arg) > 1 && arg[0] == '-' }
 
 // width is 2 for a flag whose value is the next argument, and else 1.

@@ -6,9 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/poolform/poolform/hcl"
 	"github.com/poolform/poolform/internal/report"
-	"github.com/poolform/poolform/plan"
 	"github.com/poolform/poolform/planner"
 )
 
@@ -29,7 +27,7 @@ $ poolform explain worker-2 /etc/kubernetes/kubelet.conf`,
 }
 
 func runExplain(c *cli.Context) error {
-	desired, err := readInputIfAny(c)
+	desired, err := readInputWith(c, openHCLIfAny)
 	if err != nil {
 		return err
 	}
@@ -45,15 +43,4 @@ func runExplain(c *cli.Context) error {
 		return report.ExplanationJSON(os.Stdout, explanation)
 	}
 	return report.Explanation(os.Stdout, explanation, resultStyle(c))
-}
-
-// readInputIfAny is readInput for commands that also make sense with none. A
-// folder that -C names must hold HCL all the same.
-func readInputIfAny(c *cli.Context) (*plan.Desired, error) {
-	if dir := configDir(c); dir == "." && !usesManifests(c) && !c.IsSet("target") {
-		if files, _ := hcl.Files(dir); len(files) == 0 {
-			return &plan.Desired{}, nil
-		}
-	}
-	return readInput(c)
 }

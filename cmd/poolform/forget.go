@@ -7,6 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/poolform/poolform/executor"
+	"github.com/poolform/poolform/hcl"
 )
 
 func forgetCommand() *cli.Command {
@@ -22,7 +23,7 @@ $ poolform forget MachineConfig/99-worker-chrony`,
 		Flags:  slices.Concat(hclFlags(), writeFlags()),
 		Before: arguments(1, math.MaxInt),
 		Action: func(c *cli.Context) error {
-			desired, err := readHCL(c)
+			desired, err := hcl.Load(configDir(c), hclOptions(c))
 			if err != nil {
 				return err
 			}

@@ -101,41 +101,88 @@ func usesManifests(c *cli.Context) bool {
 	return slices.ContainsFunc([]string{"filename", "kustomize", "delete", "base"}, c.IsSet)
 }
 
-// readInput reads the manifests if any are named, and else the HCL.
-func readInput(c *cli.Context) (*plan.Desired, error) { return readInputWith(c, readHCL) }
+// input gives what is desired of a cluster of a fleet or, for nil, of any cluster. Any number of goroutines may call it.
+type input func(*hcl.Cluster) (*plan.Desired, error)
 
-func readInputWith(c *cli.Context, read func(*cli.Context) (*plan.Desired, error)) (*plan.Desired, error) {
+// opener finds the input that the flags name. The fleet may be nil.
+type opener func(*cli.Context, *hcl.Fleet) (input, error)
+
+// readInput reads the manifests if any are named, and else the HCL.
+func readInput(c *cli.Context) (*plan.Desired, error) { return readInputWith(c, openHCL) }
+
+func readInputWith(c *cli.Context, open opener) (*plan.Desired, error) {
+	load, err := openInput(c, nil, open)
+	if err != nil {
+		return nil, err
+	}
+	return load(nil)
+}
+
+// openInput opens the manifests if any are named, and else calls open.
+func openInput(c *cli.Context, fleet *hcl.Fleet, open opener) (input, error) {
 	switch {
 	case c.Bool("assume-base") && !c.IsSet("base"):
 		return nil, usageErrorf(c, "--assume-base needs --base.")
-	case slices.ContainsFunc(c.StringSlice("target"), func(address string) bool { return strings.TrimSpace(address) == "" }):
+	case slices.ContainsFunc(c.StringSlice("target"), isBlank):
 		return nil, usageErrorf(c, "--target is empty. Is a variable unset?")
 	case c.IsSet("target") && c.Bool("destroy"):
 		return nil, usageErrorf(c, "--destroy removes everything, so it cannot take --target. To remove one block, delete it from the HCL and target it.")
 	case usesManifests(c):
-		read = readManifests
+		open = openManifests
 	case c.IsSet("exclude"):
 		return nil, usageErrorf(c, "--exclude is for -f and -k. Objects that are left out of HCL would be deleted.")
 	}
-	desired, err := read(c)
+	load, err := open(c, fleet)
 	if err != nil {
 		return nil, err
 	}
-	desired.Adopt, desired.AssumeBase = c.Bool("adopt"), c.Bool("assume-base")
-	addGuards(c, &desired.Guard)
-	return desired, nil
+	return func(cluster *hcl.Cluster) (*plan.Desired, error) {
+		loaded, err := load(cluster)
+		if err != nil {
+			return nil, err
+		}
+		desired := *loaded
+		desired.Adopt, desired.AssumeBase = c.Bool("adopt"), c.Bool("assume-base")
+		addGuards(c, &desired.Guard)
+		if c.Bool("destroy") {
+			return emptyConfiguration(&desired)
+		}
+		return &desired, nil
+	}, nil
+}
+
+// sameForAll is an input that does not depend on the cluster.
+func sameForAll(desired *plan.Desired) input {
+	return func(*hcl.Cluster) (*plan.Desired, error) { return desired, nil }
 }
 
 // addGuards adds the flags to a guard. Of two limits the lower holds.
 func addGuards(c *cli.Context, guard *plan.Guard) {
-	guard.Allow = append(guard.Allow, c.StringSlice("allow")...)
+	guard.Allow = slices.Concat(guard.Allow, c.StringSlice("allow"))
 	if limit := int(min(c.Uint("max-reboots"), 1<<30)); c.IsSet("max-reboots") && (guard.MaxReboots == nil || limit < *guard.MaxReboots) {
 		guard.MaxReboots = &limit
 	}
 }
 
-func readHCL(c *cli.Context) (*plan.Desired, error) {
-	return hcl.Load(configDir(c), hclOptions(c))
+func openHCL(c *cli.Context, fleet *hcl.Fleet) (input, error) {
+	configuration, err := hcl.Open(configDir(c), hclOptions(c), fleet)
+	if err != nil {
+		return nil, err
+	}
+	return configuration.Load, nil
+}
+
+// openHCLIfAny is for commands that also make sense with no input. A folder that -C names must hold HCL all the same.
+func openHCLIfAny(c *cli.Context, fleet *hcl.Fleet) (input, error) {
+	if configDir(c) != "." || c.IsSet("target") {
+		return openHCL(c, fleet)
+	}
+	if files, _ := hcl.Files("."); len(files) > 0 {
+		if configuration, err := hcl.Open(".", hclOptions(c), fleet); err != nil || !configuration.Empty() {
+			return openHCL(c, fleet)
+		}
+	}
+	return sameForAll(&plan.Desired{}), nil
 }
 
 func hclOptions(c *cli.Context) hcl.Options {
@@ -143,6 +190,14 @@ func hclOptions(c *cli.Context) hcl.Options {
 		Vars: c.StringSlice("var"), VarFiles: c.StringSlice("var-file"), Root: c.String("root"), Environ: os.Environ(), Version: version,
 		Targets: slices.Compact(slices.Sorted(slices.Values(lists.Map(c.StringSlice("target"), strings.TrimSpace)))),
 	}
+}
+
+func openManifests(c *cli.Context, fleet *hcl.Fleet) (input, error) {
+	desired, err := readManifests(c)
+	if err == nil && fleet != nil && slices.ContainsFunc(fleet.Clusters, (*hcl.Cluster).HasValues) {
+		say("The variables in %s are for HCL. Every cluster gets the same manifests.", fleet.Path)
+	}
+	return sameForAll(desired), err
 }
 
 func readManifests(c *cli.Context) (*plan.Desired, error) {

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/urfave/cli/v2"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/poolform/poolform/hcl"
 	"github.com/poolform/poolform/internal/changeset"
@@ -18,23 +17,20 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// clustersAtOnce bounds the memory that planning many clusters takes.
-const clustersAtOnce = 8
-
 func planCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "plan",
 		Usage: "Show which nodes would reboot, and why",
-		Description: `Nothing in the cluster is changed. With several --context or --snapshot values, it
-prints one table of clusters and reboots.
+		Description: `Nothing in the cluster is changed. With --fleet, or with several --context or
+--snapshot values, it prints one table in which clusters with the same outcome share a row.
 
 $ poolform plan
 $ poolform plan --target machine_config.chrony
 $ poolform plan --snapshot must-gather.tar.gz -f manifests/ -o markdown
 $ poolform plan -k overlays/prod --base ../main/overlays/prod --max-reboots 0
-$ poolform plan --context east --context west --max-reboots 0
+$ poolform plan --fleet fleet.hcl --max-reboots 0
 $ poolform plan --upgrade-to 4.22`,
-		Flags: slices.Concat(sourceFlags(), inputFlags(), guardFlags(), annotationFlags(), []cli.Flag{
+		Flags: slices.Concat(sourceFlags(), inputFlags(), guardFlags(), annotationFlags(), fleetReadFlags(), []cli.Flag{
 			formatFlag("text", "json", "markdown", "html"), fullFlag(), nodeTimeFlag(), assumeBaseFlag(), targetFlag(),
 			switchFlag("detailed-exitcode", "exit with 2 if the plan changes anything"),
 			&cli.StringFlag{Name: "upgrade-to", Usage: "preview the upgrade to OpenShift `VERSION`, with or without a change", Action: checkUpgradeFlag},
@@ -59,34 +55,36 @@ func checkUpgradeFlag(c *cli.Context, version string) error {
 	return nil
 }
 
-// readHCLIfAny lets the preview of an upgrade do without a configuration, unless a flag asks for one.
-func readHCLIfAny(c *cli.Context) (*plan.Desired, error) {
-	asked := configDir(c) != "." || slices.ContainsFunc([]string{"var", "var-file", "adopt", "destroy", "target"}, c.IsSet)
-	if asked || !c.IsSet("upgrade-to") {
-		return readHCL(c)
+// openHCLToPlan lets the preview of an upgrade do without a configuration, unless a flag asks for one.
+func openHCLToPlan(c *cli.Context, fleet *hcl.Fleet) (input, error) {
+	asked := slices.ContainsFunc([]string{"var", "var-file", "adopt", "destroy"}, c.IsSet)
+	if _, err := hcl.Files("."); err != nil || asked || !c.IsSet("upgrade-to") {
+		return openHCL(c, fleet)
 	}
-	if files, err := hcl.Files("."); err == nil && len(files) == 0 {
-		return &plan.Desired{}, nil
-	}
-	return readHCL(c)
+	return openHCLIfAny(c, fleet)
 }
 
-func runPlan(c *cli.Context) (*plan.Plan, error) {
-	sources, err := sourcesOf(c)
+// runPlan returns what there is to annotate.
+func runPlan(c *cli.Context) ([]plan.Finding, error) {
+	chosen, err := selectClusters(c)
 	if err != nil {
 		return nil, err
 	}
-	desired, err := readInputWith(c, readHCLIfAny)
-	if err == nil && c.Bool("destroy") {
-		desired, err = emptyConfiguration(desired)
-	}
+	load, err := openInput(c, chosen.fleet, openHCLToPlan)
 	if err != nil {
 		return nil, err
 	}
-	if len(sources) > 1 {
-		return nil, planFleet(c, sources, desired)
+	if chosen.fleet != nil {
+		return planFleet(c, chosen, load)
 	}
-	read, err := sources[0].read(c.Context, desired)
+	desired, err := load(nil)
+	if err != nil {
+		return nil, err
+	}
+	if len(chosen.sources) > 1 {
+		return planFleet(c, chosen, sameForAll(desired))
+	}
+	read, err := chosen.sources[0].read(c.Context, desired)
 	if err != nil {
 		return nil, err
 	}
@@ -99,35 +97,53 @@ func runPlan(c *cli.Context) (*plan.Plan, error) {
 	}
 	if c.IsSet("out") || c.IsSet("approval") {
 		if err := savePlan(c, read, desired, result); err != nil {
-			return result, err
+			return report.Annotations(result), err
 		}
 	}
-	return result, outcome(c, result)
+	return report.Annotations(result), outcome(c, result.Stopped(), result.HasChanges())
 }
 
-// savePlan saves the part of a plan that apply carries out.
-func savePlan(c *cli.Context, read reading, desired *plan.Desired, shown *plan.Plan) (err error) {
+// applicablePart returns the part of an input that apply carries out, and its plan.
+func applicablePart(c *cli.Context, read reading, desired *plan.Desired, shown *plan.Plan) (*plan.Desired, *plan.Plan, error) {
+	own := changeset.Applicable(desired)
+	if own == desired {
+		return own, shown, nil
+	}
+	part, err := read.plan(c.Context, own, plannerOptions(c))
+	if err != nil {
+		return nil, nil, err
+	}
+	for i, node := range part.Nodes {
+		if part.Stopped() || node.Action.WorseThan(shown.Nodes[i].Action) {
+			return nil, nil, errors.New("the plan was not saved, because apply writes only a part of this input, and that part alone costs more or has errors. Plan it by itself, with --exclude")
+		}
+	}
+	return own, part, nil
+}
+
+const (
+	notSaved      = "The plan has errors, so it was not saved."
+	savedPart     = "apply writes neither wrappers nor other operators' objects. What is saved covers the rest, which reboots %s."
+	savedApproval = "Saved the approval to %s. It holds names and digests, and no contents."
+)
+
+func savePlan(c *cli.Context, read reading, desired *plan.Desired, shown *plan.Plan) error {
 	if shown.Stopped() {
-		say("The plan has errors, so it was not saved.")
+		say(notSaved)
 		return nil
 	}
-	own, saved := changeset.Applicable(desired), shown
-	if own != desired {
-		if saved, err = read.plan(c.Context, own, plannerOptions(c)); err != nil {
-			return err
-		}
-		for i, node := range saved.Nodes {
-			if saved.Stopped() || node.Action.WorseThan(shown.Nodes[i].Action) {
-				return errors.New("the plan was not saved, because apply writes only a part of this input, and that part alone costs more or has errors. Plan it by itself, with --exclude")
-			}
-		}
-		say("apply writes neither wrappers nor other operators' objects. What is saved covers the rest, which reboots %s.", words.Count(saved.Count(plan.Reboot), "node"))
+	own, saved, err := applicablePart(c, read, desired, shown)
+	if err != nil {
+		return err
+	}
+	if saved != shown {
+		say(savedPart, words.Count(saved.Count(plan.Reboot), "node"))
 	}
 	if path := c.String("approval"); c.IsSet("approval") {
 		if err := planfile.WriteApproval(linkTarget(path), saved); err != nil {
 			return err
 		}
-		say("Saved the approval to %s. It holds names and digests, and no contents.", path)
+		say(savedApproval, path)
 	}
 	if path := c.String("out"); c.IsSet("out") {
 		if err := planfile.Write(linkTarget(path), own, saved); err != nil {
@@ -136,14 +152,6 @@ func savePlan(c *cli.Context, read reading, desired *plan.Desired, shown *plan.P
 		say("Saved the plan to %s. It holds the objects whole, with any secrets in them: keep it private.", path)
 	}
 	return nil
-}
-
-func planAgainst(c *cli.Context, from source, desired *plan.Desired) (*plan.Plan, error) {
-	read, err := from.read(c.Context, desired)
-	if err != nil {
-		return nil, err
-	}
-	return read.plan(c.Context, desired, plannerOptions(c))
 }
 
 func printPlan(c *cli.Context, result *plan.Plan) error {
@@ -164,49 +172,15 @@ func resultStyle(c *cli.Context) report.Style {
 	return style
 }
 
-// outcome gives the exit code for plans that have been printed.
-func outcome(c *cli.Context, plans ...*plan.Plan) error {
+// outcome gives the exit code for a plan that has been printed.
+func outcome(c *cli.Context, stopped, changes bool) error {
 	switch {
-	case slices.ContainsFunc(plans, (*plan.Plan).Stopped):
+	case stopped:
 		return exitStopped
-	case c.Bool("detailed-exitcode") && slices.ContainsFunc(plans, (*plan.Plan).HasChanges):
+	case changes && c.Bool("detailed-exitcode"):
 		return exitChanges
 	}
 	return nil
-}
-
-func planFleet(c *cli.Context, sources []source, desired *plan.Desired) error {
-	if c.IsSet("out") || c.IsSet("approval") || c.IsSet("annotate") || c.String("output") == "html" {
-		return usageErrorf(c, "--out, --approval, --annotate and -o html are for one cluster at a time.")
-	}
-	fleet := make(report.Fleet, len(sources))
-	var group errgroup.Group
-	group.SetLimit(clustersAtOnce)
-	for i, from := range sources {
-		group.Go(func() error {
-			result, err := planAgainst(c, from, desired)
-			fleet[i] = report.Member{Name: from.name, Plan: result, Err: err}
-			return c.Err()
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	var plans []*plan.Plan
-	for _, member := range fleet {
-		if member.Err != nil {
-			say("Error in %s: %v", member.Name, member.Err)
-		} else {
-			plans = append(plans, member.Plan)
-		}
-	}
-	if err := printReport(c, fleet); err != nil {
-		return err
-	}
-	if len(plans) < len(fleet) {
-		return exitFailed
-	}
-	return outcome(c, plans...)
 }
 
 // printable is a result that comes in all three formats.

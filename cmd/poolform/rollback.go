@@ -3,7 +3,6 @@ package main
 import (
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -26,7 +25,7 @@ $ poolform rollback 3f9a1c2e`,
 		Before: arguments(0, math.MaxInt),
 		Action: func(c *cli.Context) error {
 			request := executor.RollbackRequest{IDs: c.Args().Slice(), Pools: c.StringSlice("pool"), Allow: c.StringSlice("allow")}
-			if slices.ContainsFunc(slices.Concat(request.IDs, request.Pools), func(name string) bool { return strings.TrimSpace(name) == "" }) {
+			if slices.ContainsFunc(slices.Concat(request.IDs, request.Pools), isBlank) {
 				return usageErrorf(c, "an ID or a --pool is empty. Is a variable unset?")
 			}
 			r, err := newRollout(c, false)

@@ -36,7 +36,7 @@ func rolloutFlags() []cli.Flag {
 		&cli.BoolFlag{Name: "parallel", Category: pace, Usage: "roll all pools out together", DisableDefaultText: true},
 		&cli.StringFlag{Name: "until", Category: pace, Usage: "start no wave after `TIME`: 05:30, 2027-01-09T05:30:00Z, or 3h from now"},
 		&cli.DurationFlag{Name: "soak", Category: pace, Usage: "a wave's nodes must stay healthy for `DURATION` before the next starts", DefaultText: "none"},
-		&cli.StringFlag{Name: "gate-command", Category: pace, Usage: "run the shell `COMMAND` after each wave, and go on only if it succeeds; it is given $POOLFORM_POOL, $POOLFORM_NODES, $POOLFORM_WAVE, $POOLFORM_RENDERED_CONFIG and $POOLFORM_CONTEXT"},
+		&cli.StringFlag{Name: "gate-command", Category: pace, Usage: "run the shell `COMMAND` after each wave, and go on only if it succeeds; it is given $POOLFORM_POOL, $POOLFORM_NODES, $POOLFORM_WAVE, $POOLFORM_RENDERED_CONFIG, $POOLFORM_CONTEXT and, in a fleet, $POOLFORM_CLUSTER"},
 		&cli.BoolFlag{Name: "drop-gates", Category: pace, Usage: "go on with a rollout without the --gate-command or --soak that it was begun with", DisableDefaultText: true},
 		&cli.BoolFlag{Name: "no-admission-policy", Category: pace, Usage: "hold nodes back by pausing alone, which makes the gates best effort", DisableDefaultText: true},
 		&cli.DurationFlag{Name: "node-timeout", Category: limits, Usage: "wait `DURATION` for a wave's nodes", DefaultText: "1h"},
@@ -57,9 +57,6 @@ type rollout struct {
 }
 
 func newRollout(c *cli.Context, approved bool) (*rollout, error) {
-	if c.IsSet("snapshot") {
-		return nil, usageErrorf(c, "%s writes to a live cluster, so it cannot take --snapshot. To try it with no cluster, use poolform-sandbox.", c.Command.Name)
-	}
 	r := &rollout{c: c, approved: approved || c.Bool("auto-approve")}
 	options, err := executorOptions(c)
 	if err != nil {
@@ -100,6 +97,9 @@ func terminalHeight() int {
 }
 
 func executorOptions(c *cli.Context) (executor.Options, error) {
+	if c.IsSet("snapshot") {
+		return executor.Options{}, usageErrorf(c, "%s writes to a live cluster, so it cannot take --snapshot. To try it with no cluster, use poolform-sandbox.", c.Command.Name)
+	}
 	options := executor.Options{
 		Note: strings.TrimSpace(c.String("note")), Parallel: c.Bool("parallel"), Soak: c.Duration("soak"), NodeTime: c.Duration("node-time"),
 		GateCommand: c.String("gate-command"), DropGates: c.Bool("drop-gates"), NoAdmissionPolicy: c.Bool("no-admission-policy"),
@@ -158,10 +158,14 @@ func (r *rollout) confirm(p *plan.Plan) (bool, error) {
 	if err := r.show(p); err != nil || r.approved {
 		return err == nil, err
 	}
+	return askToGoAhead(r.c, clusterName(p.Cluster))
+}
+
+func askToGoAhead(c *cli.Context, where string) (bool, error) {
 	if !isTerminal(os.Stdin) {
-		return false, fmt.Errorf("there is no terminal to ask at, so nothing was written. Add --auto-approve to %s without asking", r.c.Command.Name)
+		return false, fmt.Errorf("there is no terminal to ask at, so nothing was written. Add --auto-approve to %s without asking", c.Command.Name)
 	}
-	fmt.Fprintf(os.Stderr, "\nGo ahead on %s? Only \"yes\" does: ", report.Clean(clusterName(p.Cluster)))
+	fmt.Fprintf(os.Stderr, "\nGo ahead on %s? Only \"yes\" does: ", report.Clean(where))
 	answer := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(os.Stdin).ReadString('\n') // the end of input is a no
@@ -170,8 +174,8 @@ func (r *rollout) confirm(p *plan.Plan) (bool, error) {
 	select {
 	case line := <-answer:
 		return line == "yes", nil
-	case <-r.c.Done():
-		return false, r.c.Err()
+	case <-c.Done():
+		return false, c.Err()
 	}
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"os/signal"
@@ -10,8 +11,17 @@ import (
 	"github.com/poolform/poolform/executor"
 )
 
-// writing is the executor of a command that writes, once there is one.
-var writing atomic.Pointer[executor.Executor]
+// writing holds the executors of a command that writes, once there are any.
+var writing atomic.Pointer[[]*executor.Executor]
+
+// whenSafe is [executor.Executor.WhenSafe] for all of them.
+func whenSafe(act func()) {
+	for _, e := range *cmp.Or(writing.Load(), new([]*executor.Executor)) {
+		inner := act
+		act = func() { e.WhenSafe(inner) }
+	}
+	act()
+}
 
 // stopOnSignal returns a context that ends at the first signal, which asks for a safe
 // stop. A second Ctrl-C or SIGTERM ends the process, as soon as that lets no node past its gates.
@@ -37,16 +47,12 @@ func stopOnSignal() context.Context {
 
 // endWhenSafe exits with the code that a shell gives to a process that the signal has ended.
 func endWhenSafe(signal syscall.Signal) {
-	exit := func() { os.Exit(128 + int(signal)) }
-	if e := writing.Load(); e != nil {
-		e.WhenSafe(exit)
-	}
-	exit()
+	whenSafe(func() { os.Exit(128 + int(signal)) })
 }
 
 // guardSignals keeps every signal that can be caught from delaying the pause of an open pool.
-func guardSignals(e *executor.Executor) {
-	writing.Store(e)
+func guardSignals(executors ...*executor.Executor) {
+	writing.Store(&executors)
 	// A reader that goes away, as in `apply | head`, must not end a run.
 	signal.Ignore(syscall.SIGPIPE)
 	quit := make(chan os.Signal, 1)
@@ -55,5 +61,5 @@ func guardSignals(e *executor.Executor) {
 		<-quit
 		endWhenSafe(syscall.SIGQUIT)
 	}()
-	guardSuspension(e)
+	guardSuspension()
 }

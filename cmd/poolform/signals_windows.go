@@ -1,6 +1,4 @@
 package main
 
-import "github.com/poolform/poolform/executor"
-
 // guardSuspension has nothing to do: Windows has no Ctrl-Z.
-func guardSuspension(*executor.Executor) {}
+func guardSuspension() {}

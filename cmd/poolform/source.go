@@ -4,11 +4,11 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/poolform/poolform/cluster"
+	"github.com/poolform/poolform/hcl"
 	"github.com/poolform/poolform/internal/changeset"
 	"github.com/poolform/poolform/internal/history"
 	"github.com/poolform/poolform/internal/kube"
@@ -32,20 +32,43 @@ type source struct {
 	name     string
 	snapshot string // empty for a live cluster
 	options  cluster.Options
+	member   *hcl.Cluster // nil outside a fleet
+}
+
+func (s source) stage() *int {
+	if s.member == nil {
+		return nil
+	}
+	return s.member.Stage
 }
 
 func namesSource(c *cli.Context) bool {
 	return slices.ContainsFunc([]string{"kubeconfig", "context", "snapshot"}, c.IsSet)
 }
 
+// checkSourceFlags refuses an empty name. It would mean the current context, which may be any cluster.
+func checkSourceFlags(c *cli.Context) error {
+	named := map[string][]string{
+		"kubeconfig": {c.String("kubeconfig")}, "context": c.StringSlice("context"), "snapshot": c.StringSlice("snapshot"),
+		"fleet": {c.String("fleet")}, "cluster": c.StringSlice("cluster"),
+	}
+	for _, flag := range slices.Sorted(maps.Keys(named)) {
+		if c.IsSet(flag) && slices.ContainsFunc(named[flag], isBlank) {
+			return usageErrorf(c, "--%s is empty. Is a variable unset?", flag)
+		}
+	}
+	for _, flag := range []string{"cluster", "stage-soak", "clusters-at-once"} {
+		if c.IsSet(flag) && !c.IsSet("fleet") {
+			return usageErrorf(c, "--%s needs --fleet.", flag)
+		}
+	}
+	return nil
+}
+
 // sourcesOf returns the clusters that the flags name: at least one.
 func sourcesOf(c *cli.Context) ([]source, error) {
-	named := map[string][]string{"kubeconfig": {c.String("kubeconfig")}, "context": c.StringSlice("context"), "snapshot": c.StringSlice("snapshot")}
-	for _, flag := range slices.Sorted(maps.Keys(named)) {
-		// An empty name would mean the current context, which may be any cluster.
-		if c.IsSet(flag) && slices.ContainsFunc(named[flag], func(value string) bool { return strings.TrimSpace(value) == "" }) {
-			return nil, usageErrorf(c, "--%s is empty. Is a variable unset?", flag)
-		}
+	if err := checkSourceFlags(c); err != nil {
+		return nil, err
 	}
 	var sources []source
 	for _, name := range c.StringSlice("context") {
@@ -69,7 +92,11 @@ func onlySource(c *cli.Context) (source, error) {
 		return source{}, err
 	}
 	if len(sources) > 1 {
-		return source{}, usageErrorf(c, "%s works on one cluster at a time.", c.Command.Name)
+		hint := ""
+		if flagNamed(c, "fleet") != nil {
+			hint = " For several, list them in a file and pass it with --fleet."
+		}
+		return source{}, usageErrorf(c, "%s works on one cluster at a time.%s", c.Command.Name, hint)
 	}
 	return sources[0], nil
 }

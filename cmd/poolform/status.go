@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"os"
 	"slices"
 
@@ -8,6 +10,7 @@ import (
 
 	"github.com/poolform/poolform/executor"
 	"github.com/poolform/poolform/internal/changeset"
+	"github.com/poolform/poolform/internal/fleet"
 	"github.com/poolform/poolform/internal/report"
 	"github.com/poolform/poolform/plan"
 	"github.com/poolform/poolform/planner"
@@ -21,8 +24,9 @@ func statusCommand() *cli.Command {
 putting it back would cost.
 
 $ poolform status
-$ poolform -C clusters/prod status --detailed-exitcode`,
-		Flags: slices.Concat(sourceFlags(), hclFlags(), manifestFlags(), []cli.Flag{
+$ poolform -C clusters/prod status --detailed-exitcode
+$ poolform status --fleet fleet.hcl`,
+		Flags: slices.Concat(sourceFlags(), hclFlags(), manifestFlags(), fleetReadFlags(), []cli.Flag{
 			formatFlag("text", "json"), switchFlag("full", "list every node, and show long differences whole"),
 			switchFlag("detailed-exitcode", "exit with 2 unless the cluster is settled and as declared"),
 		}),
@@ -32,7 +36,18 @@ $ poolform -C clusters/prod status --detailed-exitcode`,
 }
 
 func runStatus(c *cli.Context) error {
-	status, err := statusOf(c)
+	if c.IsSet("fleet") {
+		return fleetStatus(c)
+	}
+	load, err := openInput(c, nil, openHCLIfAny)
+	if err != nil {
+		return err
+	}
+	from, err := onlySource(c)
+	if err != nil {
+		return err
+	}
+	status, err := statusOf(c.Context, c, from, load)
 	if err != nil {
 		return err
 	}
@@ -41,18 +56,50 @@ func runStatus(c *cli.Context) error {
 	} else {
 		err = status.Text(os.Stdout, resultStyle(c))
 	}
-	if err == nil && c.Bool("detailed-exitcode") && len(status.Concerns()) > 0 {
-		return exitChanges
-	}
-	return err
+	return cmp.Or(err, outcome(c, false, len(status.Concerns()) > 0))
 }
 
-func statusOf(c *cli.Context) (status report.Status, err error) {
-	desired, err := readInputIfAny(c)
+func fleetStatus(c *cli.Context) error {
+	chosen, err := selectClusters(c)
+	if err != nil {
+		return err
+	}
+	load, err := openInput(c, chosen.fleet, openHCLIfAny)
+	if err != nil {
+		return err
+	}
+	var table report.FleetStatus
+	var failed failures
+	asJSON, document := c.String("output") == "json", report.NewFleetJSON(os.Stdout)
+	err = fleet.InOrder(c.Context, chosen.sources, chosen.readLimit(c),
+		func(ctx context.Context, from source) report.MemberStatus {
+			status, err := statusOf(ctx, c, from, load)
+			return report.MemberStatus{Name: from.name, Stage: from.stage(), Status: status, Err: err}
+		},
+		func(from source, member report.MemberStatus) error {
+			failed.add(from.name, member.Err)
+			if table.Add(member); asJSON {
+				return document.Status(member)
+			}
+			return nil
+		})
+	if err != nil {
+		return err
+	}
+	if failed.print(); asJSON {
+		err = document.End()
+	} else {
+		err = table.Text(os.Stdout, resultStyle(c))
+	}
+	return cmp.Or(err, failed.exit(), outcome(c, false, !table.Settled()))
+}
+
+func statusOf(ctx context.Context, c *cli.Context, from source, load input) (status report.Status, err error) {
+	desired, err := load(from.member)
 	if err != nil {
 		return status, err
 	}
-	read, err := readCluster(c, desired)
+	read, err := from.read(ctx, desired)
 	if err != nil {
 		return status, err
 	}
@@ -61,7 +108,7 @@ func statusOf(c *cli.Context) (status report.Status, err error) {
 		return status, err
 	}
 	if !desired.IsManifests() || usesManifests(c) {
-		if status.Declared, err = read.plan(c.Context, changeset.Applicable(desired), planner.Options{}); err != nil {
+		if status.Declared, err = read.plan(ctx, changeset.Applicable(desired), planner.Options{}); err != nil {
 			return status, err
 		}
 	}
@@ -73,6 +120,6 @@ func statusOf(c *cli.Context) (status report.Status, err error) {
 	if err != nil {
 		return status, err
 	}
-	status.Work, err = inspector.Status(c.Context, read.state)
+	status.Work, err = inspector.Status(ctx, read.state)
 	return status, err
 }

@@ -27,8 +27,11 @@ $ poolform -C clusters/prod validate`,
 	}
 }
 
-func runValidate(c *cli.Context) (*plan.Plan, error) {
-	desired, err := readInputWith(c, func(c *cli.Context) (*plan.Desired, error) { return hcl.Check(configDir(c), hclOptions(c)) })
+func runValidate(c *cli.Context) ([]plan.Finding, error) {
+	desired, err := readInputWith(c, func(c *cli.Context, _ *hcl.Fleet) (input, error) {
+		desired, err := hcl.Check(configDir(c), hclOptions(c))
+		return sameForAll(desired), err
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -42,5 +45,5 @@ func runValidate(c *cli.Context) (*plan.Plan, error) {
 	if !result.Stopped() {
 		fmt.Printf("The input is valid. Objects: %d.\n", len(result.Changes))
 	}
-	return result, outcome(c, result)
+	return report.Annotations(result), outcome(c, result.Stopped(), result.HasChanges())
 }

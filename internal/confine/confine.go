@@ -62,6 +62,15 @@ func (r Root) Check(path string) error {
 	return nil
 }
 
+// CheckNamed is Check for a file that is named on the command line. Whoever runs the command may name any file, but a
+// link inside the root must not stand in for it.
+func (r Root) CheckNamed(path string) error {
+	if _, inside := r.Relative(filepath.Dir(path)); inside {
+		return r.Check(path)
+	}
+	return nil
+}
+
 // mostLinks is the number of links after which Linux gives up on a path.
 const mostLinks = 40
 

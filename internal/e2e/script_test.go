@@ -31,6 +31,9 @@ import (
 // TestScripts runs each file of testdata. Beside testscript's own commands they have:
 //
 //	cluster [SNAPSHOT]        load the sandbox, by default with a made-up cluster, and set $KUBECONFIG
+//	fleet NAME...             load a sandbox for each name, with its kubeconfig in bin/NAME.kubeconfig
+//	on NAME                   turn the commands below to that sandbox of the fleet
+//	written [NAME]...         since the last look, poolform has written to exactly these of the fleet
 //	recorded                  set $RECORDED to the conformance cases, or skip
 //	exits CODE PROGRAM...     run a program that must end with that code
 //	fault NAME [off]          switch a fault of the sandbox
@@ -64,6 +67,7 @@ func TestScripts(t *testing.T) {
 					"cluster": plain(s.cluster), "recorded": plain(s.recorded), "exits": plain(exits), "fault": plain(s.fault),
 					"freeze": plain(s.freeze), "ipv6": plain(s.ipv6), "user": plain(s.user), "get": s.get, "create": plain(s.create), "patch": plain(s.patch),
 					"apply-as": plain(s.applyAs), "capture": plain(capture), "delete": plain(s.delete), "settle": plain(s.settle), "reboots": plain(s.reboots), "paused": plain(s.paused),
+					"fleet": plain(s.fleet), "on": plain(s.on), "written": plain(s.written),
 				},
 			})
 		})
@@ -88,9 +92,10 @@ func plain(command func(*testscript.TestScript, []string)) func(*testscript.Test
 }
 
 type script struct {
-	t       *testing.T
-	sandbox *sandbox.Sandbox
-	client  *kubeclient.Client
+	t        *testing.T
+	sandbox  *sandbox.Sandbox
+	client   *kubeclient.Client
+	clusters map[string]*fleetCluster
 }
 
 func (s *script) cluster(ts *testscript.TestScript, args []string) {

@@ -17,8 +17,7 @@ type approval struct {
 	Intents []string `json:"intents"`
 }
 
-// WriteApproval saves what a plan does, so that an apply of the same input can be held to it.
-func WriteApproval(path string, p *plan.Plan) error {
+func approvalOf(p *plan.Plan) approval {
 	stored, intents := approval{Outcome: Of(p), Intents: []string{}}, map[plan.Ref]string{}
 	for _, change := range p.Changes {
 		intents[change.Ref] = change.Write.Intent
@@ -26,7 +25,24 @@ func WriteApproval(path string, p *plan.Plan) error {
 	for _, change := range stored.Outcome.Changes {
 		stored.Intents = append(stored.Intents, intents[plan.Ref(change.Ref)])
 	}
-	body, err := json.Marshal(stored)
+	return stored
+}
+
+// plan returns nil if the intents do not fit the changes.
+func (a approval) plan() *plan.Plan {
+	if len(a.Intents) != len(a.Outcome.Changes) {
+		return nil
+	}
+	approved := a.Outcome.Plan()
+	for i, intent := range a.Intents {
+		approved.Changes[i].Write.Intent = intent
+	}
+	return approved
+}
+
+// WriteApproval saves what a plan does, so that an apply of the same input can be held to it.
+func WriteApproval(path string, p *plan.Plan) error {
+	body, err := json.Marshal(approvalOf(p))
 	if err != nil {
 		return err
 	}
@@ -40,14 +56,12 @@ func ReadApproval(path string) (*plan.Plan, error) {
 		return nil, err
 	}
 	var stored approval
-	if json.Unmarshal(body, &stored) != nil || len(stored.Intents) != len(stored.Outcome.Changes) {
-		return nil, approvalFile.damaged(path)
+	if json.Unmarshal(body, &stored) == nil {
+		if approved := stored.plan(); approved != nil {
+			return approved, nil
+		}
 	}
-	approved := stored.Outcome.Plan()
-	for i, intent := range stored.Intents {
-		approved.Changes[i].Write.Intent = intent
-	}
-	return approved, nil
+	return nil, approvalFile.damaged(path)
 }
 
 // OtherWrites has a line for each object that now would get something else than was approved. A saved plan brings its

@@ -18,6 +18,25 @@ func Excess(approved, now Outcome) []string {
 	return compare(approved, now, true)
 }
 
+// WithNodesOf returns an outcome as it would be with the nodes that the cluster has now. Those that have left are
+// dropped. One that has joined is added if it fares like a node that was in its pool already.
+func (o Outcome) WithNodesOf(now Outcome) Outcome {
+	fates := map[string]bool{}
+	for _, node := range o.Nodes {
+		fates[node.String()] = fates[node.String()] || node.matters()
+	}
+	var nodes []Node
+	pair(o.Nodes, now.Nodes, func(n Node) string { return n.Name }, func(was, is *Node) {
+		if was != nil && is != nil {
+			nodes = append(nodes, *was)
+		} else if is != nil && fates[is.String()] {
+			nodes = append(nodes, *is)
+		}
+	})
+	o.Nodes = nodes
+	return o
+}
+
 // OtherCluster says how now is for another cluster, or nothing if it may be for the same.
 func OtherCluster(approved, now Cluster) string {
 	switch {

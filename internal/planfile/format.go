@@ -66,6 +66,10 @@ func (f fileFormat) read(path string) ([]byte, error) {
 	switch {
 	case err != nil && bytes.Contains(data[:min(len(data), 64)], []byte(f.name)):
 		return nil, f.damaged(path)
+	case f == fleetApprovalFile && (e.Format == approvalFile.name || e.Format == planFile.name):
+		return nil, fmt.Errorf("%s is for one cluster, and not for a fleet: %s", path, f.remedy)
+	case e.Format != f.name && e.Format == fleetApprovalFile.name:
+		return nil, fmt.Errorf("%s is the approval of a fleet: give it to --approval, together with --fleet and the input", path)
 	case e.Format != f.name && e.Format == approvalFile.name:
 		return nil, fmt.Errorf("%s is an approval: give it to --approval, together with the input", path)
 	case e.Format != f.name && e.Format == planFile.name:

@@ -12,8 +12,8 @@ import (
 )
 
 // Outcome is what a plan does, without what may differ between two equal plans: resourceVersions, the order of waves
-// and wording. It is part of two stored formats, the saved plan and the journal, so a change to its JSON needs a new
-// version of both.
+// and wording. It is stored in saved plans, approvals and journals, so a change to its JSON needs a new version of
+// each.
 type Outcome struct {
 	Cluster Cluster  `json:"cluster"`
 	Changes []Change `json:"changes,omitempty"`

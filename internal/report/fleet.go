@@ -2,9 +2,11 @@ package report
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"errors"
 	"fmt"
-	"io"
-	"strconv"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/poolform/poolform/internal/lists"
@@ -12,120 +14,234 @@ import (
 	"github.com/poolform/poolform/plan"
 )
 
-// Fleet is one input planned against several clusters.
-type Fleet []Member
-
 // Member is one cluster's plan, or why there is none.
 type Member struct {
-	Name string // the context or snapshot, as the user gave it
-	Plan *plan.Plan
-	Err  error
+	Name  string // as the fleet file or the command line gives it
+	Stage *int
+	Plan  *plan.Plan
+	Err   error
 }
 
-var fleetHeadings = []string{"Cluster", "Release", "Changes", "Reboot", "Drain", "Live", "Result"}
+// Fleet gathers the plans of many clusters into groups that have the same outcome. It keeps only what its reports
+// show, and no plan. The zero value is ready to use.
+type Fleet struct {
+	groups                []*group // in the order of their first clusters
+	byKey                 map[digest]*group
+	findings, annotations fleetFindings
 
-// row gives the member's cells, one for each heading.
-func (m Member) row() []cell {
+	clusters, reboots, rebooting, stopped, failed int
+}
+
+type digest [sha256.Size]byte
+
+// digestOf tells plain values apart. They must hold no pointers.
+func digestOf[T any](value T) digest { return sha256.Sum256(fmt.Appendf(nil, "%#v", value)) }
+
+// group is the clusters in which the same things are written, and the same pools go through the same. Their numbers of
+// nodes, their releases and the values that are written may differ.
+type group struct {
+	number          int
+	clusters        []string
+	stages          []int
+	releases        []string
+	failed, stopped bool
+	result          string
+	changes         int
+	nodes           map[plan.NodeAction]span
+	impacts         []poolImpact
+	immediate       []string
+	// order is the closing line of the first cluster's plan, which names its nodes.
+	order     string
+	variants  []*variant
+	byContent map[digest]*variant
+}
+
+// span is the least and the most of something in one cluster of a group.
+type span struct{ least, most int }
+
+// poolImpact is what some nodes of a pool go through, in all clusters of a group together.
+type poolImpact struct {
+	Pool, What, Because string
+	Action              plan.NodeAction
+	Nodes               int
+}
+
+// variant is the clusters of a group whose differences read the same.
+type variant struct {
+	clusters      []string
+	whole, public contents
+}
+
+type contents struct {
+	Blocks   []block
+	Rendered []entry
+}
+
+func contentsOf(p *plan.Plan) contents { return contents{blocksOf(p), renderedOf(p)} }
+
+// outcomeKey is what the clusters of a group have in common.
+type outcomeKey struct {
+	Error, Upgrade                       string
+	Changes, Impacts, Immediate, Notable []string
+}
+
+// Add takes a cluster, and returns the number of its group, from 1.
+func (f *Fleet) Add(m Member) int {
+	fresh, key := groupOf(m)
+	g := f.byKey[digestOf(key)]
+	if g == nil {
+		if f.byKey == nil {
+			f.byKey = map[digest]*group{}
+		}
+		g, fresh.number = fresh, len(f.groups)+1
+		f.groups, f.byKey[digestOf(key)] = append(f.groups, g), g
+	} else {
+		for i, row := range fresh.impacts {
+			g.impacts[i].Nodes += row.Nodes
+		}
+	}
+	f.clusters++
+	if g.clusters = append(g.clusters, m.Name); m.Stage != nil && !slices.Contains(g.stages, *m.Stage) {
+		g.stages = append(g.stages, *m.Stage)
+	}
 	if m.Err != nil {
-		cause, _, _ := strings.Cut(m.Err.Error(), "\n")
-		return []cell{{Clean(m.Name), plain}, {"?", dim}, {"?", dim}, {"?", dim}, {"?", dim}, {"?", dim}, {"failed: " + Clean(cause), boldRed}}
+		diagnostics, _ := errors.AsType[plan.Diagnostics](m.Err)
+		f.annotations.add(m.Name, DiagnosticAnnotations(diagnostics))
+		f.failed++
+		return g.number
 	}
-	number := func(action plan.NodeAction) cell {
-		if n := m.Plan.Count(action); n > 0 {
-			return cell{strconv.Itoa(n), actionInks[action]}
+	g.addPlan(m.Name, m.Plan)
+	f.findings.add(m.Name, m.Plan.Findings)
+	f.annotations.add(m.Name, Annotations(m.Plan))
+	if n := m.Plan.Count(plan.Reboot); n > 0 {
+		if m.Plan.Upgrade != nil {
+			n = m.Plan.Upgrade.Reboots
 		}
-		return cell{"0", plain}
+		f.reboots, f.rebooting = f.reboots+n, f.rebooting+1
 	}
-	result := cell{cmp.Or(rebootOrder(m.Plan), "no reboots"), plain}
-	if upgrade := m.Plan.Upgrade; upgrade != nil {
-		result.text = fmt.Sprintf("%s to reach %s", words.Count(upgrade.Reboots, "reboot"), Clean(upgrade.To()))
-		if saving := upgrade.ControlPlaneOnly; saving != nil {
-			result.text += fmt.Sprintf(", or %d with paused pools", upgrade.Reboots-saving.Saves)
-		}
-		if changes := lists.Filter(m.Plan.Findings, func(f plan.Finding) bool { return f.Code == plan.CodeUpgradeChanges && f.Severity == plan.Warning }); len(changes) > 0 {
-			result.text += "; " + words.Count(len(changes), "change") + " of meaning"
-		}
+	if g.stopped {
+		f.stopped++
 	}
-	for _, finding := range m.Plan.Findings {
-		if finding.Severity == plan.Error {
-			result = cell{"stopped: " + Clean(finding.Summary), boldRed}
-			break
-		}
-	}
-	return []cell{
-		{Clean(m.Name), plain}, {Clean(m.Plan.Cluster.Release), plain}, {strconv.Itoa(len(m.Plan.Changes)), plain},
-		number(plan.Reboot), number(plan.Drain), number(plan.Live), result,
-	}
+	return g.number
 }
 
-func (f Fleet) conclusion() string {
-	reboots, rebooting, stopped, failed := 0, 0, 0, 0
-	for _, member := range f {
-		if member.Err != nil {
-			failed++
-			continue
-		}
-		if n := member.Plan.Count(plan.Reboot); n > 0 {
-			if member.Plan.Upgrade != nil {
-				n = member.Plan.Upgrade.Reboots
-			}
-			reboots, rebooting = reboots+n, rebooting+1
-		}
-		if member.Plan.Stopped() {
-			stopped++
+// Annotations is [Annotations] for all clusters together.
+func (f *Fleet) Annotations() []plan.Finding { return f.annotations.list(false) }
+
+// groupOf returns an empty group for a cluster's outcome.
+func groupOf(m Member) (*group, outcomeKey) {
+	if m.Err != nil {
+		return &group{failed: true, result: "failed: " + firstLine(m.Err)}, outcomeKey{Error: m.Err.Error()}
+	}
+	p := m.Plan
+	g := &group{
+		stopped: p.Stopped(), changes: len(p.Changes), impacts: poolImpacts(p), order: conclusion(p),
+		nodes: map[plan.NodeAction]span{}, byContent: map[digest]*variant{},
+	}
+	for _, node := range p.Nodes {
+		for _, what := range atOnce(node) {
+			g.immediate = append(g.immediate, Clean(what+" in pool "+cmp.Or(node.Pool, noPool)))
 		}
 	}
-	text := fmt.Sprintf("%s in %d of %s", words.Count(reboots, "reboot"), rebooting, words.Count(len(f), "cluster"))
-	if stopped > 0 {
-		text += fmt.Sprintf("; %d stopped by errors", stopped)
+	g.immediate = sortedSet(g.immediate)
+	g.result = g.resultOf(p)
+
+	key := outcomeKey{Immediate: g.immediate, Impacts: lists.Map(g.impacts, func(i poolImpact) string { return i.Pool + "\n" + i.What + "\n" + i.Because })}
+	if p.Upgrade != nil {
+		key.Upgrade = upgradeResult(p)
 	}
-	if failed > 0 {
-		text += fmt.Sprintf("; %d could not be planned, so their reboots are unknown", failed)
+	for _, change := range p.Changes {
+		parts := lists.Map(change.Diffs, func(d plan.Diff) plan.Part { return d.Part })
+		key.Changes = append(key.Changes, fmt.Sprint(change.Action, change.Ref, change.Drift, parts))
+	}
+	for _, finding := range p.Findings {
+		if finding.Severity != plan.Info {
+			key.Notable = append(key.Notable, findingLabel(finding))
+		}
+	}
+	key.Notable = sortedSet(key.Notable)
+	return g, key
+}
+
+func sortedSet(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }
+
+func firstLine(err error) string {
+	line, _, _ := strings.Cut(err.Error(), "\n")
+	return Clean(strings.TrimSuffix(line, ":"))
+}
+
+var pace = regexp.MustCompile(`, \d+ at a time`)
+
+// poolImpacts leaves out the nodes to which nothing happens, and the pace, which goes with the size of a pool.
+func poolImpacts(p *plan.Plan) (impacts []poolImpact) {
+	for _, row := range impactsOf(p) {
+		if row.What != "none" {
+			impacts = append(impacts, poolImpact{row.Pool, pace.ReplaceAllString(row.What, ""), row.Because, row.Action, len(row.Nodes)})
+		}
+	}
+	slices.SortFunc(impacts, func(a, b poolImpact) int {
+		return cmp.Or(cmp.Compare(a.Pool, b.Pool), cmp.Compare(a.What, b.What), cmp.Compare(a.Because, b.Because))
+	})
+	return impacts
+}
+
+// resultOf gives the last cell of the group's row.
+func (g *group) resultOf(p *plan.Plan) string {
+	if at := slices.IndexFunc(p.Findings, func(f plan.Finding) bool { return f.Severity == plan.Error }); at >= 0 {
+		return "stopped: " + Clean(p.Findings[at].Summary)
+	}
+	if p.Upgrade != nil {
+		return upgradeResult(p)
+	}
+	var parts []string
+	for _, action := range []plan.NodeAction{plan.Blocked, plan.Reboot, plan.Drain, plan.Live} {
+		if rows := lists.Filter(g.impacts, func(i poolImpact) bool { return i.Action == action }); len(rows) > 0 {
+			parts = append(parts, actionVerbs[action]+": "+words.ListSome(sortedSet(lists.Map(rows, func(i poolImpact) string { return i.Pool })), 3))
+		}
+	}
+	if len(parts) == 0 {
+		parts = []string{strings.ToLower(headline(p))}
+	}
+	if warnings := lists.Filter(p.Findings, func(f plan.Finding) bool { return f.Severity == plan.Warning }); len(warnings) > 0 {
+		parts = append(parts, "warning: "+words.ListSome(sortedSet(lists.Map(warnings, func(f plan.Finding) string { return Clean(string(f.Code)) })), 2))
+	}
+	return strings.Join(parts, "; ")
+}
+
+func (g *group) addPlan(name string, p *plan.Plan) {
+	g.releases = sortedSet(append(g.releases, Clean(p.Cluster.Release)))
+	for _, action := range []plan.NodeAction{plan.Reboot, plan.Drain, plan.Live} {
+		n := p.Count(action)
+		was, seen := g.nodes[action]
+		if !seen {
+			was = span{n, n}
+		}
+		g.nodes[action] = span{min(was.least, n), max(was.most, n)}
+	}
+	whole := contentsOf(p)
+	key := digestOf(whole)
+	if g.byContent[key] == nil {
+		g.byContent[key] = &variant{whole: whole, public: contentsOf(forPublic(p))}
+		g.variants = append(g.variants, g.byContent[key])
+	}
+	g.byContent[key].clusters = append(g.byContent[key].clusters, name)
+}
+
+// oddFirst returns the groups that need a look before the others: those that failed or are stopped, and then the smallest.
+func (f *Fleet) oddFirst() []*group {
+	rank := func(g *group) int { return slices.Index([]bool{g.failed, g.stopped, true}, true) }
+	return slices.SortedStableFunc(slices.Values(f.groups), func(a, b *group) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(len(a.clusters), len(b.clusters)))
+	})
+}
+
+func (f *Fleet) conclusion() string {
+	text := fmt.Sprintf("%s in %d of %s", words.Count(f.reboots, "reboot"), f.rebooting, words.Count(f.clusters, "cluster"))
+	if f.stopped > 0 {
+		text += fmt.Sprintf("; %d stopped by errors", f.stopped)
+	}
+	if f.failed > 0 {
+		text += fmt.Sprintf("; %d could not be planned, so their reboots are unknown", f.failed)
 	}
 	return text
-}
-
-// Text prints one table of clusters and reboots.
-func (f Fleet) Text(w io.Writer, style Style) error {
-	out := &page{Style: style}
-	out.table(lists.Map(fleetHeadings, strings.ToUpper), lists.Map(f, Member.row))
-	out.findings(f.upgradeFindings())
-	out.line(out.paint(bold, "Clusters:"), " ", f.conclusion(), ".")
-	return out.writeTo(w)
-}
-
-// Markdown prints the table as a comment on a pull request.
-func (f Fleet) Markdown(w io.Writer) error {
-	out := &comment{}
-	out.write("### poolform: %s\n\n| %s |\n|---|---|--:|--:|--:|--:|---|\n", f.conclusion(), strings.Join(fleetHeadings, " | "))
-	for _, member := range f {
-		cells := lists.Map(member.row(), func(c cell) string { return inline(c.text) })
-		out.offer("cluster", "| "+strings.Join(cells, " | ")+" |\n")
-	}
-	out.write("\n")
-	for _, finding := range f.upgradeFindings() {
-		out.offer("finding", markdownFinding(finding))
-	}
-	return out.writeTo(w)
-}
-
-type fleetJSON struct {
-	FormatVersion string       `json:"format_version"`
-	Clusters      []memberJSON `json:"clusters"`
-}
-
-type memberJSON struct {
-	Name  string    `json:"name"`
-	Error *string   `json:"error"`
-	Plan  *planJSON `json:"plan"`
-}
-
-// JSON prints every cluster's whole plan.
-func (f Fleet) JSON(w io.Writer) error {
-	return writeJSON(w, fleetJSON{formatVersion, lists.Map(f, func(m Member) memberJSON {
-		if m.Err != nil {
-			return memberJSON{Name: m.Name, Error: orNull(m.Err.Error())}
-		}
-		return memberJSON{Name: m.Name, Plan: new(planToJSON(m.Plan))}
-	})})
 }

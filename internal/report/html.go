@@ -25,8 +25,10 @@ var (
 	//go:embed page/page.js
 	pageJS string
 
-	pageTemplate = sync.OnceValue(func() *template.Template {
-		return template.Must(template.New("page").Funcs(template.FuncMap{"clean": Clean, "lines": CleanLines, "count": words.Count}).Parse(pageHTML))
+	pageTemplates = sync.OnceValue(func() *template.Template {
+		page := template.Must(template.New("page").Funcs(template.FuncMap{"clean": Clean, "lines": CleanLines, "count": words.Count}).Parse(pageHTML))
+		template.Must(page.New("fleet").Parse(fleetHTML))
+		return page
 	})
 )
 
@@ -117,7 +119,7 @@ func HTML(w io.Writer, p *plan.Plan) error {
 	for _, pool := range p.Pools {
 		page.Diffs = append(page.Diffs, htmlDiffs{pool.Name, poolEntries(pool.Diffs)})
 	}
-	return pageTemplate().Execute(w, page)
+	return pageTemplates().Execute(w, page)
 }
 
 func scriptHash() string {

@@ -33,6 +33,9 @@ func (logProgress) Flush() {}
 
 func logLine(event executor.Event) string {
 	text := event.Time.Format(time.TimeOnly) + " "
+	if event.Cluster != "" {
+		text += Clean(event.Cluster) + ": "
+	}
 	if event.Kind == executor.EventWarning {
 		text += "warning: "
 	}

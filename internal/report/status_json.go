@@ -84,7 +84,9 @@ func applyToJSON(a executor.JournalEntry) applyJSON {
 }
 
 // JSON prints the status for programs.
-func (s Status) JSON(w io.Writer) error {
+func (s Status) JSON(w io.Writer) error { return writeJSON(w, s.toJSON()) }
+
+func (s Status) toJSON() statusJSON {
 	concerns := s.Concerns()
 	document := statusJSON{
 		FormatVersion: formatVersion, Cluster: clusterJSON(s.Current.Cluster), Settled: len(concerns) == 0, Concerns: list(concerns),
@@ -104,5 +106,5 @@ func (s Status) JSON(w io.Writer) error {
 	if s.Declared != nil {
 		document.Plan = new(planToJSON(s.Declared))
 	}
-	return writeJSON(w, document)
+	return document
 }

@@ -1,9 +1,11 @@
 package report
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/poolform/poolform/executor"
@@ -12,28 +14,47 @@ import (
 )
 
 // Stream prints a run for programs, one JSON object on each line: the plan,
-// the events and last the result. It is a [Progress].
-type Stream struct{ encoder *json.Encoder }
+// the events and last the result. It is a [Progress]. Any number of goroutines may use it.
+type Stream struct {
+	encoder *json.Encoder
+	mutex   *sync.Mutex
+	cluster string
+}
 
 // NewStream returns a Stream that prints to w.
 func NewStream(w io.Writer) Stream {
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
-	return Stream{encoder}
+	return Stream{encoder: encoder, mutex: &sync.Mutex{}}
+}
+
+// Of returns a Stream whose plans and results are those of one cluster of a fleet.
+func (s Stream) Of(cluster string) Stream {
+	s.cluster = cluster
+	return s
+}
+
+func (s Stream) print(line eventJSON) error {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	line.FormatVersion, line.Cluster = formatVersion, cmp.Or(line.Cluster, s.cluster)
+	return s.encoder.Encode(line)
 }
 
 type eventJSON struct {
-	FormatVersion    string         `json:"format_version"`
-	Type             string         `json:"type"`
-	Time             time.Time      `json:"time"`
-	Stage            executor.Stage `json:"stage,omitempty"`
-	Message          string         `json:"message,omitempty"`
-	Pool             string         `json:"pool,omitempty"`
-	Object           *objectJSON    `json:"object,omitempty"`
-	Node             *progressJSON  `json:"node,omitempty"`
-	RemainingSeconds int            `json:"remaining_seconds,omitempty"`
-	Plan             *planJSON      `json:"plan,omitempty"`
-	Result           *resultJSON    `json:"result,omitempty"`
+	FormatVersion    string           `json:"format_version"`
+	Type             string           `json:"type"`
+	Time             time.Time        `json:"time"`
+	Cluster          string           `json:"cluster,omitempty"`
+	Stage            executor.Stage   `json:"stage,omitempty"`
+	Message          string           `json:"message,omitempty"`
+	Pool             string           `json:"pool,omitempty"`
+	Object           *objectJSON      `json:"object,omitempty"`
+	Node             *progressJSON    `json:"node,omitempty"`
+	RemainingSeconds int              `json:"remaining_seconds,omitempty"`
+	Plan             *planJSON        `json:"plan,omitempty"`
+	Result           *resultJSON      `json:"result,omitempty"`
+	Fleet            *fleetResultJSON `json:"fleet,omitempty"`
 }
 
 type objectJSON struct {
@@ -82,13 +103,13 @@ func progressToJSON(n executor.NodeProgress) progressJSON {
 
 // Plan prints the plan that is about to be applied.
 func (s Stream) Plan(p *plan.Plan) error {
-	return s.encoder.Encode(eventJSON{FormatVersion: formatVersion, Type: "plan", Time: time.Now(), Plan: new(planToJSON(p))})
+	return s.print(eventJSON{Type: "plan", Time: time.Now(), Plan: new(planToJSON(p))})
 }
 
 // Event prints an event. A reader that has gone away must not stop a rollout, so errors are dropped.
 func (s Stream) Event(e executor.Event) {
 	line := eventJSON{
-		FormatVersion: formatVersion, Type: string(e.Kind), Time: e.Time, Stage: e.Stage, Message: e.Message,
+		Type: string(e.Kind), Time: e.Time, Cluster: e.Cluster, Stage: e.Stage, Message: e.Message,
 		Pool: e.Pool, RemainingSeconds: int(e.Remaining.Seconds()),
 	}
 	if e.Object != (plan.Ref{}) {
@@ -97,7 +118,7 @@ func (s Stream) Event(e executor.Event) {
 	if e.Node != nil {
 		line.Node = new(progressToJSON(*e.Node))
 	}
-	_ = s.encoder.Encode(line)
+	_ = s.print(line)
 }
 
 // Flush does nothing: every line is whole.
@@ -105,13 +126,12 @@ func (Stream) Flush() {}
 
 // Result prints how the run ended, with the error that it returned, if any.
 func (s Stream) Result(r executor.Result, err error) error {
-	result := resultJSON{Outcome: r.Outcome, Updated: lists.Map(r.Updated, progressToJSON), Held: list(r.Held), Ungated: list(r.Ungated), Warnings: list(r.Warnings)}
-	if err != nil {
-		result.Outcome, result.Error = "failed", orNull(err.Error())
+	result := resultJSON{
+		Outcome: outcomeOf(r, err), Error: errorOrNull(err),
+		Updated: lists.Map(r.Updated, progressToJSON), Held: list(r.Held), Ungated: list(r.Ungated), Warnings: list(r.Warnings),
 	}
 	if stop, ok := errors.AsType[*executor.StoppedError](err); ok {
-		result.Outcome = "stopped"
 		result.Stop = &stopJSON{stop.Stage, stop.Undone, list(stop.Paused), list(stop.Open), list(stop.Unknown), stop.PolicyLeft, list(stop.Updating), list(stop.Waiting), stop.Advice}
 	}
-	return s.encoder.Encode(eventJSON{FormatVersion: formatVersion, Type: "result", Time: time.Now(), Result: &result})
+	return s.print(eventJSON{Type: "result", Time: time.Now(), Result: &result})
 }

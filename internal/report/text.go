@@ -18,15 +18,7 @@ const usualLines = 60
 func Text(w io.Writer, p *plan.Plan, style Style) error {
 	out := &page{Style: style}
 	blocks := blocksOf(p)
-	out.blocks(blocks)
-	if rendered := renderedOf(p); len(rendered) > 0 {
-		out.line("  ", out.paint(bold, "What the operators make of it:"))
-		for _, e := range rendered {
-			out.line("    ", e.What)
-			out.diffLines(e.Lines)
-		}
-		out.gap()
-	}
+	out.contents(contents{blocks, renderedOf(p)})
 	out.impacts(p)
 	out.findings(p.Findings)
 	out.outputs(p.Outputs)
@@ -50,6 +42,20 @@ func Text(w io.Writer, p *plan.Plan, style Style) error {
 	}
 	out.line(out.paint(bold, "Nodes:"), " ", conclusion(p), ".")
 	return out.writeTo(w)
+}
+
+func (p *page) contents(c contents) {
+	if len(c.Blocks) > 0 {
+		p.blocks(c.Blocks)
+	}
+	if len(c.Rendered) > 0 {
+		p.line("  ", p.paint(bold, "What the operators make of it:"))
+		for _, e := range c.Rendered {
+			p.line("    ", e.What)
+			p.diffLines(e.Lines)
+		}
+		p.gap()
+	}
 }
 
 func (p *page) blocks(blocks []block) {

@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/poolform/poolform/internal/lists"
@@ -27,30 +26,16 @@ func upgradeLines(p *plan.Plan) []string {
 	return lines
 }
 
-// upgradeFindings lists what stops or changes the clusters' upgrades, each once, with the clusters that it is about.
-func (f Fleet) upgradeFindings() []plan.Finding {
-	var findings []plan.Finding
-	clusters := map[string][]string{}
-	for _, member := range f {
-		if member.Err != nil {
-			continue
-		}
-		for _, finding := range member.Plan.Findings {
-			if finding.Code != plan.CodeUpgradeBlocked && finding.Code != plan.CodeUpgradeChanges || finding.Severity == plan.Info {
-				continue
-			}
-			key := finding.Summary + finding.Detail
-			if clusters[key] = append(clusters[key], member.Name); len(clusters[key]) == 1 {
-				finding.Nodes = nil
-				findings = append(findings, finding)
-			}
-		}
+// upgradeResult says in a few words what a previewed upgrade costs.
+func upgradeResult(p *plan.Plan) string {
+	text := fmt.Sprintf("%s to reach %s", words.Count(p.Upgrade.Reboots, "reboot"), Clean(p.Upgrade.To()))
+	if saving := p.Upgrade.ControlPlaneOnly; saving != nil {
+		text += fmt.Sprintf(", or %d with paused pools", p.Upgrade.Reboots-saving.Saves)
 	}
-	for i, finding := range findings {
-		findings[i].Detail += " Clusters: " + words.List(clusters[finding.Summary+finding.Detail]) + "."
+	if changes := lists.Filter(p.Findings, func(f plan.Finding) bool { return f.Code == plan.CodeUpgradeChanges && f.Severity == plan.Warning }); len(changes) > 0 {
+		text += "; " + words.Count(len(changes), "change") + " of meaning"
 	}
-	slices.SortStableFunc(findings, func(a, b plan.Finding) int { return a.Severity.Compare(b.Severity) })
-	return findings
+	return text
 }
 
 type upgradeJSON struct {

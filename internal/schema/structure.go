@@ -39,3 +39,16 @@ var (
 
 // File describes the top level of a configuration file.
 var File = &Block{Blocks: append([]*Block{Settings, Guard, Variable, Locals, Output, Module}, Resources()...)}
+
+// Cluster is the only block of a fleet file.
+var Cluster = &Block{Type: "cluster", Label: "name", Fields: []Field{
+	field("kubeconfig", String, "", "The kubeconfig of a live cluster."),
+	field("context", String, "", "The context of a live cluster."),
+	field("snapshot", String, "", "A snapshot, for the commands that only read."),
+	field("stage", nonNegativeInt32, "", "Clusters with a lower stage go first."),
+	field("variables", Any, "", "Values for the configuration's variables."),
+	field("var_files", Strings, "", "Files of such values."),
+}}
+
+// FleetFile describes the top level of a fleet file.
+var FleetFile = &Block{Blocks: []*Block{Cluster}}

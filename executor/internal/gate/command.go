@@ -21,7 +21,9 @@ import (
 
 // Command is a line for the system's shell, and the cluster that it is to talk to.
 type Command struct {
-	Line       string
+	Line string
+	// Cluster is the cluster's name in a fleet. Outside a fleet it is empty, and the command inherits $POOLFORM_CLUSTER.
+	Cluster    string
 	Kubeconfig cluster.Kubeconfig
 }
 
@@ -47,6 +49,9 @@ func (c Command) Run(ctx context.Context, wave Wave) (output []string, err error
 	command.Env = append(os.Environ(),
 		"POOLFORM_POOL="+wave.Pool, "POOLFORM_NODES="+strings.Join(wave.Nodes, " "), "POOLFORM_WAVE="+strconv.Itoa(wave.Number),
 		"POOLFORM_RENDERED_CONFIG="+wave.Rendered, "POOLFORM_CONTEXT="+c.Kubeconfig.Context)
+	if c.Cluster != "" {
+		command.Env = append(command.Env, "POOLFORM_CLUSTER="+c.Cluster)
+	}
 	if kubeconfig != "" {
 		command.Env = append(command.Env, clientcmd.RecommendedConfigPathEnvVar+"="+kubeconfig)
 	}

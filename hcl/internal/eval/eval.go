@@ -29,6 +29,8 @@ type Input struct {
 	Files                   []string // of Root
 	Vars, VarFiles, Environ []string
 	Version                 string
+	// Cluster, if it is set, gives values too.
+	Cluster *Cluster
 	// AllowUnset leaves a variable of the top folder unknown if it has no value.
 	AllowUnset bool
 	// Targets are the addresses for which Result.Needs is worked out.

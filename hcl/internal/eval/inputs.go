@@ -14,7 +14,7 @@ import (
 const envPrefix = "POOLFORM_VAR_"
 
 // rootValues gathers the values of the top folder's variables. The environment
-// gives way to files, and files to flags. It reports whether some could not be read.
+// gives way to files, those to a cluster's own, and all to flags. It reports whether some could not be read.
 func (r *run) rootValues(c *config) (values map[string]given, incomplete bool) {
 	values = map[string]given{}
 	before := len(r.diags)
@@ -34,9 +34,15 @@ func (r *run) rootValues(c *config) (values map[string]given, incomplete bool) {
 				values[argument.Name] = given{value: r.literal(argument, c), at: argument.Expr.Range()}
 			}
 		}
-		for _, diag := range r.diags[start:] {
-			if diag.Summary != unknownVariable && c.hasSensitiveVariable() {
-				diag.Detail = quoted.ReplaceAllString(diag.Detail, decode.Hidden)
+		if c.hasSensitiveVariable() {
+			hideQuoted(r.diags[start:])
+		}
+	}
+	if cluster := r.input.Cluster; cluster != nil {
+		r.parser.SensitiveKeys = append(r.parser.SensitiveKeys, cluster.Sensitive...)
+		for _, v := range cluster.Variables {
+			if r.declares(c, v.name, v.at, "") {
+				values[v.name] = given{value: v.value, at: v.at}
 			}
 		}
 	}
@@ -51,6 +57,15 @@ func (r *run) rootValues(c *config) (values map[string]given, incomplete bool) {
 }
 
 const unknownVariable = "Unknown variable"
+
+// hideQuoted takes what may be a sensitive value out of the mistakes in a file of values.
+func hideQuoted(diags hcl.Diagnostics) {
+	for _, diag := range diags {
+		if diag.Summary != unknownVariable {
+			diag.Detail = quoted.ReplaceAllString(diag.Detail, decode.Hidden)
+		}
+	}
+}
 
 func (r *run) declares(c *config, name string, at hcl.Range, how string) bool {
 	if c.variables[name] == nil {

@@ -170,6 +170,8 @@ func (m *module) variable(v *variable) cty.Value {
 		m.errorf(m.call, "Missing variable "+name, "The module %s needs a value for %q.", m.folder.Name, name)
 	case m.input.AllowUnset:
 		m.Unset = append(m.Unset, name)
+	case m.input.Cluster != nil:
+		m.errorf(m.input.Cluster.Range, "Missing variable "+name, "Set it in this cluster's variables or var_files, or give it a default at %s.", syntax.Line(v.block.Range))
 	default:
 		m.errorf(v.block.Range, "Missing variable "+name, "Give it a default, or a value with --var %s=..., --var-file or %s%s.", name, envPrefix, name)
 	}

@@ -84,8 +84,7 @@ func cause(err error) error {
 	return err
 }
 
-// Files lists the names of the folder's configuration files, sorted. It leaves
-// out hidden files, among which are editors' locks and macOS's ._ companions.
+// Files lists the names of the folder's configuration files, sorted.
 func (f Folder) Files() ([]string, error) {
 	files := f.Builtin
 	if files == nil {
@@ -97,12 +96,17 @@ func (f Folder) Files() ([]string, error) {
 	entries, err := fs.ReadDir(files, ".")
 	var names []string
 	for _, entry := range entries {
-		name := strings.ToLower(entry.Name())
-		if !entry.IsDir() && !strings.HasPrefix(name, ".") && path.Ext(strings.TrimSuffix(name, ".json")) == ".hcl" {
+		if !entry.IsDir() && IsConfiguration(entry.Name()) {
 			names = append(names, entry.Name())
 		}
 	}
 	return names, cause(err)
+}
+
+// IsConfiguration reports whether a file's name is that of a configuration file. Hidden files, among which are
+// editors' locks and macOS's ._ companions, are none.
+func IsConfiguration(name string) bool {
+	return !strings.HasPrefix(name, ".") && path.Ext(strings.TrimSuffix(strings.ToLower(name), ".json")) == ".hcl"
 }
 
 // IsJSON reports whether a file is in the JSON syntax.

@@ -67,17 +67,25 @@ func (p *Parser) Module(folder Folder, files []string) (*Block, hcl.Diagnostics)
 
 // Values reads a file of variable values.
 func (p *Parser) Values(name string) ([]*Argument, hcl.Diagnostics) {
+	values, diags := p.fileOfValues(name, &schema.Block{Open: schema.Any})
+	if values == nil {
+		return nil, diags
+	}
+	return values.Arguments, diags
+}
+
+// fileOfValues reads a file that no snippet may quote, because any line may be sensitive.
+func (p *Parser) fileOfValues(name string, shape *schema.Block) (*Block, hcl.Diagnostics) {
 	data, err := ReadFile(name)
 	if err != nil {
 		return nil, hcl.Diagnostics{unreadable(name, err)}
 	}
-	values := &Block{Schema: &schema.Block{Open: schema.Any}}
-	body, diags := p.File(name, data, values.Schema)
-	delete(p.Sources, name) // any line may be sensitive
-	if body != nil {
-		diags = append(diags, p.fill(values, body)...)
+	body, diags := p.File(name, data, shape)
+	if delete(p.Sources, name); body == nil {
+		return nil, diags
 	}
-	return values.Arguments, diags
+	block := &Block{Schema: shape}
+	return block, append(diags, p.fill(block, body)...)
 }
 
 func unreadable(name string, err error) *hcl.Diagnostic {

@@ -281,8 +281,13 @@ func unknownBlock(parent *schema.Block, name string, at hcl.Range) *hcl.Diagnost
 		known = append(known, nested.Type)
 	}
 	hint := cmp.Or(fromTerraform[name], words.DidYouMean(name, known))
-	if parent.Field(name) != nil {
+	switch {
+	case parent.Field(name) != nil:
 		hint = " It is an argument: write " + name + " = ..."
+	case parent == schema.File && name == schema.Cluster.Type:
+		hint = " Put the cluster blocks into a file of their own, and pass it with --fleet."
+	case parent == schema.FleetFile:
+		hint = cmp.Or(words.DidYouMean(name, known), " A fleet file has only cluster blocks.")
 	}
 	return Errorf(at, "Unknown block", "%s has no block %q.%s", place(parent), name, hint)
 }

@@ -74,7 +74,26 @@ func Shared(t testing.TB) *sandbox.Sandbox {
 // Load loads the shared sandbox. If the test fails, it shows what the stand-ins did.
 func Load(t testing.TB, state *kube.State, behaviour sandbox.Behaviour) *sandbox.Sandbox {
 	t.Helper()
-	sb := Shared(t)
+	return load(t, Shared(t), state, behaviour)
+}
+
+// Another starts a sandbox beside the shared one, for as long as the test runs.
+func Another(t testing.TB, state *kube.State) *sandbox.Sandbox {
+	t.Helper()
+	sb, err := sandbox.Start(sandbox.Options{Log: &journal})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := sb.Stop(); err != nil {
+			t.Error(err)
+		}
+	})
+	return load(t, sb, state, sandbox.Behaviour{})
+}
+
+func load(t testing.TB, sb *sandbox.Sandbox, state *kube.State, behaviour sandbox.Behaviour) *sandbox.Sandbox {
+	t.Helper()
 	if behaviour.Lag == 0 {
 		behaviour.Lag = Lag
 	}
