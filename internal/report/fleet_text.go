@@ -73,8 +73,12 @@ func (g *group) hasDetails() bool {
 
 // effects says what the group's nodes go through, and why.
 func (g *group) effects() []string {
+	together := ""
+	if len(g.clusters) > 1 {
+		together = " in all"
+	}
 	lines := lists.Map(g.impacts, func(i poolImpact) string {
-		return strings.TrimSuffix(fmt.Sprintf("Pool %s, %s: %s, because of %s", i.Pool, words.Count(i.Nodes, "node"), i.What, i.Because), ", because of ") + "."
+		return strings.TrimSuffix(fmt.Sprintf("Pool %s, %s: %s, because of %s", i.Pool, words.Count(i.Nodes, "node")+together, i.What, i.Because), ", because of ") + "."
 	})
 	if len(g.immediate) > 0 {
 		lines = append(lines, "At once, whatever is paused: "+words.ListSome(g.immediate, 12)+".")
