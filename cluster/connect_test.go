@@ -7,11 +7,13 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/poolform/poolform/cluster"
+	"github.com/poolform/poolform/internal/confine"
 	"github.com/poolform/poolform/internal/kubeclient"
 )
 
@@ -58,5 +60,32 @@ users:
 	logIn("other", token("second"))
 	if _, err := once.Do(t.Context(), kubeclient.Request{}); err != nil {
 		t.Errorf("after a new login and a switch of the current context: %v", err)
+	}
+}
+
+func TestAKubeconfigThatAPullRequestCanChangeRunsNothingAndReadsNothingOutside(t *testing.T) {
+	outside := filepath.Join(folder(t, files{"token": "secret"}), "token")
+	for user, refusal := range map[string]string{
+		`{token: inline}`:    "",
+		`{tokenFile: token}`: "",
+		`{exec: {apiVersion: client.authentication.k8s.io/v1, command: "true", interactiveMode: Never}}`: "gets its credentials from a plugin",
+		fmt.Sprintf(`{tokenFile: %q}`, outside):                                                          "reads its credentials from",
+	} {
+		dir := folder(t, files{"token": "own", "kubeconfig": `apiVersion: v1
+kind: Config
+current-context: c
+clusters: [{name: c, cluster: {server: "https://127.0.0.1:1"}}]
+contexts: [{name: c, context: {cluster: c, user: u}}]
+users: [{name: u, user: ` + user + `}]`})
+		path := filepath.Join(dir, "kubeconfig")
+		if _, err := cluster.Connect(cluster.Options{Kubeconfig: path, Untrusted: confine.Folder(dir, dir)}); (err == nil) != (refusal == "") || !strings.Contains(fmt.Sprint(err), refusal) {
+			t.Errorf("%s in the repository: %v", user, err)
+		}
+		elsewhere := t.TempDir()
+		for _, untrusted := range []confine.Root{{}, confine.Folder(elsewhere, elsewhere)} {
+			if _, err := cluster.Connect(cluster.Options{Kubeconfig: path, Untrusted: untrusted}); err != nil {
+				t.Errorf("%s outside the repository: %v", user, err)
+			}
+		}
 	}
 }

@@ -39,7 +39,7 @@ var parts = []struct {
 	measure func(*bench, context.Context) ([]row, error)
 }{
 	{"offline", (*bench).offline}, {"history", (*bench).history}, {"live", (*bench).live}, {"language", (*bench).language},
-	{"scale", (*bench).scale}, {"gather", (*bench).gather}, {"apply", (*bench).apply},
+	{"scale", (*bench).scale}, {"gather", (*bench).gather}, {"apply", (*bench).apply}, {"fleet", (*bench).fleet},
 }
 
 func main() {
@@ -55,7 +55,7 @@ func main() {
 func run() (err error) {
 	var (
 		b    bench
-		only = flag.String("only", "", "measure only these, with commas between: offline, history, live, language, scale, gather, apply")
+		only = flag.String("only", "", "measure only these, with commas between: offline, history, live, language, scale, gather, apply, fleet")
 		keep = flag.String("keep", "", "put the generated files in this `folder` and leave them, for profiling")
 	)
 	flag.StringVar(&b.poolform, "poolform", "bin/poolform", "the `binary` to measure")

@@ -44,7 +44,7 @@ func TestJSONFitsThePublishedSchema(t *testing.T) {
 	for name, text := range map[string]string{
 		"whole":    whole,
 		"empty":    printed(t, func(w io.Writer) error { return JSON(w, &plan.Plan{}) }),
-		"clusters": printed(t, sampleFleet().JSON),
+		"clusters": printed(t, func(w io.Writer) error { return fleetAsJSON(w, sampleMembers()) }),
 	} {
 		if err := validate(text); err != nil {
 			t.Errorf("%s: %v", name, err)

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"errors"
 	"io"
 	"regexp"
 	"strings"
@@ -14,12 +13,6 @@ import (
 func asText(t *testing.T, p *plan.Plan, style Style) string {
 	t.Helper()
 	return printed(t, func(w io.Writer) error { return Text(w, p, style) })
-}
-
-func sampleFleet() Fleet {
-	stopped := sample()
-	stopped.Findings[0].Severity = plan.Error
-	return Fleet{{Name: "east", Plan: sample()}, {Name: "west", Err: errors.New("cannot reach it\nmore")}, {Name: "edge", Plan: stopped}}
 }
 
 func TestTextShowsBlocksPoolsAndWhoReboots(t *testing.T) {
@@ -63,12 +56,10 @@ func TestForeignTextCannotSteerATerminalOrARunner(t *testing.T) {
 	history := *explanation
 	history.Part = &plan.PartHistory{Part: p.Pools[0].Diffs[0].Part, Policy: attack, Suppliers: []plan.Supplier{{Config: attack, GeneratedBy: attack}}}
 	for name, write := range map[string]func(io.Writer) error{
-		"plan":    func(w io.Writer) error { return Text(w, p, Style{}) },
-		"explain": func(w io.Writer) error { return Explanation(w, explanation, Style{}) },
-		"history": func(w io.Writer) error { return Explanation(w, &history, Style{}) },
-		"clusters": func(w io.Writer) error {
-			return Fleet{{attack, p, nil}, {"b", nil, errors.New(attack)}}.Text(w, Style{})
-		},
+		"plan":     func(w io.Writer) error { return Text(w, p, Style{}) },
+		"explain":  func(w io.Writer) error { return Explanation(w, explanation, Style{}) },
+		"history":  func(w io.Writer) error { return Explanation(w, &history, Style{}) },
+		"clusters": func(w io.Writer) error { return hostileFleet().Text(w, Style{}) },
 		"mistakes": func(w io.Writer) error {
 			return Diagnostics(w, plan.Diagnostics{{Summary: attack, Detail: attack, Snippet: plan.Snippet{Text: attack}, Source: plan.Source{File: attack}}}, Style{})
 		},
@@ -92,10 +83,6 @@ func TestCleanLeavesOrdinaryTextAlone(t *testing.T) {
 			t.Errorf("Clean(%q) = %q", text, got)
 		}
 	}
-}
-
-func TestClustersShareOneTable(t *testing.T) {
-	golden(t, "clusters.txt", printed(t, func(w io.Writer) error { return sampleFleet().Text(w, Style{}) }))
 }
 
 func TestAnnotationsSitOnTheirLines(t *testing.T) {
