@@ -66,6 +66,11 @@ type poolImpact struct {
 	Nodes               int
 }
 
+var closingRemarks = regexp.MustCompile(` \([^()]*\)$`)
+
+// poolWithRemarks gives "worker", or "worker (once released)".
+func (i poolImpact) poolWithRemarks() string { return i.Pool + closingRemarks.FindString(i.What) }
+
 // variant is the clusters of a group whose differences read the same.
 type variant struct {
 	clusters      []string
@@ -196,7 +201,7 @@ func (g *group) resultOf(p *plan.Plan) string {
 	var parts []string
 	for _, action := range []plan.NodeAction{plan.Blocked, plan.Reboot, plan.Drain, plan.Live} {
 		if rows := lists.Filter(g.impacts, func(i poolImpact) bool { return i.Action == action }); len(rows) > 0 {
-			parts = append(parts, actionVerbs[action]+": "+words.ListSome(sortedSet(lists.Map(rows, func(i poolImpact) string { return i.Pool })), 3))
+			parts = append(parts, actionVerbs[action]+": "+words.ListSome(sortedSet(lists.Map(rows, poolImpact.poolWithRemarks)), 3))
 		}
 	}
 	if len(parts) == 0 {

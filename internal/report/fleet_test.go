@@ -108,6 +108,14 @@ func TestWhatTellsOutcomesApart(t *testing.T) {
 	}
 }
 
+func TestARowSaysThatItsRebootsWaitForARelease(t *testing.T) {
+	p := edited(1, "server a")
+	p.Nodes[0].Deferred = true
+	if text := printed(t, func(w io.Writer) error { return fleetOf(Member{Name: "a", Plan: p}).Text(w, Style{}) }); !strings.Contains(text, "reboot: worker (once released)\n") {
+		t.Errorf("got:\n%s", text)
+	}
+}
+
 func TestForeignTextAddsNoMarkupToAFleetsReports(t *testing.T) {
 	tags, page := elements(t, printed(t, hostileFleet().Markdown))
 	if tags["<img"]+tags["<a"]+tags["<h1"] > 0 || tags["<details"] != tags["</details"] || tags["<tr"] != 3 {
