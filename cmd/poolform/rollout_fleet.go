@@ -239,7 +239,7 @@ func (r *fleetRollout) end(err error) error {
 		return nil
 	case slices.ContainsFunc(clusters, (*fleet.Cluster).Written):
 		printError(err)
-		say("The same command carries on from here.")
+		say("Once the cause is put right, the same command carries on from here.")
 		return exitPartWay
 	case errors.Is(err, executor.ErrFindings) || started && slices.ContainsFunc(clusters, stoppedByFindings):
 		printError(err)

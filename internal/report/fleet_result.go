@@ -26,8 +26,10 @@ func outcomeIn(c *fleet.Cluster) executor.Outcome {
 // ClusterResult says in one line how a cluster's run ended.
 func ClusterResult(c *fleet.Cluster) string {
 	text := strings.ReplaceAll(string(outcomeIn(c)), "-", " ")
-	if c.Err != nil {
-		return text + ": " + strings.TrimPrefix(firstLine(c.Err), "stopped ")
+	if outcomeIn(c) == stopped {
+		return firstLine(c.Err) // it begins with that word
+	} else if c.Err != nil {
+		return text + ": " + firstLine(c.Err)
 	}
 	if c.Result.Outcome == executor.Done || len(c.Result.Updated) > 0 {
 		text += ": " + updatedCounts(c.Result)
