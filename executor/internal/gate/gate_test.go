@@ -103,7 +103,7 @@ func TestTheCommandsKubeconfigHasTheRunsContextAndNoCopyOfItsCredentials(t *test
 		"contexts":[{"name":"staging","context":{"cluster":"s","user":"u"}},{"name":"prod","context":{"cluster":"p","user":"u"}}]}`, 0o600)
 	t.Setenv("KUBECONFIG", "/another/file")
 	for name, server := range map[string]string{"prod": "https://127.0.0.1:2", "staging": "https://127.0.0.1:1"} {
-		command := Command{`cp "${KUBECONFIG%%:*}" first; echo "$POOLFORM_CONTEXT"; echo "$KUBECONFIG"`, cluster.Kubeconfig{Files: []string{path}, Context: name}}
+		command := Command{Line: `cp "${KUBECONFIG%%:*}" first; echo "$POOLFORM_CONTEXT"; echo "$KUBECONFIG"`, Kubeconfig: cluster.Kubeconfig{Files: []string{path}, Context: name}}
 		output, err := command.Run(t.Context(), Wave{})
 		if err != nil || len(output) != 2 || output[0] != name {
 			t.Fatalf("%s: %q, %v", name, output, err)
