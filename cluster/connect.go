@@ -86,7 +86,7 @@ func load(options Options) (*rest.Config, Kubeconfig, error) {
 			return nil, source, fmt.Errorf("the kubeconfig %s %w. A pull request could have changed it, so keep it outside the repository, or give it to --kubeconfig", files, err)
 		}
 	}
-	var chosen clientcmd.ClientConfig = loader
+	chosen := loader
 	if options.Kubeconfig != "" || options.Context != "" {
 		// The loader would take the pod's own cluster for one that is named and turns out to be empty.
 		chosen = clientcmd.NewNonInteractiveClientConfig(file, options.Context, &clientcmd.ConfigOverrides{}, rules)

@@ -6,12 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/poolform/poolform/executor"
 	"github.com/poolform/poolform/internal/planfile"
-	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -31,20 +31,19 @@ type Cluster struct {
 
 	preview executor.Preview // without its Plan
 	shown   planfile.Outcome
-	moves   bool
-	// waits lists the pools whose update would still be waiting after the run.
-	waits []string
+	// rolls lists the pools that the run would roll out, and waits those whose update would still be waiting afterwards.
+	pools, rolls, waits sets.Set[string]
 }
 
 // Show records the preview that the user is asked about. The run will be held to its outcome.
 func (c *Cluster) Show(preview executor.Preview) {
 	p := preview.Plan
-	c.shown, c.moves, c.waits = planfile.Of(p), p.MovesNodes(), preview.Held
-	if !c.moves {
-		for _, node := range p.Nodes {
-			if node.Moves() && !slices.Contains(c.waits, node.Pool) {
-				c.waits = append(c.waits, node.Pool)
-			}
+	c.shown, c.pools, c.rolls, c.waits = planfile.Of(p), sets.New[string](), sets.New[string](), sets.New(preview.Held...)
+	for _, node := range p.Nodes {
+		if c.pools.Insert(node.Pool); node.Moves() && node.Deferred {
+			c.waits.Insert(node.Pool)
+		} else if node.Moves() {
+			c.rolls.Insert(node.Pool)
 		}
 	}
 	c.preview, c.preview.Plan = preview, nil
@@ -88,15 +87,16 @@ func (c *Cluster) stage() int {
 // CheckOrder refuses a rollout in which a later stage would get a change that an earlier one keeps waiting in a paused
 // pool. The earlier stage would count as passed without having tried it. The clusters are in the order of their stages.
 func CheckOrder(clusters []*Cluster) error {
-	at := slices.IndexFunc(clusters, func(c *Cluster) bool { return len(c.waits) > 0 })
-	if at < 0 {
-		return nil
-	}
-	first := clusters[at]
-	for _, later := range clusters[at:] {
-		if later.stage() > first.stage() && later.moves {
-			return fmt.Errorf("%s would keep its update waiting in the paused pool %s, while %s of a later stage rolls out, so nothing was written. "+
-				"Release or unpause the pool first, add --hold, or leave %[1]s out with --cluster", first.Name, words.List(first.waits), later.Name)
+	for i, first := range clusters {
+		for _, pool := range sets.List(first.waits) {
+			for _, later := range clusters[i:] {
+				// Clusters may name their pools differently.
+				elsewhere := len(first.rolls) == 0 && len(later.rolls) > 0 && !later.pools.Has(pool)
+				if later.stage() > first.stage() && (later.rolls.Has(pool) || elsewhere) {
+					return fmt.Errorf("%s would keep its update waiting in the paused pool %s, while %s of a later stage rolls out, so nothing was written. "+
+						"Release or unpause the pool first, or leave %[1]s out with --cluster", first.Name, pool, later.Name)
+				}
+			}
 		}
 	}
 	return nil

@@ -151,17 +151,33 @@ func TestARunIsHeldToWhatWasShown(t *testing.T) {
 }
 
 func TestAStageThatDoesNotTryTheChangeCannotVouchForIt(t *testing.T) {
-	paused := rebooting("worker-0")
-	paused.Nodes[0].Deferred = true
-	waiting := func(stage int) *Cluster {
-		return previewed("canary", stage, executor.Preview{Plan: paused, Work: true})
+	// Each word is a pool. It rolls out, unless it is marked as paused or as idle.
+	cluster := func(stage int, pools string) *Cluster {
+		p := &plan.Plan{}
+		for word := range strings.FieldsSeq(pools) {
+			pool, mark, _ := strings.Cut(word, ":")
+			p.Nodes = append(p.Nodes, plan.Node{Name: pool, Pool: pool, Action: plan.Reboot, Caused: mark != "idle", Deferred: mark == "paused"})
+		}
+		return previewed("cluster", stage, executor.Preview{Plan: p, Work: true})
 	}
-	if err := CheckOrder([]*Cluster{waiting(1), withWork("later", 2)}); !strings.Contains(fmt.Sprint(err), "paused pool worker") {
-		t.Errorf("got %v", err)
-	}
-	for _, clusters := range [][]*Cluster{{withWork("first", 1), waiting(2)}, {waiting(1), withWork("beside", 1)}, {waiting(1), waiting(2)}} {
-		if err := CheckOrder(clusters); err != nil {
-			t.Error(err)
+	for _, test := range []struct {
+		canary, later string
+		refused       bool
+	}{
+		{"worker:paused", "worker", true},
+		{"worker master:paused", "worker master", true},
+		{"east:paused", "west", true},
+		{"worker", "worker:paused", false},
+		{"worker:paused", "worker:paused", false},
+		{"worker master:paused", "worker master:paused", false},
+		{"worker:idle master:paused", "worker master:idle", false},
+		{"worker infra:paused", "worker", false},
+	} {
+		if err := CheckOrder([]*Cluster{cluster(1, test.canary), cluster(2, test.later)}); (err != nil) != test.refused {
+			t.Errorf("%+v: %v", test, err)
+		}
+		if err := CheckOrder([]*Cluster{cluster(1, test.canary), cluster(1, test.later)}); err != nil {
+			t.Errorf("%+v in one stage: %v", test, err)
 		}
 	}
 }

@@ -23,16 +23,17 @@ func (f *fleetFindings) add(cluster string, findings []plan.Finding) {
 	for _, finding := range findings {
 		key := digestOf([]string{findingLabel(finding), finding.Summary, finding.Detail, finding.Fix, finding.Snippet, finding.Source.String()})
 		shared := f.byKey[key]
-		if shared == nil {
+		switch {
+		case shared == nil:
 			if f.byKey == nil {
 				f.byKey = map[digest]*sharedFinding{}
 			}
 			shared = &sharedFinding{Finding: finding}
 			f.all, f.byKey[key] = append(f.all, shared), shared
-		} else if shared.clusters[len(shared.clusters)-1] == cluster {
+		case shared.clusters[len(shared.clusters)-1] == cluster:
 			shared.Nodes = slices.Concat(shared.Nodes, finding.Nodes)
 			continue
-		} else {
+		default:
 			shared.Nodes = nil // they are those of one cluster
 		}
 		shared.clusters = append(shared.clusters, cluster)
