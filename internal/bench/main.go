@@ -40,6 +40,7 @@ var parts = []struct {
 }{
 	{"offline", (*bench).offline}, {"history", (*bench).history}, {"live", (*bench).live}, {"language", (*bench).language},
 	{"scale", (*bench).scale}, {"gather", (*bench).gather}, {"apply", (*bench).apply},
+	{"heredoc", (*bench).heredoc},
 }
 
 func main() {

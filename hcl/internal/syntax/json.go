@@ -138,14 +138,11 @@ func (p *Parser) jsonExpression(expr hcl.Expression, how reading) (hclsyntax.Exp
 		return &hclsyntax.LiteralValueExpr{Val: value, SrcRange: at}, diags
 	}
 	text := []byte(value.AsString())
-	if diags = p.checkTokens(at.Filename, text, at.Start, hclsyntax.LexTemplate); diags != nil {
-		return nil, diags
-	}
 	if how == asTemplate {
-		return hclsyntax.ParseTemplate(text, at.Filename, at.Start)
+		return templateGrammar.read(text, at.Filename, at.Start)
 	}
-	if diags = p.checkTokens(at.Filename, text, at.Start, hclsyntax.LexExpression); diags != nil {
+	if _, diags = checkedTokens(at.Filename, text, at.Start, hclsyntax.LexTemplate); diags != nil {
 		return nil, diags
 	}
-	return hclsyntax.ParseExpression(text, at.Filename, at.Start)
+	return expressionGrammar.read(text, at.Filename, at.Start)
 }

@@ -97,13 +97,8 @@ func (p *Parser) File(name string, data []byte, shape *schema.Block) (*hclsyntax
 	var diags hcl.Diagnostics
 	if IsJSON(name) {
 		body, diags = p.json(name, text, shape)
-	} else if diags = p.checkTokens(name, text, hcl.InitialPos, hclsyntax.LexConfig); diags == nil {
-		var file *hcl.File
-		file, diags = hclsyntax.ParseConfig(text, name, hcl.InitialPos)
-		body, _ = file.Body.(*hclsyntax.Body)
-		if diags.HasErrors() {
-			diags = nameCause(name, text, diags)
-		}
+	} else if body, diags = configGrammar.read(text, name, hcl.InitialPos); body != nil && diags.HasErrors() {
+		diags = nameCause(name, text, diags)
 	}
 	p.Sources[name] = Source{Text: text, Broken: diags.HasErrors()}
 	if diags.HasErrors() {
@@ -114,19 +109,16 @@ func (p *Parser) File(name string, data []byte, shape *schema.Block) (*hclsyntax
 
 // Expression parses a value given on the command line.
 func (p *Parser) Expression(name string, text []byte) (*Argument, hcl.Diagnostics) {
-	return p.lone(name, text, hclsyntax.LexExpression, hclsyntax.ParseExpression)
+	return p.lone(name, text, expressionGrammar)
 }
 
 // Template parses the text of a template file.
 func (p *Parser) Template(name string, text []byte) (*Argument, hcl.Diagnostics) {
-	return p.lone(name, text, hclsyntax.LexTemplate, hclsyntax.ParseTemplate)
+	return p.lone(name, text, templateGrammar)
 }
 
-func (p *Parser) lone(name string, text []byte, lex lexer, parse func([]byte, string, hcl.Pos) (hclsyntax.Expression, hcl.Diagnostics)) (*Argument, hcl.Diagnostics) {
-	if diags := p.checkTokens(name, text, hcl.InitialPos, lex); diags != nil {
-		return nil, diags
-	}
-	expr, diags := parse(text, name, hcl.InitialPos)
+func (p *Parser) lone(name string, text []byte, g grammar[hclsyntax.Expression]) (*Argument, hcl.Diagnostics) {
+	expr, diags := g.read(text, name, hcl.InitialPos)
 	if diags.HasErrors() {
 		return nil, diags
 	}

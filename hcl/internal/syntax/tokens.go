@@ -26,13 +26,18 @@ type level struct {
 	lines     bool // a line end finishes an expression
 }
 
-// checkTokens looks at the tokens, and refuses input that would overflow the parser's stack or whose strings the parser
-// would change. It leaves other errors to the parser, which has better messages.
-func (p *Parser) checkTokens(name string, text []byte, start hcl.Pos, lex lexer) hcl.Diagnostics {
+// checkedTokens gives the tokens of a text that is safe to parse.
+func checkedTokens(name string, text []byte, start hcl.Pos, lex lexer) (hclsyntax.Tokens, hcl.Diagnostics) {
 	if len(text) > MaxSource {
-		return hcl.Diagnostics{tooLarge(name)}
+		return nil, hcl.Diagnostics{tooLarge(name)}
 	}
 	tokens, _ := lex(text, name, start)
+	return tokens, checkTokens(tokens)
+}
+
+// checkTokens looks at the tokens, and refuses input that would overflow the parser's stack or whose strings the parser
+// would change. It leaves other errors to the parser, which has better messages.
+func checkTokens(tokens hclsyntax.Tokens) hcl.Diagnostics {
 	levels := []level{{}, {lines: true}}
 	for i, token := range tokens {
 		top := &levels[len(levels)-1]
