@@ -20,7 +20,7 @@ tools: ## Fetch kube-apiserver and etcd
 	scripts/tools.sh servers
 
 test: ## Run every test, those on a real API server included. It ends with the skipped tests and their reasons
-	scripts/tools.sh servers pipelines runner
+	scripts/tools.sh servers pipelines engines runner
 	gotestsum --format pkgname -- -count=1 -timeout 60m ./...
 
 # Most of the time goes into linking, so this leaves out the packages whose tests mostly need a server.

@@ -2,7 +2,7 @@
 # Puts the programs that tests, linting and benchmarks need into .tools/bin.
 # What is there already is left alone.
 #
-#   scripts/tools.sh servers|runner|lint|pipelines|bench ...
+#   scripts/tools.sh servers|runner|lint|pipelines|engines|bench ...
 set -eu
 cd "$(dirname "$0")/.."
 tools=$PWD/.tools
@@ -78,6 +78,28 @@ pipelines() {
 	fi
 }
 
+# crds_from MODULE@VERSION FILE...
+crds_from() {
+	module=$1
+	shift
+	go mod download "$module"
+	source=$(go list -m -f '{{.Dir}}' "$module")
+	for file in "$@"; do
+		cp "$source/$file" "$tools/engines/"
+	done
+}
+
+# The examples in examples/fleet/engines are checked against these CRDs. The modules are not dependencies of poolform.
+engines() {
+	rm -rf "$tools/engines"
+	mkdir "$tools/engines"
+	crds_from github.com/argoproj/argo-cd/v3@v3.4.19 manifests/crds/application-crd.yaml manifests/crds/applicationset-crd.yaml
+	crds_from open-cluster-management.io/api@v1.4.0 \
+		cluster/v1beta1/0000_02_clusters.open-cluster-management.io_placements.crd.yaml \
+		cluster/v1beta2/0000_01_clusters.open-cluster-management.io_managedclustersetbindings.crd.yaml \
+		work/v1alpha1/0000_00_work.open-cluster-management.io_manifestworkreplicasets.crd.yaml
+}
+
 bench() {
 	if present oc tofu jq; then
 		return
@@ -90,9 +112,9 @@ bench() {
 
 for wanted in "$@"; do
 	case $wanted in
-	servers | runner | lint | pipelines | bench) "$wanted" ;;
+	servers | runner | lint | pipelines | engines | bench) "$wanted" ;;
 	*)
-		echo "usage: $0 servers|runner|lint|pipelines|bench ..." >&2
+		echo "usage: $0 servers|runner|lint|pipelines|engines|bench ..." >&2
 		exit 1
 		;;
 	esac

@@ -30,26 +30,65 @@ const ownNamespace = "poolform-system"
 // serverSideApply applies a stream of manifests with strict field validation.
 func serverSideApply(t *testing.T, sb *sandbox.Sandbox, manifests string) {
 	t.Helper()
+	if err := tryToApply(t, sb, manifests); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// tryToApply returns the API server's first refusal.
+func tryToApply(t *testing.T, sb *sandbox.Sandbox, manifests string) error {
+	t.Helper()
 	api := must(kubeclient.New(sb.Config()))(t)
 	for document := range strings.SplitSeq(manifests, "\n---\n") {
-		var head metav1.PartialObjectMetadata
-		if err := yaml.Unmarshal([]byte(document), &head); err != nil {
-			t.Fatal(err)
-		} else if head.Kind == "" {
+		head := parseYAML[metav1.PartialObjectMetadata](t, document)
+		if head.Kind == "" {
 			continue
 		}
-		path := "/apis/" + head.APIVersion
-		if head.APIVersion == "v1" {
-			path = "/api/v1"
-		}
-		if head.Namespace != "" {
-			path += "/namespaces/" + head.Namespace
-		}
-		must(api.Do(t.Context(), kubeclient.Request{
-			Method: http.MethodPatch, Path: path + "/" + strings.ToLower(head.Kind) + "s/" + head.Name, Body: []byte(document),
+		if _, err := api.Do(t.Context(), kubeclient.Request{
+			Method: http.MethodPatch, Path: apiPath(head.APIVersion, head.Kind, head.Namespace, head.Name), Body: []byte(document),
 			ContentType: "application/apply-patch+yaml", Query: url.Values{"fieldManager": {"test"}, "fieldValidation": {"Strict"}, "force": {"true"}},
-		}))(t)
+		}); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+func apiPath(apiVersion, kind, namespace, name string) string {
+	path := "/apis/" + apiVersion
+	if apiVersion == "v1" {
+		path = "/api/v1"
+	}
+	if namespace != "" {
+		path += "/namespaces/" + namespace
+	}
+	return path + "/" + strings.ToLower(kind) + "s/" + name
+}
+
+func parseYAML[T any](t *testing.T, text string) (value T) {
+	t.Helper()
+	if err := yaml.Unmarshal([]byte(text), &value); err != nil {
+		t.Fatal(err)
+	}
+	return value
+}
+
+// ofKind returns the objects of one kind in a stream of manifests.
+func ofKind[T any](t *testing.T, manifests, kind string) (found []T) {
+	t.Helper()
+	for document := range strings.SplitSeq(manifests, "\n---\n") {
+		if parseYAML[metav1.TypeMeta](t, document).Kind == kind {
+			found = append(found, parseYAML[T](t, document))
+		}
+	}
+	return found
+}
+
+// configMapData reads a ConfigMap from the cluster, as the kubelet does for a pod.
+func configMapData(t *testing.T, sb *sandbox.Sandbox, namespace, name string) map[string]string {
+	t.Helper()
+	request := kubeclient.Request{Method: http.MethodGet, Path: apiPath("v1", "ConfigMap", namespace, name)}
+	return parseYAML[corev1.ConfigMap](t, string(must(must(kubeclient.New(sb.Config()))(t).Do(t.Context(), request))(t))).Data
 }
 
 // serviceAccounts installs deploy/rbac.yaml and returns the kubeconfigs of its two accounts.
@@ -73,11 +112,20 @@ func container(t *testing.T, sb *sandbox.Sandbox, job batchv1.Job, input map[str
 			t.Fatal(err)
 		}
 	}
+	var env []string
+	expansions := []string{spec.Containers[0].VolumeMounts[0].MountPath, mount}
+	for _, variable := range spec.Containers[0].Env {
+		from := variable.ValueFrom.ConfigMapKeyRef
+		value := configMapData(t, sb, job.Namespace, from.Name)[from.Key]
+		env, expansions = append(env, variable.Name+"="+value), append(expansions, "$("+variable.Name+")", value)
+	}
 	args := slices.Clone(spec.Containers[0].Args)
-	args[slices.Index(args, spec.Containers[0].VolumeMounts[0].MountPath)] = mount
+	for i, arg := range args {
+		args[i] = strings.NewReplacer(expansions...).Replace(arg)
+	}
 	command, log := exec.CommandContext(t.Context(), filepath.Join(bin, "poolform"), args...), &bytes.Buffer{}
 	account := must(sb.ServiceAccount(job.Namespace, spec.ServiceAccountName))(t)
-	command.Env = []string{"KUBECONFIG=" + write(t, filepath.Join(t.TempDir(), "kubeconfig"), account.Kubeconfig)}
+	command.Env = append(env, "KUBECONFIG="+write(t, filepath.Join(t.TempDir(), "kubeconfig"), account.Kubeconfig))
 	command.Stdout, command.Stderr = log, log
 	return command, log
 }
@@ -127,12 +175,7 @@ func TestArgoCDsHookStopsASyncThatWouldReboot(t *testing.T) {
 	sb := sandboxtest.Load(t, fixture.Cluster(fixture.Options{}), sandbox.Behaviour{})
 	serviceAccounts(t, sb)
 	built := succeeds(t, t.TempDir(), "kustomize build "+pipeline("argocd/check"))
-	var input corev1.ConfigMap
-	for document := range strings.SplitSeq(built, "\n---\n") {
-		if strings.Contains(document, "\nkind: ConfigMap\n") {
-			input = readYAML[corev1.ConfigMap](t, write(t, filepath.Join(t.TempDir(), "input.yaml"), []byte(document)))
-		}
-	}
+	input := ofKind[corev1.ConfigMap](t, built, "ConfigMap")[0]
 	job := readYAML[batchv1.Job](t, pipeline("argocd/check/check.yaml"))
 
 	hook, log := container(t, sb, job, input.Data)

@@ -1,0 +1,5 @@
+# What Argo CD syncs to each cluster.
+resources:
+  - ../../../../../deploy
+  - ../../job
+  - cluster.yaml
