@@ -125,19 +125,20 @@ func TestAbridgingChangesNoValueNoPositionAndNoMessage(t *testing.T) {
 func TestTheParserGetsNoPiecesOfALongTemplateToJoin(t *testing.T) {
 	lines := func(line string) string { return strings.Repeat(line, 2*manyJoins) }
 	for name, source := range map[string]string{
-		"plain":          "a = <<EOT\n" + lines("x\n") + "EOT\n",
-		"indented":       "a = <<-EOT\r\n" + lines("  x\r\n") + "  EOT\r\n",
-		"interpolations": "a = <<-EOT\n" + lines("  ${x[*].y}\n") + "EOT\n",
-		"in a directive": "a = <<EOT\n%{for x in y~}\n" + lines("x\n") + "%{endfor}\nEOT\n",
-		"nested":         "a = \"${f(<<EOT\n" + lines("x\n") + "EOT\n)}\"\n",
-		"quoted":         `a = "` + lines("$x 5% ") + "\"\n",
-		"never closed":   "a = <<EOT\n" + lines("x\n"),
-		"with a mistake": "a = <<EOT\n" + lines("x\n") + "${HOME:-/}\nEOT\n",
+		"plain":           "a = <<EOT\n" + lines("x\n") + "EOT\n",
+		"indented":        "a = <<-EOT\r\n" + lines("  x\r\n") + "  EOT\r\n",
+		"interpolations":  "a = <<-EOT\n" + lines("  ${x[*].y}\n") + "EOT\n",
+		"in a directive":  "a = <<EOT\n%{for x in y~}\n" + lines("x\n") + "%{endfor}\nEOT\n",
+		"nested":          "a = \"${f(<<EOT\n" + lines("x\n") + "EOT\n)}\"\n",
+		"quoted":          `a = "` + lines("$x 5% ") + "\"\n",
+		"never closed":    "a = <<EOT\n" + lines("x\n"),
+		"with a stray CR": "a = <<EOT\n" + lines("x\n") + "x\ry\nEOT\n",
+		"with a mistake":  "a = <<EOT\n" + lines("x\n") + "${HOME:-/}\nEOT\n",
 	} {
 		parses := 0
 		watched := grammar[*hclsyntax.Body]{configGrammar.lex, func(text []byte, file string, start hcl.Pos) (*hclsyntax.Body, hcl.Diagnostics) {
 			parses++
-			if tokens, _ := configGrammar.lex(text, file, start); len(longPassages(tokens, 0)) > 0 {
+			if tokens, _ := configGrammar.lex(text, file, start); len(longPassages(tokens, 1)) > 0 {
 				t.Errorf("%s: the parser got %.60q", name, text)
 			}
 			return configGrammar.parse(text, file, start)

@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"bytes"
 	"cmp"
 	"math"
 	"slices"
@@ -39,7 +40,11 @@ func longPassages(tokens hclsyntax.Tokens, joins int) (found []passage) {
 	open := []template{{}}
 	finish := func() {
 		if last := &open[len(open)-1]; last.joins > joins && last.read(tokens) {
-			found = append(found, last.passages...)
+			for _, p := range last.passages {
+				if p.spareFaultyLine(tokens); p.from < p.to {
+					found = append(found, p)
+				}
+			}
 		}
 		open = open[:len(open)-1]
 	}
@@ -68,7 +73,7 @@ func longPassages(tokens hclsyntax.Tokens, joins int) (found []passage) {
 }
 
 // read works out the passages' values, as hclsyntax's parseTemplateParts does. It reports false if the text has a
-// mistake, which the parser must then see for itself.
+// bad escape, which the parser must then see for itself.
 func (t *template) read(tokens hclsyntax.Tokens) bool {
 	pieces := make([][]string, len(t.passages))
 	for i := range t.passages {
@@ -76,9 +81,6 @@ func (t *template) read(tokens hclsyntax.Tokens) bool {
 		p.first = tokens[p.from].Range
 		p.written = hcl.RangeBetween(p.first, tokens[p.to-1].Range)
 		p.valueRange = p.written
-		if next := tokens[p.to].Type; next == hclsyntax.TokenInvalid || next == hclsyntax.TokenBadUTF8 {
-			return false
-		}
 		own := make([]string, p.to-p.from)
 		for j, token := range tokens[p.from:p.to] {
 			var diags hcl.Diagnostics
@@ -102,6 +104,18 @@ func (t *template) read(tokens hclsyntax.Tokens) bool {
 		t.passages[i].value = strings.Join(pieces[i], "")
 	}
 	return true
+}
+
+// spareFaultyLine takes the last line out of a passage at whose end the scanner gave up, so that it gives up again.
+// The value is then wrong, but the source has an error.
+func (p *passage) spareFaultyLine(tokens hclsyntax.Tokens) {
+	if next := tokens[p.to].Type; next != hclsyntax.TokenInvalid && next != hclsyntax.TokenBadUTF8 {
+		return
+	}
+	for p.from < p.to && !bytes.HasSuffix(tokens[p.to-1].Bytes, []byte("\n")) {
+		p.to--
+	}
+	p.written.End = tokens[p.to].Range.Start
 }
 
 func opensSequence(token hclsyntax.Token) bool {
