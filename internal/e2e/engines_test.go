@@ -39,13 +39,37 @@ func asJSON(t *testing.T, value any) string {
 	return string(must(json.Marshal(value))(t))
 }
 
+func replaceIn(t *testing.T, path, from, to string) {
+	t.Helper()
+	write(t, path, []byte(strings.Replace(textOf(t, path), from, to, 1)))
+}
+
+// enginesCheckout copies the examples to a folder in which a test can edit them.
+func enginesCheckout(t *testing.T) string {
+	t.Helper()
+	root := must(filepath.EvalSymlinks(t.TempDir()))(t)
+	for _, dir := range []string{"examples/pipelines/job", "examples/fleet/engines"} {
+		if err := os.CopyFS(filepath.Join(root, dir), os.DirFS(filepath.Join(repository, dir))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return root
+}
+
 // argoApplication fills in the ApplicationSet's template with what the cluster generator knows of a cluster.
 func argoApplication(t *testing.T, root, cluster string) string {
 	t.Helper()
+	text := textOf(t, engineFile(root, "argocd/applicationset.yaml"))
+	generators := parseYAML[struct {
+		Spec struct {
+			Generators []struct {
+				Clusters struct{ Values map[string]string }
+			}
+		}
+	}](t, text).Spec.Generators
 	var filled strings.Builder
-	set := must(template.ParseFiles(engineFile(root, "argocd/applicationset.yaml")))(t).Option("missingkey=error")
-	if err := set.Execute(&filled, map[string]any{
-		"nameNormalized": cluster, "server": "https://api." + cluster + ".example.com:6443",
+	if err := must(template.New("set").Option("missingkey=error").Parse(text))(t).Execute(&filled, map[string]any{
+		"nameNormalized": cluster, "server": "https://api." + cluster + ".example.com:6443", "values": generators[0].Clusters.Values,
 		"metadata": map[string]any{"labels": map[string]string{"poolform.io/stage": "1"}},
 	}); err != nil {
 		t.Fatal(err)
@@ -166,19 +190,36 @@ func TestTheEnginesExamplesFitThoseProjectsCRDs(t *testing.T) {
 	}
 }
 
-func TestBothEnginesDeliverTheSameJobAndInput(t *testing.T) {
+// inputOf gives the files that a Job mounts, from the manifests that it came with.
+func inputOf(t *testing.T, manifests string) map[string]string {
+	t.Helper()
+	name := only[batchv1.Job](t, manifests, "Job").Spec.Template.Spec.Volumes[0].ConfigMap.Name
+	for _, input := range ofKind[corev1.ConfigMap](t, manifests, "ConfigMap") {
+		if input.Name == name {
+			return input.Data
+		}
+	}
+	t.Fatalf("the ConfigMap %s is not in:\n%s", name, manifests)
+	return nil
+}
+
+func TestBothEnginesDeliverTheJobOfThePipelinesExample(t *testing.T) {
 	argo, work := argoManifests(t, repository, "canary"), acmWork(t, repository)
-	job := only[batchv1.Job](t, work.manifests(), "Job")
-	if diff := cmp.Diff(only[batchv1.Job](t, argo, "Job"), job); diff != "" {
-		t.Errorf("the Jobs differ (-Argo CD +ACM):\n%s", diff)
+	for engine, manifests := range map[string]string{"Argo CD": argo, "ACM": work.manifests()} {
+		got, want := only[batchv1.Job](t, manifests, "Job"), readYAML[batchv1.Job](t, pipeline("job/job.yaml"))
+		// Only the names, the cluster's variables and the wait for the lock may differ.
+		pod := &want.Spec.Template.Spec
+		want.Name, pod.Volumes[0].ConfigMap.Name = got.Name, got.Name
+		pod.Containers[0].Env = got.Spec.Template.Spec.Containers[0].Env
+		pod.Containers[0].Args = append(pod.Containers[0].Args, "--var-file=/input/$(POOLFORM_CLUSTER).pfvars", "--lock-timeout=5m")
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("%s delivers another Job (-want +got):\n%s", engine, diff)
+		}
 	}
-	inputs := map[string]corev1.ConfigMap{}
-	for _, input := range ofKind[corev1.ConfigMap](t, argo, "ConfigMap") {
-		inputs[input.Name] = input
-	}
-	if diff := cmp.Diff(inputs[job.Spec.Template.Spec.Volumes[0].ConfigMap.Name], only[corev1.ConfigMap](t, work.manifests(), "ConfigMap")); diff != "" {
+	if diff := cmp.Diff(inputOf(t, argo), inputOf(t, work.manifests())); diff != "" {
 		t.Errorf("the inputs differ (-Argo CD +ACM):\n%s", diff)
 	}
+	job := only[batchv1.Job](t, work.manifests(), "Job")
 	watched := map[string]string{"group": "batch", "resource": "jobs", "namespace": job.Namespace, "name": job.Name}
 	if diff := cmp.Diff(watched, work.ManifestConfigs[0].ResourceIdentifier); diff != "" {
 		t.Errorf("ACM's rules are not about the Job (-want +got):\n%s", diff)
@@ -188,60 +229,79 @@ func TestBothEnginesDeliverTheSameJobAndInput(t *testing.T) {
 	}
 }
 
-func TestEveryChangeOfTheInputIsANewJob(t *testing.T) {
-	root := must(filepath.EvalSymlinks(t.TempDir()))(t)
-	for _, dir := range []string{"deploy", "examples/pipelines/job", "examples/fleet/engines"} {
-		if err := os.CopyFS(filepath.Join(root, dir), os.DirFS(filepath.Join(repository, dir))); err != nil {
-			t.Fatal(err)
-		}
-	}
-	last := only[batchv1.Job](t, argoManifests(t, root, "east"), "Job").Name
+func TestEveryChangeOfTheInputIsANewJobForACM(t *testing.T) {
+	root := enginesCheckout(t)
+	last := only[batchv1.Job](t, acmWork(t, root).manifests(), "Job").Name
 	for _, edit := range []struct{ file, from, to string }{
 		{"job/main.hcl", "var.pods", "var.pods + 10"},
 		{"job/clusters/east.pfvars", "500", "400"},
 		{"job/kustomization.yaml", "newTag: ", "newTag: next-"},
 	} {
-		path := engineFile(root, edit.file)
-		write(t, path, []byte(strings.Replace(textOf(t, path), edit.from, edit.to, 1)))
-		argo, acm := only[batchv1.Job](t, argoManifests(t, root, "east"), "Job").Name, only[batchv1.Job](t, acmWork(t, root).manifests(), "Job").Name
-		if argo == last || acm != argo {
-			t.Errorf("after a change of %s, the Job %s is %s for Argo CD and %s for ACM", edit.file, last, argo, acm)
+		replaceIn(t, engineFile(root, edit.file), edit.from, edit.to)
+		name := only[batchv1.Job](t, acmWork(t, root).manifests(), "Job").Name
+		if name == last {
+			t.Errorf("after a change of %s, the Job is still %s", edit.file, name)
 		}
-		last = argo
+		last = name
+	}
+}
+
+func TestTwoTagsShareNoObjectInArgoCD(t *testing.T) {
+	root, seen := enginesCheckout(t), map[string]bool{}
+	sb := sandboxtest.Load(t, fixture.Cluster(fixture.Options{}), sandbox.Behaviour{Still: true})
+	serviceAccounts(t, sb)
+	for range 2 {
+		manifests := argoManifests(t, root, "east")
+		serverSideApply(t, sb, manifests)
+		for document := range strings.SplitSeq(manifests+"\n---\n"+argoApplication(t, root, "east"), "\n---\n") {
+			object := parseYAML[metav1.PartialObjectMetadata](t, document)
+			name := object.Kind + " " + object.Name
+			if seen[name] {
+				t.Errorf("both tags have the %s", name)
+			}
+			seen[name] = true
+		}
+		// The longest tag that the example allows.
+		replaceIn(t, engineFile(root, "argocd/applicationset.yaml"), "tag: v1", "tag: v2.0-"+strings.Repeat("x", 31))
 	}
 }
 
 func TestTheEnginesJobAppliesEachClustersOwnVariables(t *testing.T) {
-	// With ACM, the roles and the cluster's name are there before the work arrives.
-	viaACM := func(cluster string) string {
-		name := fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: poolform-cluster, namespace: %s}, data: {name: %s}}", ownNamespace, cluster)
-		return strings.Join([]string{textOf(t, filepath.Join(repository, "deploy", "rbac.yaml")), name, acmWork(t, repository).manifests()}, "\n---\n")
+	// With ACM, the cluster's name is there before the work arrives.
+	viaACM := func(t *testing.T, root, cluster string) string {
+		t.Helper()
+		const name = "{apiVersion: v1, kind: ConfigMap, metadata: {name: poolform-cluster, namespace: %s}, data: {name: %s}}\n---\n"
+		return fmt.Sprintf(name, ownNamespace, cluster) + acmWork(t, root).manifests()
 	}
-	for _, cluster := range []struct {
-		name, manifests string
-		code            int
-		log, reboots    string
-		pods            int64
-	}{
-		{"canary through Argo CD", argoManifests(t, repository, "canary"), 0, "Nodes: 4 reboot", eachWorkerOnce, 300},
-		{"east through ACM", viaACM("east"), 0, "Nodes: 4 reboot", eachWorkerOnce, 500},
-		{"a cluster with no variables", viaACM("west"), 1, "west.pfvars", "", 250},
-	} {
-		t.Run(cluster.name, func(t *testing.T) {
-			sb := sandboxtest.Load(t, fixture.Cluster(fixture.Options{}), sandbox.Behaviour{})
-			serverSideApply(t, sb, cluster.manifests)
-			job := only[batchv1.Job](t, cluster.manifests, "Job")
-			pod, log := container(t, sb, job, configMapData(t, sb, job.Namespace, job.Spec.Template.Spec.Volumes[0].ConfigMap.Name))
-			if code := exitCode(pod.Run()); code != cluster.code {
-				t.Fatalf("the pod ended with %d:\n%s", code, log)
-			}
-			contains(t, log.String(), cluster.log)
-			rebooted(t, sb, cluster.reboots)
-			if pods := kube.Nodes.Get(sb.State(), "worker-0").Status.Capacity.Pods().Value(); pods != cluster.pods {
-				t.Errorf("worker-0 holds %d pods, not %d", pods, cluster.pods)
-			}
-		})
+	// run plays the engine, the Job controller and the kubelet.
+	run := func(t *testing.T, sb *sandbox.Sandbox, manifests string, code int, message string, pods int64) {
+		t.Helper()
+		serviceAccounts(t, sb)
+		serverSideApply(t, sb, manifests)
+		pod, log := container(t, sb, only[batchv1.Job](t, manifests, "Job"), inputOf(t, manifests))
+		if got := exitCode(pod.Run()); got != code {
+			t.Fatalf("the pod ended with %d:\n%s", got, log)
+		}
+		contains(t, log.String(), message)
+		if got := kube.Nodes.Get(sb.State(), "worker-0").Status.Capacity.Pods().Value(); got != pods {
+			t.Errorf("worker-0 holds %d pods, not %d", got, pods)
+		}
 	}
+	t.Run("Argo CD", func(t *testing.T) {
+		sb := sandboxtest.Load(t, fixture.Cluster(fixture.Options{}), sandbox.Behaviour{})
+		run(t, sb, argoManifests(t, repository, "west"), 1, "west.pfvars", 250)
+		run(t, sb, argoManifests(t, repository, "canary"), 0, "Nodes: 4 reboot", 300)
+		rebooted(t, sb, eachWorkerOnce)
+	})
+	t.Run("ACM", func(t *testing.T) {
+		sb, root := sandboxtest.Load(t, fixture.Cluster(fixture.Options{}), sandbox.Behaviour{}), enginesCheckout(t)
+		run(t, sb, viaACM(t, root, "east"), 0, "Nodes: 4 reboot", 500)
+		replaceIn(t, engineFile(root, "job/clusters/canary.pfvars"), "300", "350")
+		run(t, sb, viaACM(t, root, "east"), 0, "Nothing to do", 500)
+		rebooted(t, sb, eachWorkerOnce)
+		replaceIn(t, engineFile(root, "job/clusters/east.pfvars"), "500", "400")
+		run(t, sb, viaACM(t, root, "east"), 0, "Nodes: 4 reboot", 400)
+	})
 }
 
 // verdictCRD has the API server evaluate ACM's rules. It accepts an object that gives their results for its job.
@@ -281,7 +341,8 @@ func TestACMsRulesWaitForTheJobAndReportItsFailure(t *testing.T) {
 	for _, rule := range acmWork(t, repository).ManifestConfigs[0].ConditionRules {
 		for _, expression := range rule.CelExpressions {
 			validations = append(validations, map[string]string{
-				"rule": fmt.Sprintf("self.%s == [self.job].all(object, %s)", rule.Condition, expression), "message": "wrong " + rule.Condition,
+				"rule":    fmt.Sprintf("self.%s == (%s)", rule.Condition, strings.ReplaceAll(expression, "object.", "self.job.")),
+				"message": "wrong " + rule.Condition,
 			})
 		}
 	}

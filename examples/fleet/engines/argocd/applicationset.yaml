@@ -15,32 +15,36 @@ spec:
         selector:
           matchExpressions:
             - {key: poolform.io/stage, operator: Exists}
+        values:
+          tag: v1 # The Git tag to roll out. It becomes part of names, so it is in lower case and at most 36 characters long.
   strategy:
     type: RollingSync
     rollingSync:
       steps:
         - matchExpressions:
             - {key: poolform.io/stage, operator: In, values: ["1"]}
+          maxUpdate: 50
         - matchExpressions:
             - {key: poolform.io/stage, operator: In, values: ["2"]}
           maxUpdate: 50
         - matchExpressions:
             - {key: poolform.io/stage, operator: NotIn, values: ["1", "2"]}
           maxUpdate: 50
-  syncPolicy:
-    preserveResourcesOnDeletion: true # The namespace holds poolform's journal and history.
   template:
     metadata:
-      name: "poolform-{{.nameNormalized}}"
+      # Each tag has applications of its own. One that followed a branch would stay Healthy until Argo CD
+      # next refreshed it, so a later stage that saw a commit first would start before the earlier ones.
+      name: "poolform-{{.nameNormalized}}-{{.values.tag}}"
       labels:
         poolform.io/stage: '{{index .metadata.labels "poolform.io/stage"}}'
     spec:
       project: default
       source:
         repoURL: https://git.example.com/platform/nodes.git
-        targetRevision: main
+        targetRevision: "{{.values.tag}}"
         path: examples/fleet/engines/argocd/app
         kustomize:
+          nameSuffix: "-{{.values.tag}}" # The last tag's application is deleted, and must share no object with this one.
           patches:
             - target: {kind: ConfigMap, name: poolform-cluster}
               patch: |
@@ -49,7 +53,4 @@ spec:
         server: "{{.server}}"
         namespace: poolform-system
       syncPolicy:
-        # RollingSync turns automated syncs off, but it takes prune from here.
-        # If the last Job were not pruned, the application would stay OutOfSync and its step would never end.
-        automated: {prune: true}
         syncOptions: [ServerSideApply=true] # A large input does not fit into the annotation of a client-side apply.

@@ -30,3 +30,6 @@ patches:
       - op: add
         path: /spec/template/spec/containers/0/args/-
         value: --var-file=/input/$(POOLFORM_CLUSTER).pfvars
+      - op: add # The pod of the Job that this one replaces may still be stopping.
+        path: /spec/template/spec/containers/0/args/-
+        value: --lock-timeout=5m

@@ -1,5 +1,4 @@
-# What Argo CD syncs to each cluster.
+# What Argo CD syncs to each cluster. All of it is deleted with the application, so the roles and the namespace are not here.
 resources:
-  - ../../../../../deploy
   - ../../job
   - cluster.yaml
