@@ -38,7 +38,8 @@ func serverSideApply(t *testing.T, sb *sandbox.Sandbox, manifests string) {
 // tryToApply returns the API server's first refusal.
 func tryToApply(t *testing.T, sb *sandbox.Sandbox, manifests string) error {
 	t.Helper()
-	api := must(kubeclient.New(sb.Config()))(t)
+	// The server answers an unknown field with a 500, which the client would retry.
+	api := must(kubeclient.New(sb.Config()))(t).WithRetryTimeout(0)
 	for document := range strings.SplitSeq(manifests, "\n---\n") {
 		head := parseYAML[metav1.PartialObjectMetadata](t, document)
 		if head.Kind == "" {
