@@ -126,7 +126,7 @@ func container(t *testing.T, sb *sandbox.Sandbox, job batchv1.Job, input map[str
 	}
 	command, log := exec.CommandContext(t.Context(), filepath.Join(bin, "poolform"), args...), &bytes.Buffer{}
 	account := must(sb.ServiceAccount(job.Namespace, spec.ServiceAccountName))(t)
-	command.Env = append(env, "KUBECONFIG="+write(t, filepath.Join(t.TempDir(), "kubeconfig"), account.Kubeconfig))
+	command.Env = append([]string{"KUBECONFIG=" + write(t, filepath.Join(t.TempDir(), "kubeconfig"), account.Kubeconfig)}, env...)
 	command.Stdout, command.Stderr = log, log
 	return command, log
 }
