@@ -158,6 +158,8 @@ func TestRequiredVersionFollowsTerraformsOperators(t *testing.T) {
 func TestFaultsThatNoEditorShowsAreNamed(t *testing.T) {
 	for source, want := range map[string]string{
 		"locals {\r  a = 1\r}\r":               "Error: Stray carriage return\n  main.hcl:1\n",
+		"# a\rlocals {\r  a = 1\r}\r":          "Error: Stray carriage return\n  main.hcl:1\n",
+		"locals {\n  // a\r  a = 1\n}\n":       "Error: Stray carriage return\n  main.hcl:2\n",
 		"locals {\n  a = <<-EOT \nx\nEOT\n}\n": "Error: Space after a heredoc's marker\n  main.hcl:2\n",
 	} {
 		if got := refusal(t, files{"main.hcl": source}); !strings.HasPrefix(got, want) || strings.Count(got, "Error:") != 1 {

@@ -7,6 +7,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/poolform/poolform/internal/fleet"
+	"github.com/poolform/poolform/internal/model/releases"
+	"github.com/poolform/poolform/internal/model/upgrade"
 	"github.com/poolform/poolform/internal/planfile"
 	"github.com/poolform/poolform/internal/report"
 	"github.com/poolform/poolform/internal/words"
@@ -34,7 +36,11 @@ func planCluster(ctx context.Context, c *cli.Context, from source, load input) (
 	if read.live != nil {
 		result.server = read.live.Client().Server()
 	}
-	if result.shown, result.err = read.plan(ctx, desired, plannerOptions(c)); result.err == nil && c.IsSet("approval") && !result.shown.Stopped() {
+	options := plannerOptions(c)
+	if from.member != nil && upgrade.Reached(releases.Of(read.state), options.UpgradeTo) {
+		options.UpgradeTo = "" // a canary is upgraded before the others
+	}
+	if result.shown, result.err = read.plan(ctx, desired, options); result.err == nil && c.IsSet("approval") && !result.shown.Stopped() {
 		_, result.saved, result.err = applicablePart(c, read, desired, result.shown)
 	}
 	return result

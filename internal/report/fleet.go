@@ -195,20 +195,24 @@ func (g *group) resultOf(p *plan.Plan) string {
 	if at := slices.IndexFunc(p.Findings, func(f plan.Finding) bool { return f.Severity == plan.Error }); at >= 0 {
 		return "stopped: " + Clean(p.Findings[at].Summary)
 	}
-	if p.Upgrade != nil {
-		return upgradeResult(p)
-	}
-	var parts []string
+	var parts, warnings []string
 	for _, action := range []plan.NodeAction{plan.Blocked, plan.Reboot, plan.Drain, plan.Live} {
 		if rows := lists.Filter(g.impacts, func(i poolImpact) bool { return i.Action == action }); len(rows) > 0 {
 			parts = append(parts, actionVerbs[action]+": "+words.ListSome(sortedSet(lists.Map(rows, poolImpact.poolWithRemarks)), 3))
 		}
 	}
-	if len(parts) == 0 {
+	if p.Upgrade != nil {
+		parts = []string{upgradeResult(p)}
+	} else if len(parts) == 0 {
 		parts = []string{strings.ToLower(headline(p))}
 	}
-	if warnings := lists.Filter(p.Findings, func(f plan.Finding) bool { return f.Severity == plan.Warning }); len(warnings) > 0 {
-		parts = append(parts, "warning: "+words.ListSome(sortedSet(lists.Map(warnings, func(f plan.Finding) string { return Clean(string(f.Code)) })), 2))
+	for _, finding := range p.Findings {
+		if finding.Severity == plan.Warning && finding.Code != plan.CodeUpgradeChanges { // upgradeResult counts those
+			warnings = append(warnings, Clean(string(finding.Code)))
+		}
+	}
+	if len(warnings) > 0 {
+		parts = append(parts, "warning: "+words.ListSome(sortedSet(warnings), 2))
 	}
 	return strings.Join(parts, "; ")
 }

@@ -105,7 +105,7 @@ func (p *Parser) File(name string, data []byte, shape *schema.Block) (*hclsyntax
 	var diags hcl.Diagnostics
 	if IsJSON(name) {
 		body, diags = p.json(name, text, shape)
-	} else if body, diags = configGrammar.read(text, name, hcl.InitialPos); body != nil && diags.HasErrors() {
+	} else if body, diags = configGrammar.read(text, name, hcl.InitialPos); diags.HasErrors() {
 		diags = nameCause(name, text, diags)
 	}
 	p.Sources[name] = Source{Text: text, Broken: diags.HasErrors()}
@@ -133,12 +133,14 @@ func (p *Parser) lone(name string, text []byte, g grammar[hclsyntax.Expression])
 	return p.argument(&hclsyntax.Attribute{Expr: expr, NameRange: expr.Range()})
 }
 
+const strayReturn, strayReturnFix = "Stray carriage return", "Lines must end in LF or CRLF. Save the file again with one of those."
+
 // invisibleFaults holds faults that no editor shows, and of which the parser reports only the consequences.
 var invisibleFaults = []struct {
 	pattern         *regexp.Regexp
 	summary, detail string
 }{
-	{regexp.MustCompile(`\r`), "Stray carriage return", "Lines must end in LF or CRLF. Save the file again with one of those."},
+	{regexp.MustCompile(`\r`), strayReturn, strayReturnFix},
 	{regexp.MustCompile(`<<-?\w+[ \t]+\n`), "Space after a heredoc's marker", "The line must end right after the marker. Remove the space."},
 }
 

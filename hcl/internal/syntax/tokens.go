@@ -54,6 +54,10 @@ func checkTokens(tokens hclsyntax.Tokens) hcl.Diagnostics {
 		case hclsyntax.TokenComma:
 			top.operators = levels[len(levels)-2].operators
 		case hclsyntax.TokenNewline, hclsyntax.TokenComment:
+			// An editor shows what follows the carriage return as code, and the comment would swallow it.
+			if !bytes.HasPrefix(token.Bytes, []byte("/*")) && bytes.ContainsRune(bytes.TrimSpace(token.Bytes), '\r') {
+				return hcl.Diagnostics{Errorf(token.Range, strayReturn, strayReturnFix)}
+			}
 			if top.lines && bytes.HasSuffix(token.Bytes, []byte("\n")) {
 				top.operators = levels[len(levels)-2].operators
 			}

@@ -35,6 +35,13 @@ func Target(text string) (releases.Rules, error) {
 	}
 }
 
+// Reached reports whether a cluster is known to run the target or a later version.
+func Reached(cluster releases.Rules, text string) bool {
+	target, err := Target(text)
+	return err == nil && cluster.Version != "" &&
+		(target.Running.Before(cluster.Running) || target.Running == cluster.Running && !laterPatch(cluster.Version, target.Version))
+}
+
 // PathTo returns the steps from a cluster's version to a target, one for each minor release.
 func PathTo(cluster releases.Rules, text string) ([]Step, error) {
 	target, err := Target(text)
