@@ -19,28 +19,45 @@ import (
 	"github.com/poolform/poolform/internal/kube"
 )
 
-const gatherFiles = 3600
+const (
+	gatherFiles      = 3600
+	gatherNamespaces = 60
+)
 
 // mustGather lays a cluster out as a must-gather, among the logs and the other
 // objects that make up most of one. It returns the files that a plan needs, and the rest.
 func mustGather(state *kube.State) (needed, rest map[string][]byte, err error) {
 	needed, rest = map[string][]byte{}, map[string][]byte{}
 	named := state.NamedConfigs()
+	pods := map[string][]*kube.Object{}
 	for _, o := range state.All() {
 		name, into := o.Meta.GetName(), needed
-		if kube.IsRenderedName(name) && !named[name] {
+		path := fmt.Sprintf("cluster-scoped-resources/%s/%s/%s.yaml", cmp.Or(o.Kind.Group, "core"), o.Kind.Resource, name)
+		if namespace := o.Meta.GetNamespace(); o.Kind == kube.Pods.KindInfo {
+			// A pod is both beside its logs and in the list of its namespace.
+			pods[namespace] = append(pods[namespace], o)
+			path, into = fmt.Sprintf("namespaces/%s/pods/%s/%s.yaml", namespace, name, name), rest
+		} else if kube.IsRenderedName(name) && !named[name] {
 			into = rest
 		}
-		path := fmt.Sprintf("cluster-scoped-resources/%s/%s/%s.yaml", cmp.Or(o.Kind.Group, "core"), o.Kind.Resource, name)
-		if into[path], err = yaml.JSONToYAML(o.JSON); err != nil {
+		if into[path], err = gatheredYAML(o.JSON); err != nil {
+			return nil, nil, err
+		}
+	}
+	for i := range gatherNamespaces {
+		namespace := fmt.Sprint("openshift-", i)
+		text, err := list(pods[namespace])
+		if err == nil {
+			needed["namespaces/"+namespace+"/core/pods.yaml"], err = gatheredYAML(text)
+		}
+		if err != nil {
 			return nil, nil, err
 		}
 	}
 	filler := func(size int) []byte { return bytes.Repeat([]byte("# something that no plan needs\n"), size/31) }
 	for i := 0; len(needed)+len(rest) < gatherFiles; i++ {
-		namespace := fmt.Sprintf("namespaces/openshift-%d/", i%60)
-		needed[namespace+"core/pods.yaml"] = []byte("apiVersion: v1\nitems: []\nkind: PodList\n")
-		switch i / 60 % 6 {
+		namespace := fmt.Sprintf("namespaces/openshift-%d/", i%gatherNamespaces)
+		switch i / gatherNamespaces % 6 {
 		case 0:
 			rest[fmt.Sprintf("%spods/p%d/p%d.yaml", namespace, i, i)] = filler(10_000)
 		case 1, 2:
@@ -54,6 +71,11 @@ func mustGather(state *kube.State) (needed, rest map[string][]byte, err error) {
 		}
 	}
 	return needed, rest, nil
+}
+
+func gatheredYAML(text []byte) ([]byte, error) {
+	converted, err := yaml.JSONToYAML(text)
+	return append([]byte("---\n"), converted...), err
 }
 
 // gather sees which files a plan reads by their access times, which it first sets far back.
@@ -105,5 +127,38 @@ func (b *bench) gather(ctx context.Context) ([]row, error) {
 		work:     fmt.Sprintf("A must-gather of %s in %d files", megabytes(size), len(all)),
 		measured: fmt.Sprintf("**%d** files read that do not matter, %d of the %d that do; %s", needless, read-needless, len(needed), costs[0]),
 		target:   "none", holds: needless == 0,
+	}}, nil
+}
+
+// yaml plans for one cluster from a must-gather, and from lists in JSON. A must-gather has only the platform's pods.
+func (b *bench) yaml(ctx context.Context) ([]row, error) {
+	cluster := shape{nodes: 500, configs: 10, old: 30, daemons: 10}
+	in, err := b.dump("yaml", cluster, 1)
+	if err != nil {
+		return nil, err
+	}
+	state, err := generate(cluster)
+	if err != nil {
+		return nil, err
+	}
+	needed, all, err := mustGather(state)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(all, needed)
+	dir, _, err := b.write("yaml/must-gather", all)
+	if err != nil {
+		return nil, err
+	}
+	gathered := b.plan(cluster.workers(), "plan", "--snapshot", dir, "-f", in.manifests)
+	gathered.alsoSays = "the pods of the platform's namespaces only"
+	costs, err := b.compare(ctx, gathered, b.plan(cluster.workers(), "plan", "--snapshot", in.snapshot, "-f", in.manifests))
+	if err != nil {
+		return nil, err
+	}
+	return []row{{
+		work:     "A must-gather in YAML: 500 nodes, 5,000 pods",
+		measured: fmt.Sprintf("**%.1f** times the time of JSON: %s against %s", ratio(costs[0].Wall, costs[1].Wall), costs[0], costs[1]),
+		target:   "at most 3", holds: costs[0].Wall <= 3*costs[1].Wall,
 	}}, nil
 }

@@ -25,6 +25,8 @@ type shape struct {
 	configs int // an admin's MachineConfigs for the workers
 	pools   int // custom pools, which share out the workers
 	old     int // rendered configs that nothing names
+	pods    int // of applications, on each node
+	daemons int // DaemonSets of the platform
 }
 
 const masters = 3
@@ -71,6 +73,12 @@ func generate(s shape) (*kube.State, error) {
 		old := fixture.Config("rendered-worker-"+digest(i)[:32], "", append(scripts, fixture.File(oldFile, fmt.Sprint(i)))...)
 		old.Labels, old.CreationTimestamp.Time = nil, old.CreationTimestamp.Add(time.Duration(i-s.old)*time.Hour)
 		kube.MachineConfigs.Put(state, old)
+	}
+	if s.pods > 0 {
+		addApplications(state, s.pods)
+	}
+	if s.daemons > 0 {
+		addDaemons(state, s.daemons)
 	}
 	return state, nil
 }
@@ -130,6 +138,9 @@ type inputs struct {
 	size                int64 // of the snapshot
 }
 
+// perFile keeps a list of pods below poolform's limit of 1 GiB for a file.
+const perFile = 100_000
+
 // dump writes a cluster with one JSON file a kind, and manifests that change that many configs.
 func (b *bench) dump(name string, s shape, changes int) (inputs, error) {
 	state, err := generate(s)
@@ -138,10 +149,17 @@ func (b *bench) dump(name string, s shape, changes int) (inputs, error) {
 	}
 	files := map[string][]byte{}
 	for _, kind := range kube.Kinds() {
-		if state.Access(kind) == kube.Listed {
-			if files[kind.GVR().GroupResource().String()+".json"], err = list(state.List(kind)); err != nil {
+		if state.Access(kind) != kube.Listed {
+			continue
+		}
+		objects, name := state.List(kind), kind.GVR().GroupResource().String()
+		for ; len(objects) > perFile; objects = objects[perFile:] {
+			if files[fmt.Sprint(name, "-", len(objects), ".json")], err = list(objects[:perFile]); err != nil {
 				return inputs{}, err
 			}
+		}
+		if files[name+".json"], err = list(objects); err != nil {
+			return inputs{}, err
 		}
 	}
 	var in inputs

@@ -67,7 +67,7 @@ func (b *bench) live(ctx context.Context) (rows []row, err error) {
 	return []row{{
 		work:     "Live plan: 500 nodes, 50 changed MachineConfigs",
 		measured: fmt.Sprintf("**%.2f** of `oc diff`: %s against %s", ratio(ours.Wall, theirs.Wall), ours, theirs),
-		target:   "at most 0.5", holds: 2*ours.Wall <= theirs.Wall,
+		target:   "at most 1/3", holds: 3*ours.Wall <= theirs.Wall,
 	}, {
 		work:     "The same, requests",
 		measured: fmt.Sprintf("**%d** for 50 nodes, **%d** for 500 (and %d for further pages)", few, many, seen[1].pages.Load()),

@@ -40,6 +40,7 @@ var parts = []struct {
 }{
 	{"offline", (*bench).offline}, {"history", (*bench).history}, {"live", (*bench).live}, {"language", (*bench).language},
 	{"scale", (*bench).scale}, {"gather", (*bench).gather}, {"apply", (*bench).apply},
+	{"full", (*bench).full}, {"yaml", (*bench).yaml},
 }
 
 func main() {
@@ -55,7 +56,7 @@ func main() {
 func run() (err error) {
 	var (
 		b    bench
-		only = flag.String("only", "", "measure only these, with commas between: offline, history, live, language, scale, gather, apply")
+		only = flag.String("only", "", "measure only these, with commas between: offline, history, live, language, scale, gather, apply, full, yaml")
 		keep = flag.String("keep", "", "put the generated files in this `folder` and leave them, for profiling")
 	)
 	flag.StringVar(&b.poolform, "poolform", "bin/poolform", "the `binary` to measure")

@@ -21,7 +21,8 @@ import (
 type command struct {
 	args []string
 	exit int
-	says string // must be in its output
+	// Both must be in its output.
+	says, alsoSays string
 }
 
 // cost is what one run of a command took.
@@ -88,9 +89,11 @@ func (c command) run(ctx context.Context) (cost, error) {
 	if err := process.Run(); process.ProcessState == nil {
 		return cost{}, err
 	}
-	if code := process.ProcessState.ExitCode(); code != c.exit || !bytes.Contains(output.Bytes(), []byte(c.says)) {
-		return cost{}, fmt.Errorf("%s should exit %d and say %q, but exited %d after: %s",
-			filepath.Base(c.args[0]), c.exit, c.says, code, output.Bytes()[max(0, output.Len()-600):])
+	for _, says := range []string{c.says, c.alsoSays} {
+		if code := process.ProcessState.ExitCode(); code != c.exit || !bytes.Contains(output.Bytes(), []byte(says)) {
+			return cost{}, fmt.Errorf("%s should exit %d and say %q, but exited %d after: %s",
+				filepath.Base(c.args[0]), c.exit, says, code, output.Bytes()[max(0, output.Len()-600):])
+		}
 	}
 	var spent cost
 	err = json.Unmarshal(report.Bytes(), &spent)

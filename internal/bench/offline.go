@@ -8,17 +8,23 @@ import (
 	"path/filepath"
 )
 
-// againstJQ times a run of poolform on a dump, and `jq empty` on the dump's files.
-func (b *bench) againstJQ(ctx context.Context, in inputs, run command) (ours, theirs cost, err error) {
+// jqEmpty only parses a dump's files.
+func jqEmpty(in inputs) (command, error) {
 	jq, err := tool("jq")
 	if err != nil {
-		return ours, theirs, err
+		return command{}, err
 	}
 	files, err := filepath.Glob(filepath.Join(in.snapshot, "*.json"))
+	return command{args: append([]string{jq, "empty"}, files...)}, err
+}
+
+// againstJQ times a run of poolform on a dump, and `jq empty` on the dump's files.
+func (b *bench) againstJQ(ctx context.Context, in inputs, run command) (ours, theirs cost, err error) {
+	jq, err := jqEmpty(in)
 	if err != nil {
 		return ours, theirs, err
 	}
-	costs, err := b.compare(ctx, run, command{args: append([]string{jq, "empty"}, files...)})
+	costs, err := b.compare(ctx, run, jq)
 	if err != nil {
 		return ours, theirs, err
 	}
@@ -38,7 +44,7 @@ func (b *bench) offline(ctx context.Context) ([]row, error) {
 	return []row{{
 		work:     fmt.Sprintf("Offline plan: 2,000 nodes, 500 old rendered configs, %s of JSON", megabytes(in.size)),
 		measured: fmt.Sprintf("**%.2f** of `jq empty`: %s against %s", ratio(ours.Wall, theirs.Wall), ours, theirs),
-		target:   "under 1", holds: ours.Wall < theirs.Wall,
+		target:   "at most 1/3", holds: 3*ours.Wall <= theirs.Wall,
 	}, {
 		work:     "The same, peak memory",
 		measured: fmt.Sprintf("**%.2f** times the files: %s", ratio(ours.Memory, in.size), megabytes(ours.Memory)),
@@ -88,13 +94,17 @@ func (b *bench) scale(ctx context.Context) ([]row, error) {
 		if err != nil {
 			return rows, err
 		}
-		time, memory := ratio(costs[1].Wall, costs[0].Wall), ratio(costs[1].Memory, costs[0].Memory)
-		rows = append(rows, row{
-			work: fmt.Sprintf("Ten times the %s: %s", step.what, step.sizes),
-			measured: fmt.Sprintf("**%.1f** times the time, %s to %s; **%.1f** times the memory, %s to %s",
-				time, costs[0], costs[1], memory, megabytes(costs[0].Memory), megabytes(costs[1].Memory)),
-			target: "at most 12 each", holds: time <= 12 && memory <= 12,
-		})
+		rows = append(rows, tenfold(step.what+": "+step.sizes, costs[0], costs[1]))
 	}
 	return rows, nil
+}
+
+func tenfold(what string, small, large cost) row {
+	time, memory := ratio(large.Wall, small.Wall), ratio(large.Memory, small.Memory)
+	return row{
+		work: "Ten times the " + what,
+		measured: fmt.Sprintf("**%.1f** times the time, %s to %s; **%.1f** times the memory, %s to %s",
+			time, small, large, memory, megabytes(small.Memory), megabytes(large.Memory)),
+		target: "at most 12 each", holds: time <= 12 && memory <= 12,
+	}
 }
