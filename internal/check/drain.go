@@ -19,6 +19,7 @@ import (
 type drain struct {
 	*view
 	pods     []*corev1.Pod // all pods of the cluster
+	index    podIndex
 	draining []*node
 	byName   map[string]*node
 	// evicted holds, by draining node, the pods that a drain removes.
@@ -26,8 +27,7 @@ type drain struct {
 	// stranded holds the evicted pods that no other node can take.
 	stranded map[*corev1.Pod]stranding
 	// blocking holds the pods that a drain-blocked finding names.
-	blocking    map[*corev1.Pod]bool
-	byNamespace map[string][]*corev1.Pod // made on first use
+	blocking map[*corev1.Pod]bool
 }
 
 // drainForecast says whether the drains will end, and what they will cost. The
@@ -42,6 +42,7 @@ func drainForecast(v *view) []plan.Finding {
 		d.byName[n.Name] = n
 	}
 	d.pods = kube.Pods.List(v.Before)
+	d.index = newPodIndex(d.pods)
 	for _, pod := range d.pods {
 		if d.byName[pod.Spec.NodeName] != nil && isRunning(pod) && !kube.StaysOnDrain(pod) && d.byName[pod.Spec.NodeName].evicts(pod) {
 			d.evicted[pod.Spec.NodeName] = append(d.evicted[pod.Spec.NodeName], pod)
@@ -128,7 +129,7 @@ func (d *drain) unmanaged() []plan.Finding {
 		if isPlatform(pod) {
 			return len(pod.OwnerReferences) == 0 && pod.Labels["app"] != "guard"
 		}
-		return metav1.GetControllerOf(pod) == nil
+		return metav1.GetControllerOfNoCopy(pod) == nil
 	})
 	return d.aboutPods(plan.Finding{
 		Code: plan.CodePodUnmanaged, Severity: plan.Warning,

@@ -8,44 +8,46 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
 	"github.com/poolform/poolform/internal/kube"
-	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/internal/words"
 	"github.com/poolform/poolform/plan"
 )
 
-// budget is a disruption budget with its selector parsed.
-type budget struct {
-	*policyv1.PodDisruptionBudget
-	selector labels.Selector
+type budget = policyv1.PodDisruptionBudget
+
+// budgetsByPod gives the budgets that cover each pod, in order of their names.
+func (d *drain) budgetsByPod() map[*corev1.Pod][]*budget {
+	covering := map[*corev1.Pod][]*budget{}
+	for _, b := range kube.DisruptionBudgets.List(d.Before) {
+		if selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector); err == nil {
+			for _, pod := range d.index.in(b.Namespace).matching(selector) {
+				covering[pod] = append(covering[pod], b)
+			}
+		}
+	}
+	return covering
 }
 
 // blocked finds the pods that the API server would refuse to evict.
 func (d *drain) blocked() []plan.Finding {
-	byNamespace := map[string][]*budget{}
-	for _, object := range kube.DisruptionBudgets.List(d.Before) {
-		if selector, err := metav1.LabelSelectorAsSelector(object.Spec.Selector); err == nil {
-			byNamespace[object.Namespace] = append(byNamespace[object.Namespace], &budget{object, selector})
-		}
-	}
+	budgetsOf, switchesOver := d.budgetsByPod(), d.switchovers()
 	var order []string
 	pods, budgets := map[string][]*corev1.Pod{}, map[string][]*budget{}
 	var spenders []*corev1.Pod
 	spentBy := map[*corev1.Pod]*budget{}
 	// Evicting a virtual machine's pod starts its migration, and the budget goes with it.
 	for _, pod := range d.podsWhere(func(pod *corev1.Pod) bool { return !kube.RunsVirtualMachine(pod) }) {
-		covering := lists.Filter(byNamespace[pod.Namespace], func(b *budget) bool { return b.selector.Matches(labels.Set(pod.Labels)) })
+		covering := budgetsOf[pod]
 		if !refusesEviction(pod, covering) {
-			if len(covering) == 1 && kube.PodReady(pod) && (d.stranded[pod] != placed || metav1.GetControllerOf(pod) == nil) {
+			if len(covering) == 1 && kube.PodReady(pod) && (d.stranded[pod] != placed || metav1.GetControllerOfNoCopy(pod) == nil) {
 				spenders, spentBy[pod] = append(spenders, pod), covering[0]
 			}
 			continue
 		}
-		if len(covering) == 1 && d.switchesOver(pod) {
+		if len(covering) == 1 && switchesOver(pod) {
 			continue
 		}
 		key := pod.Namespace + "/" + strings.Join(kube.Names(covering), " and ")

@@ -15,7 +15,7 @@ import (
 // unmigratable finds virtual machines that must migrate and cannot. KubeVirt refuses to evict their pods for ever.
 func (d *drain) unmigratable() []plan.Finding {
 	pods := d.podsWhere(func(pod *corev1.Pod) bool {
-		owner := metav1.GetControllerOf(pod)
+		owner := metav1.GetControllerOfNoCopy(pod)
 		if !kube.RunsVirtualMachine(pod) || owner == nil {
 			return false
 		}

@@ -16,30 +16,29 @@ var primaries = []struct{ clusterLabel, roleLabel, primary, replica string }{
 	{"cluster-name", "spilo-role", "master", "replica"},               // Zalando's Postgres operator
 }
 
-// switchesOver reports whether an operator takes a pod off its node, whatever the pod's budget says.
-func (d *drain) switchesOver(pod *corev1.Pod) bool {
+// switchovers returns a test of whether an operator takes a pod off its node, whatever the pod's budget says.
+func (d *drain) switchovers() func(*corev1.Pod) bool {
+	// Strimzi's Drain Cleaner answers a refused eviction by having the operator restart the pod.
+	cleanerRuns := slices.ContainsFunc(d.pods, func(pod *corev1.Pod) bool {
+		return pod.Labels["app"] == "strimzi-drain-cleaner" && kube.PodReady(pod)
+	})
+	return func(pod *corev1.Pod) bool {
+		return cleanerRuns && pod.Labels["strimzi.io/kind"] == "Kafka" || d.hasSuccessor(pod)
+	}
+}
+
+// hasSuccessor reports whether a pod is a database's primary, and a replica on another node is ready to take over.
+func (d *drain) hasSuccessor(pod *corev1.Pod) bool {
 	for _, operator := range primaries {
 		cluster := pod.Labels[operator.clusterLabel]
-		if cluster != "" && pod.Labels[operator.roleLabel] == operator.primary && slices.ContainsFunc(d.podsIn(pod.Namespace), func(other *corev1.Pod) bool {
-			return other.Labels[operator.clusterLabel] == cluster && other.Labels[operator.roleLabel] == operator.replica &&
-				other.Spec.NodeName != pod.Spec.NodeName && isRunning(other) && kube.PodReady(other)
+		if cluster == "" || pod.Labels[operator.roleLabel] != operator.primary {
+			continue
+		}
+		if slices.ContainsFunc(d.index.in(pod.Namespace).withLabel(operator.clusterLabel, cluster), func(other *corev1.Pod) bool {
+			return other.Labels[operator.roleLabel] == operator.replica && other.Spec.NodeName != pod.Spec.NodeName && isRunning(other) && kube.PodReady(other)
 		}) {
 			return true
 		}
 	}
-	// Strimzi's Drain Cleaner answers a refused eviction by having the operator restart the pod.
-	return pod.Labels["strimzi.io/kind"] == "Kafka" && slices.ContainsFunc(d.pods, func(other *corev1.Pod) bool {
-		return other.Labels["app"] == "strimzi-drain-cleaner" && kube.PodReady(other)
-	})
-}
-
-// podsIn returns the pods of a namespace.
-func (d *drain) podsIn(namespace string) []*corev1.Pod {
-	if d.byNamespace == nil {
-		d.byNamespace = map[string][]*corev1.Pod{}
-		for _, pod := range d.pods {
-			d.byNamespace[pod.Namespace] = append(d.byNamespace[pod.Namespace], pod)
-		}
-	}
-	return d.byNamespace[namespace]
+	return false
 }
