@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/lists"
@@ -18,43 +17,34 @@ import (
 // drain holds the nodes that the plan drains, and the pods on them.
 type drain struct {
 	*view
-	pods     []*corev1.Pod // all pods of the cluster
-	index    podIndex
+	pods     residents
 	draining []*node
 	byName   map[string]*node
-	// evicted holds, by draining node, the pods that a drain removes.
-	evicted map[string][]*corev1.Pod
-	// stranded holds the evicted pods that no other node can take.
-	stranded map[*corev1.Pod]stranding
-	// blocking holds the pods that a drain-blocked finding names.
-	blocking map[*corev1.Pod]bool
+	// evicted holds, for each of draining, the pods that its drain removes.
+	evicted [][]*resident
 }
 
 // drainForecast says whether the drains will end, and what they will cost. The
 // operator drains with force, deletes emptyDir data, and honours disruption budgets.
 func drainForecast(v *view) []plan.Finding {
-	d := &drain{view: v, byName: map[string]*node{}, evicted: map[string][]*corev1.Pod{}, blocking: map[*corev1.Pod]bool{}}
+	d := &drain{view: v, byName: map[string]*node{}}
 	d.draining = lists.Filter(v.nodes, func(n *node) bool { return n.outcome.Drain })
 	if len(d.draining) == 0 {
 		return nil
 	}
+	d.pods = newResidents(v.Before.Each(kube.Pods.KindInfo))
 	for _, n := range d.draining {
 		d.byName[n.Name] = n
+		d.evicted = append(d.evicted, lists.Filter(d.pods.byNode[n.Name], func(pod *resident) bool { return !kube.StaysOnDrain(pod.Pod) && n.evicts(pod) }))
 	}
-	d.pods = kube.Pods.List(v.Before)
-	d.index = newPodIndex(d.pods)
-	for _, pod := range d.pods {
-		if d.byName[pod.Spec.NodeName] != nil && isRunning(pod) && !kube.StaysOnDrain(pod) && d.byName[pod.Spec.NodeName].evicts(pod) {
-			d.evicted[pod.Spec.NodeName] = append(d.evicted[pod.Spec.NodeName], pod)
-		}
-	}
-	d.stranded = d.strandedPods()
+	d.markStranded()
+	d.markCovered()
 	return slices.Concat(d.unchecked(), d.blocked(), d.unmigratable(), d.unmanaged(), d.localData(), d.unschedulablePods())
 }
 
 // evicts reports whether the node's drain concerns a pod. Unless it reboots, SR-IOV's drain evicts only the pods that
 // ask for one of its resources. Upstream: createDrainHelper.
-func (n *node) evicts(pod *corev1.Pod) bool {
+func (n *node) evicts(pod *resident) bool {
 	if outside := n.outcome.Outside; outside == nil || outside.UpdateDrains || outside.Action == plan.Reboot {
 		return true
 	}
@@ -65,25 +55,21 @@ func (n *node) evicts(pod *corev1.Pod) bool {
 	})
 }
 
-func isRunning(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && !kube.PodFinished(pod)
-}
-
 // isPlatform reports whether a pod is OpenShift's own, which is built to be drained.
-func isPlatform(pod *corev1.Pod) bool {
+func isPlatform(pod *resident) bool {
 	return strings.HasPrefix(pod.Namespace, "openshift-") || strings.HasPrefix(pod.Namespace, "kube-")
 }
 
-func (d *drain) podsWhere(keep func(*corev1.Pod) bool) []*corev1.Pod {
-	var pods []*corev1.Pod
-	for _, n := range d.draining {
-		pods = append(pods, lists.Filter(d.evicted[n.Name], keep)...)
+func (d *drain) podsWhere(keep func(*resident) bool) []*resident {
+	var pods []*resident
+	for _, evicted := range d.evicted {
+		pods = append(pods, lists.Filter(evicted, keep)...)
 	}
 	return pods
 }
 
-// aboutPods lists the pods after the finding's detail, and fills in their nodes.
-func (d *drain) aboutPods(finding plan.Finding, pods []*corev1.Pod) []plan.Finding {
+// aboutPods lists the pods after the finding's detail, and fills in their nodes. They must be in the order of podsWhere.
+func (d *drain) aboutPods(finding plan.Finding, pods []*resident) []plan.Finding {
 	if len(pods) == 0 {
 		return nil
 	}
@@ -91,12 +77,13 @@ func (d *drain) aboutPods(finding plan.Finding, pods []*corev1.Pod) []plan.Findi
 	var names []string
 	for _, pod := range pods {
 		if finding.Code == plan.CodeDrainBlocked {
-			d.blocking[pod] = true
+			pod.blocking = true
 		}
 		nodes = append(nodes, d.byName[pod.Spec.NodeName])
 		names = append(names, pod.Namespace+"/"+pod.Name)
 	}
-	finding.Nodes, finding.Source = slices.Compact(slices.Sorted(slices.Values(kube.Names(nodes)))), cause(nodes)
+	nodes = slices.Compact(nodes)
+	finding.Nodes, finding.Source = slices.Sorted(slices.Values(kube.Names(nodes))), cause(nodes)
 	finding.Detail += " " + atMost(12, names) + "."
 	return []plan.Finding{finding}
 }
@@ -104,7 +91,7 @@ func (d *drain) aboutPods(finding plan.Finding, pods []*corev1.Pod) []plan.Findi
 func (d *drain) unchecked() []plan.Finding {
 	var unread []string
 	kinds := []*kube.KindInfo{kube.Pods.KindInfo, kube.DisruptionBudgets.KindInfo}
-	if len(d.podsWhere(kube.RunsVirtualMachine)) > 0 {
+	if len(d.podsWhere(func(pod *resident) bool { return pod.runsMachine })) > 0 {
 		kinds = append(kinds, kube.VirtualMachines.KindInfo)
 	}
 	for _, kind := range kinds {
@@ -125,11 +112,11 @@ func (d *drain) unchecked() []plan.Finding {
 
 func (d *drain) unmanaged() []plan.Finding {
 	// OpenShift's operators make their guard pods again, though they do not own them.
-	pods := d.podsWhere(func(pod *corev1.Pod) bool {
+	pods := d.podsWhere(func(pod *resident) bool {
 		if isPlatform(pod) {
 			return len(pod.OwnerReferences) == 0 && pod.Labels["app"] != "guard"
 		}
-		return metav1.GetControllerOfNoCopy(pod) == nil
+		return pod.owner == nil
 	})
 	return d.aboutPods(plan.Finding{
 		Code: plan.CodePodUnmanaged, Severity: plan.Warning,
@@ -140,7 +127,7 @@ func (d *drain) unmanaged() []plan.Finding {
 }
 
 func (d *drain) localData() []plan.Finding {
-	pods := d.podsWhere(func(pod *corev1.Pod) bool {
+	pods := d.podsWhere(func(pod *resident) bool {
 		return slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool {
 			return volume.EmptyDir != nil && volume.EmptyDir.Medium == corev1.StorageMediumDefault
 		})
@@ -155,8 +142,8 @@ func (d *drain) localData() []plan.Finding {
 }
 
 // bySeverity raises a warning for the users' pods, and only an info finding for OpenShift's own.
-func (d *drain) bySeverity(pods []*corev1.Pod, describe func(count string) plan.Finding) []plan.Finding {
-	users, platform := lists.Filter(pods, func(pod *corev1.Pod) bool { return !isPlatform(pod) }), lists.Filter(pods, isPlatform)
+func (d *drain) bySeverity(pods []*resident, describe func(count string) plan.Finding) []plan.Finding {
+	users, platform := lists.Filter(pods, func(pod *resident) bool { return !isPlatform(pod) }), lists.Filter(pods, isPlatform)
 	warning, info := describe(words.Count(len(users), "pod")), describe(words.Count(len(platform), "OpenShift pod"))
 	warning.Severity, info.Severity = plan.Warning, plan.Info
 	return slices.Concat(d.aboutPods(warning, users), d.aboutPods(info, platform))

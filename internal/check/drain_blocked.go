@@ -18,68 +18,65 @@ import (
 
 type budget = policyv1.PodDisruptionBudget
 
-// budgetsByPod gives the budgets that cover each pod, in order of their names.
-func (d *drain) budgetsByPod() map[*corev1.Pod][]*budget {
-	covering := map[*corev1.Pod][]*budget{}
-	for _, b := range kube.DisruptionBudgets.List(d.Before) {
+// markCovered gives each pod the budgets that cover it.
+func (d *drain) markCovered() {
+	for object := range d.Before.Each(kube.DisruptionBudgets.KindInfo) {
+		b := kube.DisruptionBudgets.Of(object)
 		if selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector); err == nil {
-			for _, pod := range d.index.in(b.Namespace).matching(selector) {
-				covering[pod] = append(covering[pod], b)
+			for _, pod := range d.pods.in(b.Namespace).matching(selector) {
+				pod.budgets = append(pod.budgets, b)
 			}
 		}
 	}
-	return covering
 }
 
 // blocked finds the pods that the API server would refuse to evict.
 func (d *drain) blocked() []plan.Finding {
-	budgetsOf, switchesOver := d.budgetsByPod(), d.switchovers()
+	switchesOver := d.switchovers()
 	var order []string
-	pods, budgets := map[string][]*corev1.Pod{}, map[string][]*budget{}
-	var spenders []*corev1.Pod
-	spentBy := map[*corev1.Pod]*budget{}
+	pods := map[string][]*resident{}
+	var spenders []*resident
 	// Evicting a virtual machine's pod starts its migration, and the budget goes with it.
-	for _, pod := range d.podsWhere(func(pod *corev1.Pod) bool { return !kube.RunsVirtualMachine(pod) }) {
-		covering := budgetsOf[pod]
-		if !refusesEviction(pod, covering) {
-			if len(covering) == 1 && kube.PodReady(pod) && (d.stranded[pod] != placed || metav1.GetControllerOfNoCopy(pod) == nil) {
-				spenders, spentBy[pod] = append(spenders, pod), covering[0]
+	for _, pod := range d.podsWhere(func(pod *resident) bool { return !pod.runsMachine }) {
+		if !refusesEviction(pod.Pod, pod.budgets) {
+			if len(pod.budgets) == 1 && (pod.stranded != placed || pod.owner == nil) && kube.PodReady(pod.Pod) {
+				spenders = append(spenders, pod)
 			}
 			continue
 		}
-		if len(covering) == 1 && switchesOver(pod) {
+		if len(pod.budgets) == 1 && switchesOver(pod) {
 			continue
 		}
-		key := pod.Namespace + "/" + strings.Join(kube.Names(covering), " and ")
+		key := pod.Namespace + "/" + strings.Join(slices.Sorted(slices.Values(kube.Names(pod.budgets))), " and ")
 		if pods[key] == nil {
-			order, budgets[key] = append(order, key), covering
+			order = append(order, key)
 		}
 		pods[key] = append(pods[key], pod)
 	}
 	updating := slices.ContainsFunc(d.nodes, func(n *node) bool { return mco.InFlight(n.Node) })
 	var findings []plan.Finding
 	for _, key := range order {
-		findings = append(findings, d.blockedBy(key, budgets[key], pods[key], updating)...)
+		findings = append(findings, d.blockedBy(key, pods[key], updating)...)
 	}
-	return append(findings, d.spent(spenders, spentBy)...)
+	return append(findings, d.spent(spenders)...)
 }
 
 const drainHangs = "The node stays cordoned, and turns Degraded after an hour. Blocked:"
 
 // spent finds budgets that a node's drain uses up, because the pods that it evicts first do not come back.
-func (d *drain) spent(spenders []*corev1.Pod, budgetOf map[*corev1.Pod]*budget) []plan.Finding {
+func (d *drain) spent(spenders []*resident) []plan.Finding {
 	type share struct {
 		budget *budget
 		node   string
 	}
 	count := map[share]int32{}
 	for _, pod := range spenders {
-		count[share{budgetOf[pod], pod.Spec.NodeName}]++
+		count[share{pod.budgets[0], pod.Spec.NodeName}]++
 	}
 	var order []*budget
-	pods := map[*budget][]*corev1.Pod{}
+	pods := map[*budget][]*resident{}
 	for _, pod := range spenders {
-		if b := budgetOf[pod]; count[share{b, pod.Spec.NodeName}] > b.Status.DisruptionsAllowed {
+		if b := pod.budgets[0]; count[share{b, pod.Spec.NodeName}] > b.Status.DisruptionsAllowed {
 			if pods[b] = append(pods[b], pod); len(pods[b]) == 1 {
 				order = append(order, b)
 			}
@@ -88,7 +85,7 @@ func (d *drain) spent(spenders []*corev1.Pod, budgetOf map[*corev1.Pod]*budget) 
 	var findings []plan.Finding
 	for _, b := range order {
 		// An autoscaler or preemption may make room, and a budget with pods that are not ready may grow.
-		certain := b.Status.CurrentHealthy >= b.Status.ExpectedPods && !slices.ContainsFunc(pods[b], func(pod *corev1.Pod) bool { return d.stranded[pod] == crowded })
+		certain := b.Status.CurrentHealthy >= b.Status.ExpectedPods && !slices.ContainsFunc(pods[b], func(pod *resident) bool { return pod.stranded == crowded })
 		findings = append(findings, d.aboutPods(plan.Finding{
 			Code: plan.CodeDrainBlocked, Severity: errorIf(certain && d.runsInto(pods[b])),
 			Summary: fmt.Sprintf("The drain uses up the disruption budget %s/%s, and then cannot finish", b.Namespace, b.Name),
@@ -101,8 +98,8 @@ func (d *drain) spent(spenders []*corev1.Pod, budgetOf map[*corev1.Pod]*budget) 
 }
 
 // runsInto reports whether applying the plan starts the drain of one of the pods' nodes.
-func (d *drain) runsInto(pods []*corev1.Pod) bool {
-	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
+func (d *drain) runsInto(pods []*resident) bool {
+	return slices.ContainsFunc(pods, func(pod *resident) bool {
 		n := d.byName[pod.Spec.NodeName]
 		return n.moved() || n.outcome.Outside != nil && !n.outcome.Deferred
 	})
@@ -126,7 +123,9 @@ func refusesEviction(pod *corev1.Pod, covering []*budget) bool {
 	return b.Status.DisruptionsAllowed <= 0
 }
 
-func (d *drain) blockedBy(name string, budgets []*budget, pods []*corev1.Pod, updating bool) []plan.Finding {
+// blockedBy is for pods that have the same budgets.
+func (d *drain) blockedBy(name string, pods []*resident, updating bool) []plan.Finding {
+	budgets := pods[0].budgets
 	status := budgets[0].Status
 	finding := plan.Finding{
 		Code:    plan.CodeDrainBlocked,

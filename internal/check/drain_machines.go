@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/words"
@@ -14,14 +13,13 @@ import (
 
 // unmigratable finds virtual machines that must migrate and cannot. KubeVirt refuses to evict their pods for ever.
 func (d *drain) unmigratable() []plan.Finding {
-	pods := d.podsWhere(func(pod *corev1.Pod) bool {
-		owner := metav1.GetControllerOfNoCopy(pod)
-		if !kube.RunsVirtualMachine(pod) || owner == nil {
+	pods := d.podsWhere(func(pod *resident) bool {
+		if !pod.runsMachine || pod.owner == nil {
 			return false
 		}
-		vm := kube.VirtualMachines.GetIn(d.Before, pod.Namespace, owner.Name)
+		vm := kube.VirtualMachines.GetIn(d.Before, pod.Namespace, pod.owner.Name)
 		// OpenShift Virtualization's default is LiveMigrate wherever nodes are drained at all.
-		return vm != nil && cmp.Or(vm.Spec.EvictionStrategy, "LiveMigrate") == "LiveMigrate" && (d.stranded[pod] == pinned ||
+		return vm != nil && cmp.Or(vm.Spec.EvictionStrategy, "LiveMigrate") == "LiveMigrate" && (pod.stranded == pinned ||
 			slices.Contains(vm.Status.Conditions, kube.VirtualMachineCondition{Type: "LiveMigratable", Status: corev1.ConditionFalse}))
 	})
 	return d.aboutPods(plan.Finding{

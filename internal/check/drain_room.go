@@ -4,17 +4,15 @@ import (
 	"cmp"
 	"fmt"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/poolform/poolform/internal/kube"
 	"github.com/poolform/poolform/internal/model/mco"
 	"github.com/poolform/poolform/plan"
 )
 
-// strandedPods finds evicted pods that no other node has room for or may run. It drains the nodes one at a time.
-func (d *drain) strandedPods() map[*corev1.Pod]stranding {
-	if len(d.evicted) == 0 {
-		return nil
+// markStranded finds evicted pods that no other node has room for or may run. It drains the nodes one at a time.
+func (d *drain) markStranded() {
+	if len(d.pods.byNode) == 0 {
+		return
 	}
 	var hosts []*target
 	for _, n := range d.nodes {
@@ -23,16 +21,14 @@ func (d *drain) strandedPods() map[*corev1.Pod]stranding {
 			hosts = append(hosts, newTarget(cmp.Or(kube.Nodes.Get(d.After, n.Name), n.Node), n.Status.Allocatable))
 		}
 	}
-	s := newScheduler(hosts, d.pods, d.index)
-	stranded := map[*corev1.Pod]stranding{}
-	for _, n := range d.draining {
-		s.drain(d.evicted[n.Name], stranded)
+	s := newScheduler(hosts, d.pods)
+	for _, evicted := range d.evicted {
+		s.drain(evicted)
 	}
-	return stranded
 }
 
 func (d *drain) unschedulablePods() []plan.Finding {
-	pending := d.podsWhere(func(pod *corev1.Pod) bool { return d.stranded[pod] != placed && !d.blocking[pod] })
+	pending := d.podsWhere(func(pod *resident) bool { return pod.stranded != placed && !pod.blocking })
 	return d.bySeverity(pending, func(count string) plan.Finding {
 		return plan.Finding{
 			Code: plan.CodePodNowhereToGo, Summary: fmt.Sprintf("No other node can take %s during the drain", count),

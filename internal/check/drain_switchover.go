@@ -2,8 +2,7 @@ package check
 
 import (
 	"slices"
-
-	corev1 "k8s.io/api/core/v1"
+	"sync"
 
 	"github.com/poolform/poolform/internal/kube"
 )
@@ -17,25 +16,30 @@ var primaries = []struct{ clusterLabel, roleLabel, primary, replica string }{
 }
 
 // switchovers returns a test of whether an operator takes a pod off its node, whatever the pod's budget says.
-func (d *drain) switchovers() func(*corev1.Pod) bool {
+func (d *drain) switchovers() func(*resident) bool {
 	// Strimzi's Drain Cleaner answers a refused eviction by having the operator restart the pod.
-	cleanerRuns := slices.ContainsFunc(d.pods, func(pod *corev1.Pod) bool {
-		return pod.Labels["app"] == "strimzi-drain-cleaner" && kube.PodReady(pod)
+	cleanerRuns := sync.OnceValue(func() bool {
+		for object := range d.Before.Each(kube.Pods.KindInfo) {
+			if pod := kube.Pods.Of(object); pod.Labels["app"] == "strimzi-drain-cleaner" && kube.PodReady(pod) {
+				return true
+			}
+		}
+		return false
 	})
-	return func(pod *corev1.Pod) bool {
-		return cleanerRuns && pod.Labels["strimzi.io/kind"] == "Kafka" || d.hasSuccessor(pod)
+	return func(pod *resident) bool {
+		return pod.Labels["strimzi.io/kind"] == "Kafka" && cleanerRuns() || d.hasSuccessor(pod)
 	}
 }
 
 // hasSuccessor reports whether a pod is a database's primary, and a replica on another node is ready to take over.
-func (d *drain) hasSuccessor(pod *corev1.Pod) bool {
+func (d *drain) hasSuccessor(pod *resident) bool {
 	for _, operator := range primaries {
 		cluster := pod.Labels[operator.clusterLabel]
 		if cluster == "" || pod.Labels[operator.roleLabel] != operator.primary {
 			continue
 		}
-		if slices.ContainsFunc(d.index.in(pod.Namespace).withLabel(operator.clusterLabel, cluster), func(other *corev1.Pod) bool {
-			return other.Labels[operator.roleLabel] == operator.replica && other.Spec.NodeName != pod.Spec.NodeName && isRunning(other) && kube.PodReady(other)
+		if slices.ContainsFunc(d.pods.in(pod.Namespace).withLabel(operator.clusterLabel, cluster), func(other *resident) bool {
+			return other.Labels[operator.roleLabel] == operator.replica && other.Spec.NodeName != pod.Spec.NodeName && kube.PodReady(other.Pod)
 		}) {
 			return true
 		}

@@ -3,7 +3,6 @@ package check
 import (
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 
@@ -67,24 +66,6 @@ func (x *labelIndex[T]) matching(selector labels.Selector) []T {
 		}
 	}
 	return lists.Filter(rarest(), func(object T) bool { return selector.Matches(labels.Set(object.GetLabels())) })
-}
-
-// podIndex finds pods by their namespace and labels. It indexes a namespace when it is first asked about it.
-type podIndex struct {
-	byNamespace map[string][]*corev1.Pod
-	indexed     map[string]*labelIndex[*corev1.Pod]
-}
-
-func newPodIndex(pods []*corev1.Pod) podIndex {
-	x := podIndex{byNamespace: map[string][]*corev1.Pod{}, indexed: map[string]*labelIndex[*corev1.Pod]{}}
-	for _, pod := range pods {
-		x.byNamespace[pod.Namespace] = append(x.byNamespace[pod.Namespace], pod)
-	}
-	return x
-}
-
-func (x podIndex) in(namespace string) *labelIndex[*corev1.Pod] {
-	return cached(x.indexed, namespace, func() *labelIndex[*corev1.Pod] { return newLabelIndex(x.byNamespace[namespace]) })
 }
 
 // cached returns the value of a key, which it works out if the cache lacks it.

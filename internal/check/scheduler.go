@@ -6,20 +6,20 @@ import (
 
 	"github.com/bits-and-blooms/bitset"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // target is a node that could take pods.
 type target struct {
 	*corev1.Node
-	at   uint // its place among the scheduler's hosts, and its bit in a set of them
-	free load
-	// arrived holds the pods that the present drain has moved here.
-	arrived []*corev1.Pod
+	at   uint    // its place among the scheduler's hosts, and its bit in a set of them
+	free amounts // between two drains
+	// arrived holds the pods that the present drain has moved here, and taken what they need.
+	arrived []*resident
+	taken   amounts
 }
 
 func newTarget(node *corev1.Node, allocatable corev1.ResourceList) *target {
-	h := &target{Node: node, free: load{}}
+	h := &target{Node: node, free: amounts{}, taken: amounts{}}
 	for name, amount := range allocatable {
 		h.free[name] = amount.MilliValue()
 	}
@@ -34,7 +34,6 @@ func newTarget(node *corev1.Node, allocatable corev1.ResourceList) *target {
 // between two drains, and tries only those. A drain can only take hosts out of these sets.
 type scheduler struct {
 	hosts  []*target
-	loads  map[*corev1.Pod]load
 	room   roomIndex
 	rules  placementIndex
 	rivals rivalIndex
@@ -60,65 +59,53 @@ const (
 	pinned            // its selectors and tolerations fit no other node
 )
 
-// newScheduler takes all pods of the cluster, and their index.
-func newScheduler(hosts []*target, pods []*corev1.Pod, index podIndex) *scheduler {
+func newScheduler(hosts []*target, pods residents) *scheduler {
 	byName := map[string]*target{}
 	for i, h := range hosts {
 		h.at, byName[h.Name] = uint(i), h
-	}
-	loads := make(map[*corev1.Pod]load, len(pods))
-	for _, pod := range pods {
-		if isRunning(pod) {
-			loads[pod] = loadOf(pod)
-			if h := byName[pod.Spec.NodeName]; h != nil {
-				h.free.add(loads[pod], -1)
-			}
+		for _, pod := range pods.byNode[h.Name] {
+			h.free.add(pod.needs, -1)
 		}
 	}
 	return &scheduler{
-		hosts: hosts, loads: loads, failed: map[controller]search{},
-		room: newRoomIndex(hosts, loads), rules: newPlacementIndex(hosts), rivals: newRivalIndex(byName, index),
+		hosts: hosts, failed: map[controller]search{},
+		room: newRoomIndex(hosts), rules: newPlacementIndex(hosts), rivals: newRivalIndex(byName, pods),
 	}
 }
 
-// drain moves one node's running pods, adds those that find no host to stranded, and then takes the others back.
-func (s *scheduler) drain(pods []*corev1.Pod, stranded map[*corev1.Pod]stranding) {
+// drain moves one node's pods, marks those that find no host as stranded, and then takes the others back.
+func (s *scheduler) drain(pods []*resident) {
 	var takers []*target
 	for _, pod := range pods {
-		owner := metav1.GetControllerOfNoCopy(pod)
-		if owner == nil {
+		if pod.owner == nil {
 			continue
 		}
-		h, why := s.find(pod, controller{pod.Namespace, owner.Kind, owner.Name})
-		if h == nil {
-			stranded[pod] = why
-			continue
+		var h *target
+		if h, pod.stranded = s.find(pod); h != nil {
+			h.taken.add(pod.needs, 1)
+			h.arrived, takers = append(h.arrived, pod), append(takers, h)
 		}
-		h.free.add(s.loads[pod], -1)
-		h.arrived, takers = append(h.arrived, pod), append(takers, h)
 	}
 	for _, h := range takers {
-		for _, pod := range h.arrived {
-			h.free.add(s.loads[pod], 1)
-		}
 		h.arrived = nil
+		clear(h.taken)
 	}
 }
 
-func (s *scheduler) find(pod *corev1.Pod, owner controller) (*target, stranding) {
+func (s *scheduler) find(pod *resident) (*target, stranding) {
+	owner := controller{pod.Namespace, pod.owner.Kind, pod.owner.Name}
 	way, repeated := s.failed[owner]
 	if !repeated {
-		way = search{s.rules.of(pod), s.next}
+		way = search{s.rules.of(pod.Pod), s.next}
 	}
-	needs, aversions := s.loads[pod], s.rivals.aversionsOf(pod)
-	candidates := way.possible.Clone()
-	s.room.keepRoomy(candidates, needs)
+	candidates, aversions := way.possible.Clone(), s.rivals.aversionsOf(pod)
+	s.room.keepRoomy(candidates, pod.needs)
 	for _, a := range aversions {
 		candidates.InPlaceDifference(a.occupied)
 	}
 	for h := range s.round(candidates, way.from) {
 		repelled := slices.ContainsFunc(aversions, func(a *aversion) bool { return a.repels(h, h.arrived...) })
-		if h.Name != pod.Spec.NodeName && h.fits(needs) && !repelled && way.allows(h) {
+		if h.Name != pod.Spec.NodeName && h.fits(pod.needs) && !repelled && way.allows(h) {
 			if !repeated {
 				s.next = h.at
 			}

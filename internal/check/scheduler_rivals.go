@@ -19,9 +19,9 @@ type aversion struct {
 }
 
 // repels reports whether one of the pods, if it runs on the host, rules that host out.
-func (a *aversion) repels(h *target, pods ...*corev1.Pod) bool {
+func (a *aversion) repels(h *target, pods ...*resident) bool {
 	_, inTopology := h.Labels[a.topologyKey]
-	return inTopology && slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
+	return inTopology && slices.ContainsFunc(pods, func(pod *resident) bool {
 		return slices.Contains(a.namespaces, pod.Namespace) && a.selector.Matches(labels.Set(pod.Labels))
 	})
 }
@@ -29,15 +29,15 @@ func (a *aversion) repels(h *target, pods ...*corev1.Pod) bool {
 // rivalIndex finds the hosts whose pods a pod must keep away from, once for all pods that have the same term.
 type rivalIndex struct {
 	hosts  map[string]*target
-	pods   podIndex
+	pods   residents
 	byTerm map[string]*aversion
 }
 
-func newRivalIndex(hosts map[string]*target, pods podIndex) rivalIndex {
+func newRivalIndex(hosts map[string]*target, pods residents) rivalIndex {
 	return rivalIndex{hosts, pods, map[string]*aversion{}}
 }
 
-func (x rivalIndex) aversionsOf(pod *corev1.Pod) []*aversion {
+func (x rivalIndex) aversionsOf(pod *resident) []*aversion {
 	if pod.Spec.Affinity == nil || pod.Spec.Affinity.PodAntiAffinity == nil {
 		return nil
 	}
@@ -59,7 +59,7 @@ func (x rivalIndex) newAversion(term corev1.PodAffinityTerm) *aversion {
 	a := &aversion{term.TopologyKey, term.Namespaces, selector, setOf()}
 	for _, namespace := range term.Namespaces {
 		for _, pod := range x.pods.in(namespace).matching(selector) {
-			if h := x.hosts[pod.Spec.NodeName]; h != nil && isRunning(pod) && a.repels(h, pod) {
+			if h := x.hosts[pod.Spec.NodeName]; h != nil && a.repels(h, pod) {
 				a.occupied.Set(h.at)
 			}
 		}

@@ -11,23 +11,37 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 )
 
-// load is an amount of each resource, in thousandths. A pod counts as one of "pods".
-type load map[corev1.ResourceName]int64
+// load is what a pod needs. A pod counts as one of "pods".
+type load []need
+
+// need is an amount of a resource, in thousandths.
+type need struct {
+	name   corev1.ResourceName
+	amount int64
+}
 
 func loadOf(pod *corev1.Pod) load {
-	needs := load{corev1.ResourcePods: 1000}
-	for name, amount := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {
-		needs[name] = amount.MilliValue()
+	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+	needs := make(load, 0, len(requests)+1)
+	for name, amount := range requests {
+		needs = append(needs, need{name, amount.MilliValue()})
+	}
+	if _, counted := requests[corev1.ResourcePods]; !counted {
+		needs = append(needs, need{corev1.ResourcePods, 1000})
 	}
 	return needs
 }
 
-func (l load) add(other load, sign int64) {
-	for name, amount := range other {
-		l[name] += sign * amount
+// amounts are in thousandths.
+type amounts map[corev1.ResourceName]int64
+
+func (a amounts) add(needs load, sign int64) {
+	for _, n := range needs {
+		a[n.name] += sign * n.amount
 	}
 }
 
+// room is what the host has free between two drains.
 func (h *target) room(name corev1.ResourceName) int64 {
 	if len(h.Status.Allocatable) == 0 { // a dump may lack the node's allocatable resources
 		return math.MaxInt64
@@ -36,16 +50,15 @@ func (h *target) room(name corev1.ResourceName) int64 {
 }
 
 func (h *target) fits(needs load) bool {
-	for name, amount := range needs {
-		if amount > 0 && amount > h.room(name) {
-			return false
-		}
-	}
-	return true
+	return len(h.Status.Allocatable) == 0 || !slices.ContainsFunc(needs, func(n need) bool { return n.amount > 0 && n.amount > h.free[n.name]-h.taken[n.name] })
 }
 
-// roomIndex holds, by resource, the amounts that hosts have free between two drains, from the largest down.
-type roomIndex map[corev1.ResourceName][]level
+// roomIndex finds the hosts that have room for a pod between two drains.
+type roomIndex struct {
+	hosts []*target
+	// levels holds, for each resource that was asked for, the amounts that hosts have free, from the largest down.
+	levels map[corev1.ResourceName][]level
+}
 
 // level is an amount, and the hosts that have at least that much free.
 type level struct {
@@ -53,15 +66,8 @@ type level struct {
 	hosts  *bitset.BitSet
 }
 
-// newRoomIndex has every resource that one of the loads needs.
-func newRoomIndex(hosts []*target, loads map[*corev1.Pod]load) roomIndex {
-	x := roomIndex{}
-	for _, needs := range loads {
-		for name := range needs {
-			cached(x, name, func() []level { return levels(hosts, name) })
-		}
-	}
-	return x
+func newRoomIndex(hosts []*target) roomIndex {
+	return roomIndex{hosts, map[corev1.ResourceName][]level{}}
 }
 
 func levels(hosts []*target, name corev1.ResourceName) []level {
@@ -77,9 +83,10 @@ func levels(hosts []*target, name corev1.ResourceName) []level {
 
 // keepRoomy takes the hosts that lack the room for a load out of a set.
 func (x roomIndex) keepRoomy(set *bitset.BitSet, needs load) {
-	for name, amount := range needs {
-		if all := x[name]; amount > 0 {
-			tooLow := sort.Search(len(all), func(i int) bool { return all[i].amount < amount })
+	for _, n := range needs {
+		if n.amount > 0 {
+			all := cached(x.levels, n.name, func() []level { return levels(x.hosts, n.name) })
+			tooLow := sort.Search(len(all), func(i int) bool { return all[i].amount < n.amount })
 			set.InPlaceIntersection(all[tooLow-1].hosts)
 		}
 	}

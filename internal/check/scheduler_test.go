@@ -72,7 +72,7 @@ func (d dice) amount(most int64) resource.Quantity {
 }
 
 func (d dice) pod(node string) *corev1.Pod {
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: oneOf(d, "x", "y"), Labels: d.labels(3)}}
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: oneOf(d, "x", "y"), Name: fmt.Sprint(d.Uint64()), Labels: d.labels(3)}}
 	pod.OwnerReferences = []metav1.OwnerReference{{Name: fmt.Sprint(d.IntN(20)), Controller: new(d.IntN(10) > 0)}}
 	pod.Status.Phase = oneOf[corev1.PodPhase](d, "Running", "Running", "Pending", "Succeeded")
 	pod.Spec = corev1.PodSpec{
@@ -102,23 +102,32 @@ func (d dice) pod(node string) *corev1.Pod {
 
 func strandings(nodes []*corev1.Node, pods []*corev1.Pod) map[*corev1.Pod]stranding {
 	hosts := lists.Map(nodes, func(node *corev1.Node) *target { return newTarget(node, node.Status.Allocatable) })
-	s, stranded, running := newScheduler(hosts, pods, newPodIndex(pods)), map[*corev1.Pod]stranding{}, runningByNode(pods)
+	running := newResidents(slices.Values(lists.Map(pods, func(pod *corev1.Pod) *kube.Object { return &kube.Object{Meta: pod} })))
+	s, stranded := newScheduler(hosts, running), map[*corev1.Pod]stranding{}
 	for _, node := range nodes {
-		s.drain(running[node.Name], stranded)
+		s.drain(running.byNode[node.Name])
+		for _, pod := range running.byNode[node.Name] {
+			if pod.stranded != placed {
+				stranded[pod.Pod] = pod.stranded
+			}
+		}
 	}
 	return stranded
 }
 
 func runningByNode(pods []*corev1.Pod) map[string][]*corev1.Pod {
 	running := map[string][]*corev1.Pod{}
-	for _, pod := range lists.Filter(pods, isRunning) {
-		running[pod.Spec.NodeName] = append(running[pod.Spec.NodeName], pod)
+	for _, pod := range pods {
+		if !kube.PodFinished(pod) {
+			running[pod.Spec.NodeName] = append(running[pod.Spec.NodeName], pod)
+		}
 	}
 	return running
 }
 
 // naiveStrandings tries each pod on each node.
 func naiveStrandings(nodes []*corev1.Node, pods []*corev1.Pod) map[*corev1.Pod]stranding {
+	pods = slices.SortedFunc(slices.Values(pods), func(a, b *corev1.Pod) int { return strings.Compare(a.Namespace+a.Name, b.Namespace+b.Name) })
 	stranded, failed, next := map[*corev1.Pod]stranding{}, map[string][]*corev1.Node{}, 0
 	for _, drained := range nodes {
 		running := runningByNode(pods)
@@ -168,8 +177,8 @@ func fitsBeside(pod *corev1.Pod, node *corev1.Node, others []*corev1.Pod) bool {
 			}
 		}
 	}
-	for name, amount := range loadOf(pod) {
-		if amount > 0 && amount > free[name] && len(node.Status.Allocatable) > 0 {
+	for _, n := range loadOf(pod) {
+		if n.amount > 0 && n.amount > free[n.name] && len(node.Status.Allocatable) > 0 {
 			return false
 		}
 	}

@@ -1,0 +1,55 @@
+package check
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/poolform/poolform/internal/kube"
+)
+
+// resident is a pod that has not ended and is not being deleted, with what the drain forecast knows about it.
+type resident struct {
+	*corev1.Pod
+	owner       *metav1.OwnerReference // its controller, or nil
+	needs       load
+	runsMachine bool
+
+	budgets  []*budget // that cover it
+	stranded stranding
+	blocking bool // set once a drain-blocked finding names it
+}
+
+// residents holds a cluster's running pods.
+type residents struct {
+	byNode      map[string][]*resident // each in order of namespace and name
+	byNamespace map[string][]*resident
+	indexed     map[string]*labelIndex[*resident]
+}
+
+// newResidents sorts the pods of each node apart, which is many times quicker than sorting those of a large cluster.
+func newResidents(pods iter.Seq[*kube.Object]) residents {
+	x := residents{map[string][]*resident{}, map[string][]*resident{}, map[string]*labelIndex[*resident]{}}
+	for object := range pods {
+		if pod := kube.Pods.Of(object); pod.DeletionTimestamp == nil && !kube.PodFinished(pod) {
+			r := &resident{Pod: pod, owner: metav1.GetControllerOfNoCopy(pod), needs: loadOf(pod), runsMachine: kube.RunsVirtualMachine(pod)}
+			x.byNode[pod.Spec.NodeName] = append(x.byNode[pod.Spec.NodeName], r)
+			x.byNamespace[pod.Namespace] = append(x.byNamespace[pod.Namespace], r)
+		}
+	}
+	for _, neighbours := range x.byNode {
+		slices.SortFunc(neighbours, func(a, b *resident) int {
+			return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
+		})
+	}
+	return x
+}
+
+// in indexes a namespace when it is first asked about it.
+func (x residents) in(namespace string) *labelIndex[*resident] {
+	return cached(x.indexed, namespace, func() *labelIndex[*resident] { return newLabelIndex(x.byNamespace[namespace]) })
+}
