@@ -54,10 +54,12 @@ func NewMask(desired *plan.Desired, states ...*kube.State) Mask {
 		if state == nil {
 			continue
 		}
-		for _, o := range state.All() {
-			for _, part := range sensitive.MarkedOn(o) {
-				mark(o.Kind, o.JSON, part)
-				values = append(values, valuesOf(o, part)...)
+		for _, kind := range kube.Kinds() {
+			for o := range state.Each(kind) {
+				for _, part := range sensitive.MarkedOn(o) {
+					mark(kind, o.JSON, part)
+					values = append(values, valuesOf(o, part)...)
+				}
 			}
 		}
 	}

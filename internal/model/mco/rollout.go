@@ -95,8 +95,8 @@ func MaxUnavailable(pool *mcfgv1.MachineConfigPool, nodes int) int {
 // says. Upstream: getOperatorNodeName.
 func OperatorNode(state *kube.State) string {
 	var hosts []string
-	for _, pod := range kube.Pods.List(state) {
-		if pod.Namespace == kube.MCONamespace && pod.Labels["k8s-app"] == "machine-config-operator" {
+	for object := range state.Each(kube.Pods.KindInfo) {
+		if pod := kube.Pods.Of(object); pod.Namespace == kube.MCONamespace && pod.Labels["k8s-app"] == "machine-config-operator" {
 			hosts = append(hosts, pod.Spec.NodeName)
 		}
 	}

@@ -43,7 +43,8 @@ func isUp(node *corev1.Node) bool { return node != nil && kube.KubeletReady(node
 
 // Health looks at NFD's pods, as far as the state has them, and at the nodes.
 func (m *Master) Health() (health Health) {
-	for _, pod := range kube.Pods.List(m.state) {
+	for object := range m.state.Each(kube.Pods.KindInfo) {
+		pod := kube.Pods.Of(object)
 		if !IsWorker(pod) && pod.Labels["app"] != "nfd-master" || pod.DeletionTimestamp != nil || !isUp(kube.Nodes.Get(m.state, pod.Spec.NodeName)) {
 			continue
 		}
@@ -54,6 +55,7 @@ func (m *Master) Health() (health Health) {
 			}
 		}
 	}
+	slices.SortFunc(health.Crashing, func(a, b Crash) int { return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Pod, b.Pod)) })
 	if settings, _ := ParseSettings(m.spec.WorkerConfig.ConfigData); m.Instance == nil || settings.Core.NoPublish {
 		return health
 	}

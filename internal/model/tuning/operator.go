@@ -105,7 +105,8 @@ func newOperator(state *kube.State, modelled []*kube.Tuned) *Operator {
 	slices.SortStableFunc(o.entries, func(a, b entry) int { return cmp.Compare(a.rank(), b.rank()) })
 	if state.Access(kube.Pods.KindInfo) == kube.Listed && slices.ContainsFunc(o.entries, func(e entry) bool { return testsPods(e.Match) }) {
 		o.pods = map[string][]map[string]string{}
-		for _, pod := range kube.Pods.List(state) {
+		for object := range state.Each(kube.Pods.KindInfo) {
+			pod := kube.Pods.Of(object)
 			o.pods[pod.Spec.NodeName] = append(o.pods[pod.Spec.NodeName], pod.Labels)
 		}
 	}
