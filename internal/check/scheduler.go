@@ -69,7 +69,7 @@ func newScheduler(hosts []*target, pods residents) *scheduler {
 	}
 	return &scheduler{
 		hosts: hosts, failed: map[controller]search{},
-		room: newRoomIndex(hosts), rules: newPlacementIndex(hosts), rivals: newRivalIndex(byName, pods),
+		room: newRoomIndex(hosts), rules: newPlacementIndex(hosts, byName), rivals: newRivalIndex(byName, pods),
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/bits-and-blooms/bitset"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
@@ -30,15 +31,16 @@ func (p *placement) allows(h *target) bool {
 type placementIndex struct {
 	all     *bitset.BitSet
 	hosts   *labelIndex[*target]
+	byName  map[string]*target
 	tainted map[corev1.Taint]*bitset.BitSet
 	// These are caches.
 	labelled map[[2]string]*bitset.BitSet
 	byRules  map[string]*placement
 }
 
-func newPlacementIndex(hosts []*target) placementIndex {
+func newPlacementIndex(hosts []*target, byName map[string]*target) placementIndex {
 	x := placementIndex{
-		all: setOf(hosts...), hosts: newLabelIndex(hosts),
+		all: setOf(hosts...), hosts: newLabelIndex(hosts), byName: byName,
 		tainted: map[corev1.Taint]*bitset.BitSet{}, labelled: map[[2]string]*bitset.BitSet{}, byRules: map[string]*placement{},
 	}
 	for _, h := range hosts {
@@ -75,7 +77,7 @@ func (x placementIndex) of(pod *corev1.Pod) *placement {
 	})
 }
 
-// mayMatch returns the hosts that a node affinity does not rule out by naming other values of a label.
+// mayMatch returns the hosts that a node affinity does not rule out by naming other nodes, or other values of a label.
 func (x placementIndex) mayMatch(required *corev1.NodeSelector) *bitset.BitSet {
 	if required == nil {
 		return x.all.Clone()
@@ -88,6 +90,11 @@ func (x placementIndex) mayMatch(required *corev1.NodeSelector) *bitset.BitSet {
 				hosts.InPlaceIntersection(x.withLabel(requirement.Key, requirement.Values...))
 			}
 		}
+		for _, requirement := range term.MatchFields {
+			if requirement.Operator == corev1.NodeSelectorOpIn && requirement.Key == metav1.ObjectNameField {
+				hosts.InPlaceIntersection(x.named(requirement.Values))
+			}
+		}
 		possible.InPlaceUnion(hosts)
 	}
 	return possible
@@ -97,6 +104,16 @@ func (x placementIndex) withLabel(key string, values ...string) *bitset.BitSet {
 	hosts := setOf()
 	for _, value := range values {
 		hosts.InPlaceUnion(cached(x.labelled, [2]string{key, value}, func() *bitset.BitSet { return setOf(x.hosts.withLabel(key, value)...) }))
+	}
+	return hosts
+}
+
+func (x placementIndex) named(names []string) *bitset.BitSet {
+	hosts := setOf()
+	for _, name := range names {
+		if h := x.byName[name]; h != nil {
+			hosts.Set(h.at)
+		}
 	}
 	return hosts
 }

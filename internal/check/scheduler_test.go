@@ -85,7 +85,10 @@ func (d dice) pod(node string) *corev1.Pod {
 	if d.IntN(3) == 0 {
 		pod.Spec.Affinity.NodeAffinity = &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
 			NodeSelectorTerms: upTo(d, 2, func() corev1.NodeSelectorTerm {
-				return corev1.NodeSelectorTerm{MatchExpressions: upTo(d, 2, func() corev1.NodeSelectorRequirement {
+				fields := upTo(d, oneOf(d, 0, 1), func() corev1.NodeSelectorRequirement {
+					return corev1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: oneOf[corev1.NodeSelectorOperator](d, "In", "NotIn"), Values: []string{d.value()}}
+				})
+				return corev1.NodeSelectorTerm{MatchFields: fields, MatchExpressions: upTo(d, 2, func() corev1.NodeSelectorRequirement {
 					return corev1.NodeSelectorRequirement{Key: d.key(), Operator: oneOf[corev1.NodeSelectorOperator](d, "In", "In", "NotIn", "Exists", "Gt"), Values: upTo(d, 2, d.value)}
 				})}
 			}),
