@@ -20,19 +20,30 @@ const (
 	namespaces = 20
 )
 
-// addApplications fills every node's CPUs with that many pods. They come in threes, on different nodes, and each
-// three have a budget that allows one eviction.
 func addApplications(state *kube.State, perNode int) {
-	nodes := kube.Nodes.List(state)
+	pods, budgets := applications(kube.Nodes.List(state), perNode)
+	for _, pod := range pods {
+		kube.Pods.Put(state, pod)
+	}
+	for _, budget := range budgets {
+		kube.DisruptionBudgets.Put(state, budget)
+	}
+	state.SetAccess(kube.Pods.KindInfo, kube.Listed)
+	state.SetAccess(kube.DisruptionBudgets.KindInfo, kube.Listed)
+}
+
+// applications fill every node's CPUs with that many pods. They come in threes, on different nodes, and each
+// three have a budget that allows one eviction.
+func applications(nodes []*corev1.Node, perNode int) (pods []*corev1.Pod, budgets []*policyv1.PodDisruptionBudget) {
 	cpu := nodes[0].Status.Allocatable.Cpu().MilliValue() / int64(perNode)
 	for i := range len(nodes) * perNode {
 		app := i / replicas
 		pod := runningPod(i, fmt.Sprint("team-", app%namespaces), "ReplicaSet", fmt.Sprint("app-", app), nodes[i%len(nodes)], cpu)
-		kube.Pods.Put(state, pod)
+		pods = append(pods, pod)
 		if i%replicas != 0 {
 			continue
 		}
-		kube.DisruptionBudgets.Put(state, &policyv1.PodDisruptionBudget{
+		budgets = append(budgets, &policyv1.PodDisruptionBudget{
 			ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Labels["app"], UID: uid(-i), Generation: 1, CreationTimestamp: pod.CreationTimestamp},
 			Spec: policyv1.PodDisruptionBudgetSpec{
 				MaxUnavailable: new(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": pod.Labels["app"]}},
@@ -45,8 +56,7 @@ func addApplications(state *kube.State, perNode int) {
 			},
 		})
 	}
-	state.SetAccess(kube.Pods.KindInfo, kube.Listed)
-	state.SetAccess(kube.DisruptionBudgets.KindInfo, kube.Listed)
+	return pods, budgets
 }
 
 // addDaemons gives every node a pod of that many DaemonSets of the platform, each in its own namespace.
