@@ -21,7 +21,7 @@ type need struct {
 }
 
 func loadOf(pod *corev1.Pod) load {
-	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+	requests := requestsOf(pod)
 	needs := make(load, 0, len(requests)+1)
 	for name, amount := range requests {
 		needs = append(needs, need{name, amount.MilliValue()})
@@ -30,6 +30,14 @@ func loadOf(pod *corev1.Pod) load {
 		needs = append(needs, need{corev1.ResourcePods, 1000})
 	}
 	return needs
+}
+
+// requestsOf spares the commonest pod the library's sums, which allocate several maps.
+func requestsOf(pod *corev1.Pod) corev1.ResourceList {
+	if spec := &pod.Spec; len(spec.Containers) == 1 && len(spec.InitContainers) == 0 && spec.Overhead == nil && spec.Resources == nil {
+		return spec.Containers[0].Resources.Requests
+	}
+	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 }
 
 // amounts are in thousandths.

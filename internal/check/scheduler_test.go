@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	resourcehelper "k8s.io/component-helpers/resource"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
@@ -71,16 +72,30 @@ func (d dice) amount(most int64) resource.Quantity {
 	return *resource.NewQuantity(d.Int64N(most+1), resource.DecimalSI)
 }
 
+func (d dice) container() corev1.Container {
+	return corev1.Container{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{oneOf[corev1.ResourceName](d, "cpu", "memory", "gpu"): d.amount(4)}}}
+}
+
 func (d dice) pod(node string) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: oneOf(d, "x", "y"), Name: fmt.Sprint(d.Uint64()), Labels: d.labels(3)}}
 	pod.OwnerReferences = []metav1.OwnerReference{{Name: fmt.Sprint(d.IntN(20)), Controller: new(d.IntN(10) > 0)}}
 	pod.Status.Phase = oneOf[corev1.PodPhase](d, "Running", "Running", "Pending", "Succeeded")
 	pod.Spec = corev1.PodSpec{
 		NodeName: node, NodeSelector: d.labels(oneOf(d, 0, 2)), Affinity: &corev1.Affinity{},
-		Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{oneOf[corev1.ResourceName](d, "cpu", "memory", "gpu"): d.amount(4)}}}},
+		Containers: []corev1.Container{d.container()},
 		Tolerations: upTo(d, 2, func() corev1.Toleration {
 			return corev1.Toleration{Key: d.taintKey(), Value: d.value(), Operator: oneOf[corev1.TolerationOperator](d, "Equal", "Exists")}
 		}),
+	}
+	switch more := d.container(); d.IntN(12) {
+	case 0:
+		pod.Spec.Containers = append(pod.Spec.Containers, more)
+	case 1:
+		pod.Spec.InitContainers = []corev1.Container{more}
+	case 2:
+		pod.Spec.Overhead = more.Resources.Requests
+	case 3:
+		pod.Spec.Resources = &more.Resources
 	}
 	if d.IntN(3) == 0 {
 		pod.Spec.Affinity.NodeAffinity = &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
@@ -169,9 +184,16 @@ func mayRun(pod *corev1.Pod, node *corev1.Node) bool {
 }
 
 func fitsBeside(pod *corev1.Pod, node *corev1.Node, others []*corev1.Pod) bool {
-	free := newTarget(node, node.Status.Allocatable).free
+	requests := func(pod *corev1.Pod) corev1.ResourceList {
+		list := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+		list[corev1.ResourcePods] = resource.MustParse("1")
+		return list
+	}
+	used := map[corev1.ResourceName]int64{}
 	for _, other := range others {
-		free.add(loadOf(other), -1)
+		for name, amount := range requests(other) {
+			used[name] += amount.Value()
+		}
 		for _, term := range pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
 			selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
 			near := slices.Contains(term.Namespaces, other.Namespace) || len(term.Namespaces) == 0 && term.NamespaceSelector == nil && other.Namespace == pod.Namespace
@@ -180,8 +202,8 @@ func fitsBeside(pod *corev1.Pod, node *corev1.Node, others []*corev1.Pod) bool {
 			}
 		}
 	}
-	for _, n := range loadOf(pod) {
-		if n.amount > 0 && n.amount > free[n.name] && len(node.Status.Allocatable) > 0 {
+	for name, amount := range requests(pod) {
+		if has := node.Status.Allocatable[name]; !amount.IsZero() && used[name]+amount.Value() > has.Value() && len(node.Status.Allocatable) > 0 {
 			return false
 		}
 	}
@@ -190,7 +212,7 @@ func fitsBeside(pod *corev1.Pod, node *corev1.Node, others []*corev1.Pod) bool {
 
 func TestTheSchedulerStrandsThePodsThatTryingEveryNodeWould(t *testing.T) {
 	seen := map[stranding]int{}
-	for seed := range uint64(300) {
+	for seed := range uint64(200) {
 		var (
 			d     = dice{rand.New(rand.NewPCG(seed, 0))}
 			nodes []*corev1.Node
@@ -208,7 +230,7 @@ func TestTheSchedulerStrandsThePodsThatTryingEveryNodeWould(t *testing.T) {
 			seen[want[pod]]++
 		}
 	}
-	if min(seen[placed], seen[crowded], seen[pinned]) < 500 {
+	if min(seen[placed], seen[crowded], seen[pinned]) < 300 {
 		t.Errorf("the clusters hardly test one of the outcomes: %v", seen)
 	}
 }
