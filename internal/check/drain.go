@@ -19,7 +19,6 @@ type drain struct {
 	*view
 	pods     residents
 	draining []*node
-	byName   map[string]*node
 	// evicted holds, for each of draining, the pods that its drain removes.
 	evicted [][]*resident
 }
@@ -27,15 +26,18 @@ type drain struct {
 // drainForecast says whether the drains will end, and what they will cost. The
 // operator drains with force, deletes emptyDir data, and honours disruption budgets.
 func drainForecast(v *view) []plan.Finding {
-	d := &drain{view: v, byName: map[string]*node{}}
+	d := &drain{view: v}
 	d.draining = lists.Filter(v.nodes, func(n *node) bool { return n.outcome.Drain })
 	if len(d.draining) == 0 {
 		return nil
 	}
 	d.pods = newResidents(v.Before.Each(kube.Pods.KindInfo))
 	for _, n := range d.draining {
-		d.byName[n.Name] = n
-		d.evicted = append(d.evicted, lists.Filter(d.pods.byNode[n.Name], func(pod *resident) bool { return !kube.StaysOnDrain(pod.Pod) && n.evicts(pod) }))
+		evicted := lists.Filter(d.pods.byNode[n.Name], func(pod *resident) bool { return !pod.stays && n.evicts(pod) })
+		for _, pod := range evicted {
+			pod.leaves = n
+		}
+		d.evicted = append(d.evicted, evicted)
 	}
 	d.markStranded()
 	d.markCovered()
@@ -79,7 +81,7 @@ func (d *drain) aboutPods(finding plan.Finding, pods []*resident) []plan.Finding
 		if finding.Code == plan.CodeDrainBlocked {
 			pod.blocking = true
 		}
-		nodes = append(nodes, d.byName[pod.Spec.NodeName])
+		nodes = append(nodes, pod.leaves)
 		names = append(names, pod.Namespace+"/"+pod.Name)
 	}
 	nodes = slices.Compact(nodes)

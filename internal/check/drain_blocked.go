@@ -67,16 +67,16 @@ const drainHangs = "The node stays cordoned, and turns Degraded after an hour. B
 func (d *drain) spent(spenders []*resident) []plan.Finding {
 	type share struct {
 		budget *budget
-		node   string
+		node   *node
 	}
 	count := map[share]int32{}
 	for _, pod := range spenders {
-		count[share{pod.budgets[0], pod.Spec.NodeName}]++
+		count[share{pod.budgets[0], pod.leaves}]++
 	}
 	var order []*budget
 	pods := map[*budget][]*resident{}
 	for _, pod := range spenders {
-		if b := pod.budgets[0]; count[share{b, pod.Spec.NodeName}] > b.Status.DisruptionsAllowed {
+		if b := pod.budgets[0]; count[share{b, pod.leaves}] > b.Status.DisruptionsAllowed {
 			if pods[b] = append(pods[b], pod); len(pods[b]) == 1 {
 				order = append(order, b)
 			}
@@ -100,7 +100,7 @@ func (d *drain) spent(spenders []*resident) []plan.Finding {
 // runsInto reports whether applying the plan starts the drain of one of the pods' nodes.
 func (d *drain) runsInto(pods []*resident) bool {
 	return slices.ContainsFunc(pods, func(pod *resident) bool {
-		n := d.byName[pod.Spec.NodeName]
+		n := pod.leaves
 		return n.moved() || n.outcome.Outside != nil && !n.outcome.Deferred
 	})
 }

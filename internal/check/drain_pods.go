@@ -18,7 +18,9 @@ type resident struct {
 	owner       *metav1.OwnerReference // its controller, or nil
 	needs       load
 	runsMachine bool
+	stays       bool // on its node during a drain
 
+	leaves   *node     // the node whose drain evicts it, or nil
 	budgets  []*budget // that cover it
 	stranded stranding
 	blocking bool // set once a drain-blocked finding names it
@@ -36,7 +38,10 @@ func newResidents(pods iter.Seq[*kube.Object]) residents {
 	x := residents{map[string][]*resident{}, map[string][]*resident{}, map[string]*labelIndex[*resident]{}}
 	for object := range pods {
 		if pod := kube.Pods.Of(object); pod.DeletionTimestamp == nil && !kube.PodFinished(pod) {
-			r := &resident{Pod: pod, owner: metav1.GetControllerOfNoCopy(pod), needs: loadOf(pod), runsMachine: kube.RunsVirtualMachine(pod)}
+			r := &resident{
+				Pod: pod, owner: metav1.GetControllerOfNoCopy(pod), needs: loadOf(pod),
+				runsMachine: kube.RunsVirtualMachine(pod), stays: kube.StaysOnDrain(pod),
+			}
 			x.byNode[pod.Spec.NodeName] = append(x.byNode[pod.Spec.NodeName], r)
 			x.byNamespace[pod.Namespace] = append(x.byNamespace[pod.Namespace], r)
 		}
