@@ -39,8 +39,8 @@ var parts = []struct {
 	measure func(*bench, context.Context) ([]row, error)
 }{
 	{"offline", (*bench).offline}, {"history", (*bench).history}, {"live", (*bench).live}, {"language", (*bench).language},
-	{"scale", (*bench).scale}, {"gather", (*bench).gather}, {"apply", (*bench).apply}, {"fleet", (*bench).fleet},
-	{"heredoc", (*bench).heredoc},
+	{"scale", (*bench).scale}, {"full", (*bench).full}, {"gather", (*bench).gather}, {"yaml", (*bench).yaml},
+	{"fleet", (*bench).fleet}, {"heredoc", (*bench).heredoc}, {"apply", (*bench).apply},
 }
 
 func main() {
@@ -56,7 +56,7 @@ func main() {
 func run() (err error) {
 	var (
 		b    bench
-		only = flag.String("only", "", "measure only these, with commas between: offline, history, live, language, scale, gather, apply, fleet")
+		only = flag.String("only", "", "measure only these, with commas between: offline, history, live, language, scale, full, gather, yaml, fleet, heredoc, apply")
 		keep = flag.String("keep", "", "put the generated files in this `folder` and leave them, for profiling")
 	)
 	flag.StringVar(&b.poolform, "poolform", "bin/poolform", "the `binary` to measure")

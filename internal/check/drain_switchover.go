@@ -2,8 +2,7 @@ package check
 
 import (
 	"slices"
-
-	corev1 "k8s.io/api/core/v1"
+	"sync"
 
 	"github.com/poolform/poolform/internal/kube"
 )
@@ -16,30 +15,34 @@ var primaries = []struct{ clusterLabel, roleLabel, primary, replica string }{
 	{"cluster-name", "spilo-role", "master", "replica"},               // Zalando's Postgres operator
 }
 
-// switchesOver reports whether an operator takes a pod off its node, whatever the pod's budget says.
-func (d *drain) switchesOver(pod *corev1.Pod) bool {
+// switchovers returns a test of whether an operator takes a pod off its node, whatever the pod's budget says.
+func (d *drain) switchovers() func(*resident) bool {
+	// Strimzi's Drain Cleaner answers a refused eviction by having the operator restart the pod.
+	cleanerRuns := sync.OnceValue(func() bool {
+		for object := range d.Before.Each(kube.Pods.KindInfo) {
+			if pod := kube.Pods.Of(object); pod.Labels["app"] == "strimzi-drain-cleaner" && kube.PodReady(pod) {
+				return true
+			}
+		}
+		return false
+	})
+	return func(pod *resident) bool {
+		return pod.Labels["strimzi.io/kind"] == "Kafka" && cleanerRuns() || d.hasSuccessor(pod)
+	}
+}
+
+// hasSuccessor reports whether a pod is a database's primary, and a replica on another node is ready to take over.
+func (d *drain) hasSuccessor(pod *resident) bool {
 	for _, operator := range primaries {
 		cluster := pod.Labels[operator.clusterLabel]
-		if cluster != "" && pod.Labels[operator.roleLabel] == operator.primary && slices.ContainsFunc(d.podsIn(pod.Namespace), func(other *corev1.Pod) bool {
-			return other.Labels[operator.clusterLabel] == cluster && other.Labels[operator.roleLabel] == operator.replica &&
-				other.Spec.NodeName != pod.Spec.NodeName && isRunning(other) && kube.PodReady(other)
+		if cluster == "" || pod.Labels[operator.roleLabel] != operator.primary {
+			continue
+		}
+		if slices.ContainsFunc(d.pods.in(pod.Namespace).withLabel(operator.clusterLabel, cluster), func(other *resident) bool {
+			return other.Labels[operator.roleLabel] == operator.replica && other.Spec.NodeName != pod.Spec.NodeName && kube.PodReady(other.Pod)
 		}) {
 			return true
 		}
 	}
-	// Strimzi's Drain Cleaner answers a refused eviction by having the operator restart the pod.
-	return pod.Labels["strimzi.io/kind"] == "Kafka" && slices.ContainsFunc(d.pods, func(other *corev1.Pod) bool {
-		return other.Labels["app"] == "strimzi-drain-cleaner" && kube.PodReady(other)
-	})
-}
-
-// podsIn returns the pods of a namespace.
-func (d *drain) podsIn(namespace string) []*corev1.Pod {
-	if d.byNamespace == nil {
-		d.byNamespace = map[string][]*corev1.Pod{}
-		for _, pod := range d.pods {
-			d.byNamespace[pod.Namespace] = append(d.byNamespace[pod.Namespace], pod)
-		}
-	}
-	return d.byNamespace[namespace]
+	return false
 }
