@@ -1,10 +1,14 @@
 package kube
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"slices"
+	"strings"
+	"sync"
 
+	"github.com/poolform/poolform/internal/lists"
 	"github.com/poolform/poolform/plan"
 )
 
@@ -12,12 +16,19 @@ import (
 // goroutines may read one that none is changing.
 type State struct {
 	objects map[*KindInfo]map[key]*Object
+	orders  map[*KindInfo]*order
 	access  map[*KindInfo]Access
 	scope   map[*KindInfo]bool
 	notes   []plan.Finding
 }
 
 type key struct{ namespace, name string }
+
+// order is the objects of a kind, sorted when they are first listed. A state shares it with its clones until it changes the kind.
+type order struct {
+	once    sync.Once
+	objects []*Object
+}
 
 // Access says what is known about a kind, beyond the objects at hand.
 type Access int
@@ -39,6 +50,7 @@ const (
 func NewState(objects ...*Object) *State {
 	s := &State{
 		objects: map[*KindInfo]map[key]*Object{},
+		orders:  map[*KindInfo]*order{},
 		access:  map[*KindInfo]Access{},
 		scope:   map[*KindInfo]bool{},
 	}
@@ -52,6 +64,7 @@ func NewState(objects ...*Object) *State {
 func (s *State) Clone() *State {
 	clone := &State{
 		objects: make(map[*KindInfo]map[key]*Object, len(s.objects)),
+		orders:  maps.Clone(s.orders),
 		access:  maps.Clone(s.access),
 		scope:   maps.Clone(s.scope),
 		notes:   slices.Clone(s.notes),
@@ -71,7 +84,7 @@ func (s *State) Mutable() Mutable { return Mutable{s} }
 // Refresh takes some kinds, and the notes, from a later reading of the same source.
 func (s *State) Refresh(later *State, kinds ...*KindInfo) {
 	for _, kind := range kinds {
-		s.objects[kind], s.access[kind] = maps.Clone(later.objects[kind]), later.access[kind]
+		s.objects[kind], s.orders[kind], s.access[kind] = maps.Clone(later.objects[kind]), later.orders[kind], later.access[kind]
 	}
 	s.notes = later.Notes()
 }
@@ -82,11 +95,14 @@ func (s *State) Put(o *Object) {
 		s.objects[o.Kind] = map[key]*Object{}
 	}
 	s.objects[o.Kind][key{o.Meta.GetNamespace(), o.Meta.GetName()}] = o
+	s.orders[o.Kind] = new(order)
 }
 
 // Delete removes an object, if it is there.
 func (s *State) Delete(ref plan.Ref) {
-	delete(s.objects[Lookup(ref.Group, ref.Kind)], key{ref.Namespace, ref.Name})
+	kind := Lookup(ref.Group, ref.Kind)
+	delete(s.objects[kind], key{ref.Namespace, ref.Name})
+	s.orders[kind] = new(order)
 }
 
 // Get returns an object, or nil. An object that was not replaced is the same
@@ -95,12 +111,20 @@ func (s *State) Get(ref plan.Ref) *Object {
 	return s.objects[Lookup(ref.Group, ref.Kind)][key{ref.Namespace, ref.Name}]
 }
 
-// List returns the objects of a kind, by namespace and name. It sorts on each
-// call, so keep it out of loops over nodes.
+// List returns the objects of a kind, by namespace and name. It copies them on each
+// call, and sorts them after each change, so keep it out of loops over nodes.
 func (s *State) List(kind *KindInfo) []*Object {
-	return slices.SortedFunc(maps.Values(s.objects[kind]), func(a, b *Object) int {
-		return a.Ref().Compare(b.Ref())
+	objects, sorted := s.objects[kind], s.orders[kind]
+	if len(objects) == 0 {
+		return nil
+	}
+	sorted.once.Do(func() {
+		keys := slices.SortedFunc(maps.Keys(objects), func(a, b key) int {
+			return cmp.Or(strings.Compare(a.namespace, b.namespace), strings.Compare(a.name, b.name))
+		})
+		sorted.objects = lists.Map(keys, func(k key) *Object { return objects[k] })
 	})
+	return slices.Clone(sorted.objects)
 }
 
 // Each yields the objects of a kind in no order, and is cheaper than List.
