@@ -17,6 +17,7 @@ import (
 // collector builds a state from the objects of a snapshot, and works out which kinds the snapshot holds completely.
 type collector struct {
 	scope  scope
+	reader *decode.Reader
 	state  *kube.State
 	listed map[*kube.KindInfo]bool // kinds of which there is a list, be it empty
 	// written names the files that poolform wrote, if the snapshot is one of its own. It writes no empty one.
@@ -27,16 +28,16 @@ type collector struct {
 }
 
 func newCollector(s scope) *collector {
-	return &collector{scope: s, state: kube.NewState(), listed: map[*kube.KindInfo]bool{}}
+	return &collector{scope: s, reader: new(decode.Reader), state: kube.NewState(), listed: map[*kube.KindInfo]bool{}}
 }
 
-func (c *collector) noteLists(file string, dump decode.Dump) {
+func (c *collector) noteLists(file string, found contents) {
 	at := locate(file)
 	c.gathered = c.gathered || at.kind == kube.Pods.KindInfo
-	c.addedPods = c.addedPods || !at.gathered && slices.ContainsFunc(dump.Items, func(item decode.Item) bool { return item.Kind == kube.Pods.Name })
-	for _, list := range dump.Lists {
+	c.addedPods = c.addedPods || !at.gathered && found.hasPods
+	for _, list := range found.lists {
 		kind := kube.Lookup(decode.Group(list.APIVersion), list.Kind)
-		if list.Kind == "" && len(dump.Items) == 0 {
+		if list.Kind == "" && !found.hasItems {
 			kind = cmp.Or(at.kind, kindNamed(file))
 		}
 		c.listed[kind] = true
@@ -46,20 +47,21 @@ func (c *collector) noteLists(file string, dump decode.Dump) {
 type decoded struct {
 	object   *kube.Object
 	redacted bool
+	source   plan.Source
 }
 
-func (c *collector) decode(entries []entry) error {
-	objects, err := inParallel(entries, func(e entry) (decoded, error) {
+func decodeAll(entries []entry) ([]decoded, error) {
+	return inParallel(entries, func(e entry) (decoded, error) {
 		d, err := decodeEntry(e)
 		return d, at(e.where, e.Line, err)
 	})
-	if err != nil {
-		return err
-	}
-	for i, d := range objects {
+}
+
+func (c *collector) addAll(objects []decoded) error {
+	for _, d := range objects {
 		c.redacted = c.redacted || d.redacted && d.object.Kind == kube.MachineConfigs.KindInfo
 		if err := c.add(d.object); err != nil {
-			return at(entries[i].where, entries[i].Line, err)
+			return at(d.source.File, d.source.Line, err)
 		}
 	}
 	return nil
@@ -85,7 +87,7 @@ func decodeEntry(e entry) (decoded, error) {
 	if e.kind == kube.MachineConfigs.KindInfo && !bytes.Contains(raw, []byte(`"spec"`)) {
 		return decoded{}, fmt.Errorf("the MachineConfig %s has no spec. The file may be cut off: gather it again", e.Name)
 	}
-	return decoded{object, redacted}, nil
+	return decoded{object, redacted, plan.Source{File: e.where, Line: e.Line}}, nil
 }
 
 // add keeps the newer of two copies: a must-gather holds some objects twice, from different moments.

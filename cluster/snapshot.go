@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -56,33 +57,24 @@ func (s scope) readFiles(source string, index *index, files []archive.File, also
 		c.written = index.Files
 	}
 	now, rendered := chooseFiles(files)
-	found, err := c.scan(now)
+	waiting, err := c.read(now, func(e entry) bool { return e.kind == kube.MachineConfigs.KindInfo && kube.IsRenderedName(e.Name) })
 	if err != nil {
 		return nil, err
 	}
-	var first, later []entry
-	for _, e := range found {
-		if e.kind == kube.MachineConfigs.KindInfo && kube.IsRenderedName(e.Name) {
-			later = append(later, e)
-		} else {
-			first = append(first, e)
-		}
-	}
-	if err := c.decode(first); err != nil {
-		return nil, err
-	}
 	wanted := neededConfigs(c.state, also)
-	var named []archive.File
-	for _, name := range slices.Sorted(maps.Keys(rendered)) {
-		if wanted[name] || s == forHistory {
-			named = append(named, rendered[name]...)
-		}
+	unwanted := func(name string) bool { return !wanted[name] && s != forHistory }
+	objects, err := decodeAll(slices.DeleteFunc(waiting, func(e entry) bool { return unwanted(e.Name) }))
+	if err == nil {
+		err = c.addAll(objects)
 	}
-	if found, err = c.scan(named); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	later = slices.DeleteFunc(later, func(e entry) bool { return !wanted[e.Name] && s != forHistory })
-	if err := c.decode(append(later, found...)); err != nil {
+	var named []archive.File
+	for _, name := range slices.DeleteFunc(slices.Sorted(maps.Keys(rendered)), unwanted) {
+		named = append(named, rendered[name]...)
+	}
+	if _, err := c.read(named, func(entry) bool { return false }); err != nil {
 		return nil, err
 	}
 	if err := complete(source, c.state); err != nil {
@@ -100,7 +92,7 @@ func (s scope) readFiles(source string, index *index, files []archive.File, also
 func complete(source string, state *kube.State) error {
 	var missing []string
 	for _, kind := range kube.Essential {
-		if len(state.List(kind)) == 0 {
+		if state.Len(kind) == 0 {
 			missing = append(missing, kind.Name+"s")
 		}
 	}
@@ -126,29 +118,52 @@ type entry struct {
 	where string
 }
 
-// scan finds the objects in files, and notes which kinds they list.
-func (c *collector) scan(files []archive.File) ([]entry, error) {
-	dumps, err := inParallel(files, func(file archive.File) (decode.Dump, error) {
-		dump, err := scanFile(file, slices.Contains(c.written, path.Base(file.Name)))
-		return dump, at(file.Where, 0, err)
-	})
+// contents is what came of reading one file. Only the waiting entries keep its text in memory.
+type contents struct {
+	lists             []decode.List
+	hasItems, hasPods bool
+	objects           []decoded
+	waiting           []entry
+}
+
+// read adds the objects in files to the state, and notes which kinds they list. It returns those that are to wait, undecoded.
+func (c *collector) read(files []archive.File, waits func(entry) bool) ([]entry, error) {
+	all, err := inParallel(files, func(file archive.File) (contents, error) { return c.readFile(file, waits) })
 	if err != nil {
 		return nil, err
 	}
-	var entries []entry
-	for i, dump := range dumps {
-		c.noteLists(files[i].Name, dump)
-		for _, item := range dump.Items {
-			kind := kube.Lookup(item.Group(), item.Kind)
-			if kind == nil && isDamaged(item) {
-				return nil, at(files[i].Where, item.Line, fmt.Errorf("there is no kind %+q in %+q. Gather the file again, unedited", item.Kind, item.APIVersion))
-			}
-			if kind != nil && c.scope.needs(kind, item.Namespace, item.Name) {
-				entries = append(entries, entry{item, kind, files[i].Where})
-			}
+	var waiting []entry
+	for i, found := range all {
+		c.noteLists(files[i].Name, found)
+		if err := c.addAll(found.objects); err != nil {
+			return nil, err
+		}
+		waiting = append(waiting, found.waiting...)
+	}
+	return waiting, nil
+}
+
+// readFile changes nothing, so that one file's objects can be decoded while another is scanned.
+func (c *collector) readFile(file archive.File, waits func(entry) bool) (contents, error) {
+	dump, err := c.scanFile(file, slices.Contains(c.written, path.Base(file.Name)))
+	if err != nil {
+		return contents{}, at(file.Where, 0, err)
+	}
+	found, entries := contents{lists: dump.Lists, hasItems: len(dump.Items) > 0}, make([]entry, 0, len(dump.Items))
+	for _, item := range dump.Items {
+		found.hasPods = found.hasPods || item.Kind == kube.Pods.Name
+		switch e := (entry{item, kube.Lookup(item.Group(), item.Kind), file.Where}); {
+		case e.kind == nil && isDamaged(item):
+			return contents{}, at(file.Where, item.Line, fmt.Errorf("there is no kind %+q in %+q. Gather the file again, unedited", item.Kind, item.APIVersion))
+		case e.kind == nil || !c.scope.needs(e.kind, item.Namespace, item.Name):
+		case waits(e):
+			found.waiting = append(found.waiting, e)
+		default:
+			entries = append(entries, e)
 		}
 	}
-	return entries, nil
+	found.objects, err = decodeAll(entries)
+	return found, err
 }
 
 // isDamaged reports whether an object of no known kind is one of ours, damaged.
@@ -159,12 +174,12 @@ func isDamaged(item decode.Item) bool {
 	})
 }
 
-func scanFile(file archive.File, written bool) (decode.Dump, error) {
+func (c *collector) scanFile(file archive.File, written bool) (decode.Dump, error) {
 	text, err := readText(file)
 	if err != nil {
 		return decode.Dump{}, err
 	}
-	dump, err := decode.Scan(text)
+	dump, err := c.reader.Scan(text)
 	if err != nil || len(dump.Items)+len(dump.Lists) > 0 {
 		return dump, err
 	}
@@ -185,13 +200,14 @@ func readText(file archive.File) ([]byte, error) {
 
 // at puts the file and the line before an error. The error's own line is the better one.
 func at(where string, line int, err error) error {
+	if err == nil {
+		return nil
+	}
 	var (
 		fault  *decode.Error
 		denied *fs.PathError
 	)
 	switch {
-	case err == nil:
-		return nil
 	case errors.As(err, &denied):
 		return fmt.Errorf("cannot read %s: %w", denied.Path, denied.Err)
 	case errors.As(err, &fault) && fault.Line > 0:
@@ -203,11 +219,13 @@ func at(where string, line int, err error) error {
 // inParallel maps inputs on all processors. Of several errors it gives the first in order.
 func inParallel[In, Out any](inputs []In, convert func(In) (Out, error)) ([]Out, error) {
 	outputs, errs := make([]Out, len(inputs)), make([]error, len(inputs))
-	var group errgroup.Group
-	workers := runtime.GOMAXPROCS(0)
-	for worker := range workers {
+	var (
+		group errgroup.Group
+		taken atomic.Int64
+	)
+	for range min(runtime.GOMAXPROCS(0), len(inputs)) {
 		group.Go(func() error {
-			for i := worker; i < len(inputs); i += workers {
+			for i := taken.Add(1) - 1; i < int64(len(inputs)); i = taken.Add(1) - 1 {
 				if outputs[i], errs[i] = convert(inputs[i]); errs[i] != nil {
 					return errs[i]
 				}

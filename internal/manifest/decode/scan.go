@@ -28,8 +28,8 @@ type Item struct {
 	Namespace, Name  string
 	Line             int
 
-	text     []byte
-	sequence bool // text is a YAML sequence of one item, not JSON
+	text []byte
+	yaml *Reader // set if text is a YAML sequence of one item, not JSON
 	// Whether the text lacks these fields.
 	noVersion, noKind bool
 }
@@ -60,8 +60,8 @@ func WellFormed(apiVersion, kind string) bool {
 // dump, so that a few objects do not keep a large file alive.
 func (i Item) JSON() ([]byte, error) {
 	text := i.text
-	if i.sequence {
-		converted, err := Document{Text: text, Line: i.Line}.JSON()
+	if i.yaml != nil {
+		converted, err := i.yaml.convert(Document{Text: text, Line: i.Line})
 		if err != nil {
 			return nil, err
 		}
@@ -95,11 +95,33 @@ var scratchBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // Scan finds the objects in a text that came from [Text]: single ones, and the
 // items of lists and arrays. Values that have no kind are passed over.
-func Scan(text []byte) (Dump, error) {
+func Scan(text []byte) (Dump, error) { return new(Reader).Scan(text) }
+
+// Reader scans the files of one dump, and parses only once the YAML that repeats in them. It holds
+// on to that YAML, so drop it with the dump. Any number of goroutines may use it, and the items that it finds.
+type Reader struct{ repeats sync.Pool }
+
+func (r *Reader) convert(d Document) ([]byte, error) {
+	known, ok := r.repeats.Get().(*repeats)
+	if !ok {
+		known = newRepeats()
+	}
+	defer r.repeats.Put(known)
+	return known.json(d)
+}
+
+// Scan is the function of that name.
+func (r *Reader) Scan(text []byte) (Dump, error) {
+	// Valid JSON with plain line ends is most of what is large, and this saves it two passes.
+	if jsonStart.Match(text) && bytes.IndexByte(text, '\r') < 0 {
+		if dump, err := ScanJSON(text); err == nil {
+			return dump, nil
+		}
+	}
 	if text = plainLines(text); isJSON(text) {
 		return ScanJSON(text)
 	}
-	return scanYAML(splitYAML(text))
+	return r.scanYAML(splitYAML(text))
 }
 
 // ScanJSON is Scan for a text that must be JSON. It reads only the kind and the name of each
@@ -249,7 +271,8 @@ func (d *Dump) adopt(list List, first int) error {
 		if list.Kind != "" {
 			item.APIVersion, item.Kind = cmp.Or(item.APIVersion, list.APIVersion), cmp.Or(item.Kind, list.Kind)
 		}
-		if !WellFormed(item.APIVersion, item.Kind) {
+		likePrevious := i > first && item.APIVersion == d.Items[i-1].APIVersion && item.Kind == d.Items[i-1].Kind
+		if !likePrevious && !WellFormed(item.APIVersion, item.Kind) {
 			return &Error{Line: item.Line, Problem: "an item of the list lacks a valid apiVersion or kind", Fix: "Write the list again with `oc get -o yaml` or `-o json`, and leave it unedited."}
 		}
 	}

@@ -9,12 +9,12 @@ import (
 
 var errOtherLayout = errors.New("not a list as oc writes them")
 
-func scanYAML(documents []Document) (Dump, error) {
+func (r *Reader) scanYAML(documents []Document) (Dump, error) {
 	var all Dump
 	for d := range appended(documents) {
-		dump, err := scanBlockList(d)
+		dump, err := r.scanBlockList(d)
 		if errors.Is(err, errOtherLayout) {
-			dump, err = scanConverted(d)
+			dump, err = r.scanConverted(d)
 		}
 		if err != nil {
 			return Dump{}, err
@@ -51,8 +51,8 @@ func appended(documents []Document) iter.Seq[Document] {
 	}
 }
 
-func scanConverted(d Document) (Dump, error) {
-	converted, err := d.JSON()
+func (r *Reader) scanConverted(d Document) (Dump, error) {
+	converted, err := r.convert(d)
 	if err != nil {
 		return Dump{}, err
 	}
@@ -69,7 +69,7 @@ func scanConverted(d Document) (Dump, error) {
 // scanBlockList finds the items of a list in the layout that oc writes, by
 // their indentation alone. Parsing is far slower (see BenchmarkScanYAML), and most
 // items of a large dump are never needed.
-func scanBlockList(d Document) (Dump, error) {
+func (r *Reader) scanBlockList(d Document) (Dump, error) {
 	const key = "items:\n"
 	start := len(key)
 	if !bytes.HasPrefix(d.Text, []byte(key+"- ")) {
@@ -83,7 +83,7 @@ func scanBlockList(d Document) (Dump, error) {
 		return Dump{}, errOtherLayout
 	}
 	items, length := blockItems(d.Text[start:], d.Line-1+lineAt(d.Text, start))
-	head, err := scanConverted(Document{Text: slices.Concat(d.Text[:start], d.Text[start+length:])})
+	head, err := r.scanConverted(Document{Text: slices.Concat(d.Text[:start], d.Text[start+length:])})
 	if errors.Is(err, errCutOffList) {
 		return Dump{}, err
 	}
@@ -95,6 +95,7 @@ func scanBlockList(d Document) (Dump, error) {
 		if !item.peek() {
 			return Dump{}, errOtherLayout
 		}
+		item.yaml = r
 		dump.Items = append(dump.Items, item)
 	}
 	err = dump.adopt(head.Lists[0], 0)
@@ -106,7 +107,7 @@ func blockItems(text []byte, line int) (items []Item, length int) {
 	start := 0
 	for current := range bytes.Lines(text) {
 		if bytes.HasPrefix(current, []byte("- ")) {
-			items, start = append(items, Item{Line: line, sequence: true}), length
+			items, start = append(items, Item{Line: line}), length
 		} else if current[0] != ' ' && current[0] != '\n' && current[0] != '#' {
 			break
 		}
