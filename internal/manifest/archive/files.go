@@ -64,7 +64,7 @@ func Open(path string, wanted func(name string) bool, limits Limits) (*Archive, 
 		return nil, err
 	}
 	if info.IsDir() {
-		err = b.listFolder(path, "", map[string]bool{})
+		err = b.listFolder(path, "", "", map[string]bool{})
 	} else {
 		err = b.listFile(info)
 	}
@@ -84,11 +84,12 @@ func (b *Archive) Close() {
 }
 
 // listFolder follows links to folders, and lists each folder once. A folder that was left out in silence would look
-// like a wish to delete all that it holds.
-func (b *Archive) listFolder(dir, prefix string, seen map[string]bool) error {
-	resolved, err := filepath.EvalSymlinks(dir)
-	if err == nil {
-		resolved, err = filepath.Abs(resolved)
+// like a wish to delete all that it holds. Resolved is the folder's absolute path without links, or empty if that is not known.
+func (b *Archive) listFolder(dir, resolved, prefix string, seen map[string]bool) (err error) {
+	if resolved == "" {
+		if resolved, err = filepath.EvalSymlinks(dir); err == nil {
+			resolved, err = filepath.Abs(resolved)
+		}
 	}
 	if err != nil || seen[resolved] {
 		return err
@@ -108,8 +109,10 @@ func (b *Archive) listFolder(dir, prefix string, seen map[string]bool) error {
 			isDir, err = b.leadsToFolder(where, wanted)
 		}
 		switch {
+		case err == nil && entry.IsDir():
+			err = b.listFolder(where, filepath.Join(resolved, entry.Name()), name+"/", seen)
 		case err == nil && isDir:
-			err = b.listFolder(where, name+"/", seen)
+			err = b.listFolder(where, "", name+"/", seen)
 		case err == nil && wanted:
 			b.Files = append(b.Files, File{Name: name, Where: where, Read: func() ([]byte, error) { return b.readRegular(where) }})
 		}
