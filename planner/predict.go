@@ -3,6 +3,7 @@ package planner
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -55,6 +56,14 @@ func (r *run) predict(state *kube.State, write func(before *kube.State) (changes
 	r.dropMarkers()
 	r.trustBaseForSRIOV()
 
+	// The self-check reads only r.before, so it runs beside the work on the writes. It has r.present to itself until it ends.
+	var checking sync.WaitGroup
+	defer checking.Wait()
+	checking.Go(func() {
+		r.present = mco.NewModel(r.before)
+		r.checkSelf()
+	})
+
 	var err error
 	if r.resolved, err = write(r.before); err != nil {
 		return r.mask.Diagnostics(err)
@@ -71,14 +80,13 @@ func (r *run) predict(state *kube.State, write func(before *kube.State) (changes
 	r.after = r.predicted.After
 	r.collectGarbage()
 
-	r.present = mco.NewModel(r.before)
+	checking.Wait()
 	during, err := r.observePolicies()
 	if err != nil {
 		return err
 	}
 	r.rollout = r.present.With(during)
 	r.imagesBefore, r.imagesAfter = mco.ImagesOf(r.before), mco.ImagesOf(during)
-	r.checkSelf()
 	r.forecastPools()
 	r.planNodes()
 	r.addOutside()

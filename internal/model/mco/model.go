@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	configv1 "github.com/openshift/api/config/v1"
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
@@ -45,10 +46,8 @@ type Model struct {
 	steps      map[stepKey]Step
 }
 
-type parsed struct {
-	config ignition.Config
-	err    error
-}
+// parsed parses a config at its first call.
+type parsed func() (ignition.Config, error)
 
 // NewModel returns the model of a state.
 func NewModel(state *kube.State) *Model {
@@ -118,12 +117,23 @@ func (m *Model) runningExtensions() []string {
 // Config returns a MachineConfig's Ignition config, lifted to the release's
 // version. The result is shared: do not change it.
 func (m *Model) Config(mc *mcfgv1.MachineConfig) (ignition.Config, error) {
-	result, ok := m.parsed[mc]
-	if !ok {
-		result.config, result.err = m.Release.ParseIgnition(mc.Spec.Config.Raw)
-		m.parsed[mc] = result
+	return m.parser(mc)()
+}
+
+func (m *Model) parser(mc *mcfgv1.MachineConfig) parsed {
+	if m.parsed[mc] == nil {
+		release, raw := m.Release, mc.Spec.Config.Raw
+		m.parsed[mc] = sync.OnceValues(func() (ignition.Config, error) { return release.ParseIgnition(raw) })
 	}
-	return result.config, result.err
+	return m.parsed[mc]
+}
+
+// parseAhead parses on another processor a config that is large and will soon be needed. Config reports any error.
+func (m *Model) parseAhead(mc *mcfgv1.MachineConfig) {
+	if mc != nil && m.parsed[mc] == nil {
+		parse := m.parser(mc)
+		go func() { _, _ = parse() }()
+	}
 }
 
 // SingleNode reports whether the node's daemon skips drains. Upstream: drainRequired.

@@ -93,6 +93,7 @@ func (m *Model) Render(pool *mcfgv1.MachineConfigPool) (Rendered, error) {
 
 // Merge is Render without the comparison to the pool's present config. Upstream: generateRenderedMachineConfig.
 func (m *Model) Merge(pool *mcfgv1.MachineConfigPool) (Rendered, error) {
+	m.parseAhead(kube.MachineConfigs.Get(m.state, pool.Spec.Configuration.Name)) // callers compare the result with it
 	sources := m.Sources(pool)
 	if len(sources) == 0 {
 		return Rendered{}, &RenderError{Message: "no MachineConfig matches the pool's machineConfigSelector"}
@@ -136,8 +137,7 @@ func (m *Model) named(pool *mcfgv1.MachineConfigPool, sources []*mcfgv1.MachineC
 	if pool.UID != "" {
 		config.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(pool, mcfgv1.GroupVersion.WithKind(kube.Pools.Name))}
 	}
-	ignitionConfig, err := m.Config(merged)
-	m.parsed[config] = parsed{ignitionConfig, err}
+	m.parsed[config] = m.parser(merged)
 	return config
 }
 
@@ -177,11 +177,12 @@ func (m *Model) merge(sources []*mcfgv1.MachineConfig, base baseImages) (*mcfgv1
 	if size := len(spec.Config.Raw); size > kube.MaxObjectSize {
 		return nil, &RenderError{Message: fmt.Sprintf("its merged config has %d KiB, and etcd stores at most %d KiB in one object", size>>10, kube.MaxObjectSize>>10)}
 	}
-	hash, err := nameHash(spec)
-	if err != nil {
+	merged := &mcfgv1.MachineConfig{Spec: spec}
+	m.parseAhead(merged)
+	if merged.Name, err = nameHash(spec); err != nil {
 		return nil, &RenderError{Message: err.Error()}
 	}
-	return &mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: hash}, Spec: spec}, nil
+	return merged, nil
 }
 
 // mergeIgnition folds sources that are known to parse.
