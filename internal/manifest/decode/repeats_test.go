@@ -29,16 +29,19 @@ func TestOnlyWhatIsNewInADocumentIsParsed(t *testing.T) {
 	const pod = "- kind: Pod\n  metadata:\n    labels:\n      app: dns\n    name: dns-%d\n  spec:\n    containers:\n    - name: a\n    - name: b\n" +
 		"    - name: c%d\n    dnsPolicy: Default\n    hostNetwork: true\n"
 	r := newRepeats()
+	r.mark = "_,_"
 	for i := range often {
 		r.abridge(fmt.Appendf(nil, pod, i, i))
 	}
-	const want = "- kind: _,_0\n  metadata:\n    labels: _,_1\n    name: dns-9\n  spec:\n    containers:\n    - _,_2\n    - name: c9\n    dnsPolicy: _,_3\n"
+	const (
+		frame = "- kind: _,_0\n  metadata:\n    labels: _,_1\n    name: _,_2\n  spec:\n    containers:\n    - _,_3\n    - name: _,_4\n    dnsPolicy: _,_5\n"
+		fresh = "2: dns-9\n4: c9\n"
+	)
 	text := fmt.Appendf(nil, pod, 9, 9)
-	if got := r.abridge(text); string(got) != want {
-		t.Fatalf("got\n%s", got)
+	if r.abridge(text); string(r.frame) != frame || string(r.fresh) != fresh {
+		t.Fatalf("got\n%s\nand\n%s", r.frame, r.fresh)
 	}
-	converted, _ := yaml.YAMLToJSON([]byte(want))
-	if whole, _ := yaml.YAMLToJSON(text); !bytes.Equal(fill(converted, r.values), whole) {
+	if whole, _ := yaml.YAMLToJSON(text); !r.convertFresh() || !bytes.Equal(r.fill(r.convertFrame()), whole) {
 		t.Error("the marks were not replaced by their blocks")
 	}
 }
@@ -58,11 +61,18 @@ func TestLinesThatOnlyLookLikeKnownBlocksKeepTheirMeaning(t *testing.T) {
 		"a:\n  b: 1\u2028d: 2",
 		"a: &x\n  b: 1\nd: *x",
 		"<<:\n  b: 2\nb: 1",
-		"a: _,_0\nb: 1",
-		"a: \"\\x5f,_0\"\nb: 1",
+		"a: \"\\x5f,_0\"\nb: 1\nb: 2",
+		"on: 1\ns: 2\ntrue: 3",
+		"012: 1\n09a: 2\n10: 3",
 		"a: |+\n  b\n\n\nb: 1",
 		"a: |2\n     b\nd:\n  a: |2\n     b",
 		"b: 1\nyes: 0644",
+		"a: 'one\nd: two'",
+		"a: [1,\nd: 2]",
+		"a: |\nd: >+\ne:\nf: # none",
+		"a: b: c",
+		"a: - b",
+		"a:\tb\nd: !!binary /w==",
 	} {
 		convertsAlike(t, known, text)
 	}

@@ -85,11 +85,17 @@ func (i Item) JSON() ([]byte, error) {
 	}
 	// Indentation is most of a dump of nodes. No line break is inside a string, so dropping it takes no parsing.
 	for line := range bytes.Lines(text[1:]) {
+		for len(line) > len(spaces) && string(line[:len(spaces)]) == spaces {
+			line = line[len(spaces):]
+		}
 		object = append(object, bytes.TrimSpace(line)...)
 	}
 	*scratch = object
 	return bytes.Clone(object), nil
 }
+
+// spaces is as much indentation as one comparison of machine words finds.
+const spaces = "        "
 
 var scratchBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
@@ -110,7 +116,7 @@ func (r *Reader) convert(d Document) ([]byte, error) {
 	return known.json(d)
 }
 
-// Scan is the function of that name.
+// Scan is the function of that name, for one file of the dump.
 func (r *Reader) Scan(text []byte) (Dump, error) {
 	// Valid JSON with plain line ends is most of what is large, and this saves it two passes.
 	if jsonStart.Match(text) && bytes.IndexByte(text, '\r') < 0 {
