@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -17,7 +18,16 @@ const version = "0.1.0"
 // commit is set when a release is built.
 var commit string
 
-func main() { os.Exit(run(os.Args)) }
+// headroom makes the garbage collector, which runs whenever the heap has doubled, run less often while the heap
+// is small. It adds at most twice its size to the peak memory, however large the job.
+const headroom = 24 << 20
+
+func main() {
+	ballast := make([]byte, headroom)
+	code := run(os.Args)
+	runtime.KeepAlive(ballast)
+	os.Exit(code)
+}
 
 func run(args []string) int {
 	ctx := stopOnSignal()
