@@ -109,7 +109,7 @@ func (c *collector) add(o *kube.Object) error {
 // conclude records what is known about each kind.
 func (c *collector) conclude() {
 	for _, kind := range kube.Kinds() {
-		objects := c.state.List(kind)
+		objects := slices.Collect(c.state.Each(kind))
 		switch {
 		case len(objects) == 0 && !c.listed[kind], !c.scope.hasKind(kind):
 		case kind == kube.ConfigMaps.KindInfo, kind == kube.DaemonSets.KindInfo,
@@ -119,7 +119,7 @@ func (c *collector) conclude() {
 			c.state.SetAccess(kind, kube.Listed)
 		}
 		if len(objects) > 0 && (kind == kube.FeatureRules.KindInfo || kind == kube.ForkFeatureRules.KindInfo) {
-			c.state.SetNamespaced(kind, objects[0].Meta.GetNamespace() != "")
+			c.state.SetNamespaced(kind, c.state.List(kind)[0].Meta.GetNamespace() != "")
 		}
 	}
 	if c.redacted {
