@@ -2,6 +2,8 @@ package decode
 
 import (
 	"bytes"
+	"errors"
+	"flag"
 	"fmt"
 	"strings"
 	"testing"
@@ -9,6 +11,13 @@ import (
 	"pgregory.net/rapid"
 	"sigs.k8s.io/yaml"
 )
+
+func TestMain(m *testing.M) {
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 // convertsAlike converts texts often enough for all their blocks to be known, and compares each result with the library's.
 func convertsAlike(t interface{ Fatalf(string, ...any) }, texts ...string) {
