@@ -25,9 +25,13 @@ const (
 )
 
 // mustGather lays a cluster out as a must-gather, among the logs and the other
-// objects that make up most of one. It returns the files that a plan needs, and the rest.
-func mustGather(state *kube.State) (needed, rest map[string][]byte, err error) {
-	needed, rest = map[string][]byte{}, map[string][]byte{}
+// objects that make up most of one. It returns the files that a plan needs, and all of them.
+func mustGather(cluster shape) (needed, all map[string][]byte, err error) {
+	state, err := generate(cluster)
+	if err != nil {
+		return nil, nil, err
+	}
+	needed, rest := map[string][]byte{}, map[string][]byte{}
 	named := state.NamedConfigs()
 	pods := map[string][]*kube.Object{}
 	for _, o := range state.All() {
@@ -70,6 +74,7 @@ func mustGather(state *kube.State) (needed, rest map[string][]byte, err error) {
 			rest[fmt.Sprintf("monitoring/prometheus/rules-%d.json", i)] = filler(5_000)
 		}
 	}
+	maps.Copy(rest, needed)
 	return needed, rest, nil
 }
 
@@ -81,15 +86,10 @@ func gatheredYAML(text []byte) ([]byte, error) {
 // gather sees which files a plan reads by their access times, which it first sets far back.
 func (b *bench) gather(ctx context.Context) ([]row, error) {
 	cluster := shape{nodes: 30, configs: 10, old: 30}
-	state, err := generate(cluster)
+	needed, all, err := mustGather(cluster)
 	if err != nil {
 		return nil, err
 	}
-	needed, all, err := mustGather(state)
-	if err != nil {
-		return nil, err
-	}
-	maps.Copy(all, needed)
 	dir, size, err := b.write("gather/must-gather", all)
 	if err != nil {
 		return nil, err
@@ -137,15 +137,10 @@ func (b *bench) yaml(ctx context.Context) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	state, err := generate(cluster)
+	_, all, err := mustGather(cluster)
 	if err != nil {
 		return nil, err
 	}
-	needed, all, err := mustGather(state)
-	if err != nil {
-		return nil, err
-	}
-	maps.Copy(all, needed)
 	dir, _, err := b.write("yaml/must-gather", all)
 	if err != nil {
 		return nil, err
