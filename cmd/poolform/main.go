@@ -19,7 +19,7 @@ const version = "0.1.0"
 var commit string
 
 // headroom makes the garbage collector, which runs whenever the heap has doubled, run less often while the heap
-// is small. It adds at most twice its size to the peak memory, however large the job.
+// is small. It raises the collector's goal by twice its size, however large the job.
 const headroom = 24 << 20
 
 func main() {
