@@ -16,7 +16,7 @@ const redactedKey = "_REDACTED"
 // replaceRedacted puts placeholders of the right type where a must-gather has left
 // values out, so that the object decodes, and reports whether there were any.
 func replaceRedacted(kind *kube.KindInfo, raw []byte) ([]byte, bool, error) {
-	if !bytes.Contains(raw, []byte(`"`+redactedKey+`"`)) {
+	if !bytes.Contains(raw, []byte(redactedKey+`"`)) {
 		return raw, false, nil
 	}
 	root, err := jsonobj.Decode(raw)

@@ -25,10 +25,16 @@ type outline struct {
 	Rest map[string]jsontext.Value `json:",embed"` //nolint:staticcheck // the library takes this option for all other members
 }
 
-// outlineOf returns nil for a config that has none, or one that is not of Ignition's shape.
+// outlineOf returns nil for a config that has none, or one that is not of Ignition's shape. The outline shares the config's text.
 func outlineOf(mc *mcfgv1.MachineConfig) *outline {
-	o := &outline{}
-	if jsonv2.Unmarshal(mc.Spec.Config.Raw, o, jsontext.AllowDuplicateNames(true)) != nil || o.Ignition == nil {
+	o, raw := &outline{}, mc.Spec.Config.Raw
+	inPlace := jsonv2.UnmarshalFromFunc(func(decoder *jsontext.Decoder, text *jsontext.Value) error {
+		value, err := decoder.ReadValue()
+		end := int(decoder.InputOffset())
+		*text = raw[end-len(value) : end : end]
+		return err
+	})
+	if jsonv2.Unmarshal(raw, o, jsontext.AllowDuplicateNames(true), jsonv2.WithUnmarshalers(inPlace)) != nil || o.Ignition == nil {
 		return nil
 	}
 	return o

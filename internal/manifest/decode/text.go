@@ -44,7 +44,7 @@ func ReadAll(r io.Reader, size, limit int64) ([]byte, error) {
 	if size < 0 || size > limit {
 		return nil, tooLarge
 	}
-	buffer := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	buffer := bytes.NewBuffer(newBuffer(size + bytes.MinRead))
 	if _, err := buffer.ReadFrom(io.LimitReader(r, limit+1)); err != nil {
 		return nil, err
 	}
