@@ -30,6 +30,7 @@ test-quick: ## Run the tests that need no server, no browser and no recordings
 test-race: ## Run the tests of the concurrent code with the race detector, which needs a C compiler
 	scripts/tools.sh servers
 	go test -race -count=1 ./cluster ./internal/kubeclient ./internal/lock ./internal/journal ./executor/internal/gate ./internal/report ./internal/history ./internal/fleet
+	go test -race -count=1 -short ./planner
 	go test -race -count=1 ./executor -run 'Parallel|Gate(Command|Is)|Interrupting|Outage|Lock|SecondApply|WhenSafe|APauseThat'
 
 lint: ## Run go vet and golangci-lint on all code
