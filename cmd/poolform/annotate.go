@@ -52,6 +52,14 @@ func annotated(action func(*cli.Context) ([]plan.Finding, error)) cli.ActionFunc
 	}
 }
 
+// annotationsOf does no work without --annotate.
+func annotationsOf(c *cli.Context, p *plan.Plan) []plan.Finding {
+	if !c.IsSet("annotate") {
+		return nil
+	}
+	return report.Annotations(p)
+}
+
 // inRepository names a file as a forge does, from the top of the repository. A file outside it, such as one of the
 // base revision, has no place in the review.
 func inRepository(c *cli.Context, source plan.Source) plan.Source {

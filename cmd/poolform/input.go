@@ -178,8 +178,12 @@ func openHCLIfAny(c *cli.Context, fleet *hcl.Fleet) (input, error) {
 		return openHCL(c, fleet)
 	}
 	if files, _ := hcl.Files("."); len(files) > 0 {
-		if configuration, err := hcl.Open(".", hclOptions(c), fleet); err != nil || !configuration.Empty() {
-			return openHCL(c, fleet)
+		configuration, err := hcl.Open(".", hclOptions(c), fleet)
+		if err != nil {
+			return nil, err
+		}
+		if !configuration.Empty() {
+			return configuration.Load, nil
 		}
 	}
 	return sameForAll(&plan.Desired{}), nil

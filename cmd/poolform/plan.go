@@ -58,7 +58,10 @@ func checkUpgradeFlag(c *cli.Context, version string) error {
 // openHCLToPlan lets the preview of an upgrade do without a configuration, unless a flag asks for one.
 func openHCLToPlan(c *cli.Context, fleet *hcl.Fleet) (input, error) {
 	asked := slices.ContainsFunc([]string{"var", "var-file", "adopt", "destroy"}, c.IsSet)
-	if _, err := hcl.Files("."); err != nil || asked || !c.IsSet("upgrade-to") {
+	if asked || !c.IsSet("upgrade-to") {
+		return openHCL(c, fleet)
+	}
+	if _, err := hcl.Files("."); err != nil { // a folder that cannot be read may hold a change
 		return openHCL(c, fleet)
 	}
 	return openHCLIfAny(c, fleet)
@@ -97,10 +100,10 @@ func runPlan(c *cli.Context) ([]plan.Finding, error) {
 	}
 	if c.IsSet("out") || c.IsSet("approval") {
 		if err := savePlan(c, read, desired, result); err != nil {
-			return report.Annotations(result), err
+			return annotationsOf(c, result), err
 		}
 	}
-	return report.Annotations(result), outcome(c, result.Stopped(), result.HasChanges())
+	return annotationsOf(c, result), outcome(c, result.Stopped(), result.HasChanges())
 }
 
 // applicablePart returns the part of an input that apply carries out, and its plan.

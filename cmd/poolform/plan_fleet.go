@@ -88,6 +88,7 @@ func planFleet(c *cli.Context, chosen selection, load input) ([]plan.Finding, er
 		}
 	}
 	var plans fleetPlan
+	var annotations report.FleetAnnotations
 	var document *report.FleetJSON
 	if c.String("output") == "json" {
 		document = report.NewFleetJSON(os.Stdout)
@@ -95,7 +96,11 @@ func planFleet(c *cli.Context, chosen selection, load input) ([]plan.Finding, er
 	err := fleet.InOrder(c.Context, chosen.sources, chosen.readLimit(c),
 		func(ctx context.Context, from source) clusterPlan { return planCluster(ctx, c, from, load) },
 		func(from source, result clusterPlan) error {
-			if member, group := plans.add(from, result); document != nil {
+			member, group := plans.add(from, result)
+			if c.IsSet("annotate") {
+				annotations.Add(member)
+			}
+			if document != nil {
 				return document.Plan(member, group)
 			}
 			return nil
@@ -117,7 +122,7 @@ func planFleet(c *cli.Context, chosen selection, load input) ([]plan.Finding, er
 	if err != nil {
 		return nil, err
 	}
-	return plans.report.Annotations(), plans.end(c)
+	return annotations.List(), plans.end(c)
 }
 
 // end saves the approval, if one is asked for, and gives the exit code.

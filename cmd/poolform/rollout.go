@@ -109,7 +109,7 @@ func executorOptions(c *cli.Context) (executor.Options, error) {
 	if slices.Min([]time.Duration{options.Soak, options.NodeTimeout, options.OperatorTimeout, options.QuietPeriod, options.LockTimeout, options.OutageTimeout}) < 0 {
 		return options, usageErrorf(c, "a duration cannot be negative.")
 	}
-	if c.IsSet("gate-command") && strings.TrimSpace(options.GateCommand) == "" {
+	if c.IsSet("gate-command") && isBlank(options.GateCommand) {
 		return options, usageErrorf(c, "--gate-command is empty. Is a variable unset?")
 	}
 	if c.IsSet("until") {

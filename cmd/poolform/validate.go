@@ -45,5 +45,5 @@ func runValidate(c *cli.Context) ([]plan.Finding, error) {
 	if !result.Stopped() {
 		fmt.Printf("The input is valid. Objects: %d.\n", len(result.Changes))
 	}
-	return report.Annotations(result), outcome(c, result.Stopped(), result.HasChanges())
+	return annotationsOf(c, result), outcome(c, result.Stopped(), result.HasChanges())
 }

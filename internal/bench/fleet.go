@@ -56,11 +56,5 @@ func (b *bench) fleet(ctx context.Context) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	time, memory := ratio(costs[1].Wall, costs[0].Wall), ratio(costs[1].Memory, costs[0].Memory)
-	return []row{{
-		work: "Ten times the clusters of a fleet: 20 to 200 snapshots of 50 nodes",
-		measured: fmt.Sprintf("**%.1f** times the time, %s to %s; **%.1f** times the memory, %s to %s",
-			time, costs[0], costs[1], memory, megabytes(costs[0].Memory), megabytes(costs[1].Memory)),
-		target: "at most 11 and 2", holds: time <= 11 && memory <= 2,
-	}}, nil
+	return []row{tenfold("clusters of a fleet: 20 to 200 snapshots of 50 nodes", costs[0], costs[1], 11, 2)}, nil
 }

@@ -31,7 +31,7 @@ func (b *bench) full(ctx context.Context) ([]row, error) {
 		return nil, err
 	}
 	small, large, theirs := costs[0], costs[1], costs[2]
-	return []row{tenfold("full nodes, with 75 pods each under budgets: 200 to 2,000", small, large), {
+	return []row{tenfold("full nodes, with 75 pods each under budgets: 200 to 2,000", small, large, 12, 12), {
 		work:     fmt.Sprintf("Offline plan: 2,000 full nodes, 150,000 pods, %s of JSON", megabytes(in.size)),
 		measured: fmt.Sprintf("**%.2f** of `jq empty`: %s against %s", ratio(large.Wall, theirs.Wall), large, theirs),
 		target:   "under 1", holds: large.Wall < theirs.Wall,

@@ -94,17 +94,17 @@ func (b *bench) scale(ctx context.Context) ([]row, error) {
 		if err != nil {
 			return rows, err
 		}
-		rows = append(rows, tenfold(step.what+": "+step.sizes, costs[0], costs[1]))
+		rows = append(rows, tenfold(step.what+": "+step.sizes, costs[0], costs[1], 12, 12))
 	}
 	return rows, nil
 }
 
-func tenfold(what string, small, large cost) row {
+func tenfold(what string, small, large cost, mostTime, mostMemory float64) row {
 	time, memory := ratio(large.Wall, small.Wall), ratio(large.Memory, small.Memory)
 	return row{
 		work: "Ten times the " + what,
 		measured: fmt.Sprintf("**%.1f** times the time, %s to %s; **%.1f** times the memory, %s to %s",
 			time, small, large, memory, megabytes(small.Memory), megabytes(large.Memory)),
-		target: "at most 12 each", holds: time <= 12 && memory <= 12,
+		target: fmt.Sprintf("at most %g and %g", mostTime, mostMemory), holds: time <= mostTime && memory <= mostMemory,
 	}
 }

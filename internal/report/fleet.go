@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -25,9 +24,9 @@ type Member struct {
 // Fleet gathers the plans of many clusters into groups that have the same outcome. It keeps only what its reports
 // show, and no plan. The zero value is ready to use.
 type Fleet struct {
-	groups                []*group // in the order of their first clusters
-	byKey                 map[digest]*group
-	findings, annotations fleetFindings
+	groups   []*group // in the order of their first clusters
+	byKey    map[digest]*group
+	findings fleetFindings
 
 	clusters, reboots, rebooting, stopped, failed int
 }
@@ -110,14 +109,11 @@ func (f *Fleet) Add(m Member) int {
 		g.stages = append(g.stages, *m.Stage)
 	}
 	if m.Err != nil {
-		diagnostics, _ := errors.AsType[plan.Diagnostics](m.Err)
-		f.annotations.add(m.Name, DiagnosticAnnotations(diagnostics))
 		f.failed++
 		return g.number
 	}
 	g.addPlan(m.Name, m.Plan)
 	f.findings.add(m.Name, m.Plan.Findings)
-	f.annotations.add(m.Name, Annotations(m.Plan))
 	if n := m.Plan.Count(plan.Reboot); n > 0 {
 		if m.Plan.Upgrade != nil {
 			n = m.Plan.Upgrade.Reboots
@@ -129,9 +125,6 @@ func (f *Fleet) Add(m Member) int {
 	}
 	return g.number
 }
-
-// Annotations is [Annotations] for all clusters together.
-func (f *Fleet) Annotations() []plan.Finding { return f.annotations.list(false) }
 
 // groupOf returns an empty group for a cluster's outcome.
 func groupOf(m Member) (*group, outcomeKey) {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -84,3 +85,18 @@ func clusterList(names []string, all bool) string {
 	}
 	return Clean(words.ListSome(names, 30))
 }
+
+// FleetAnnotations is [Annotations] for many clusters. The zero value is ready to use.
+type FleetAnnotations struct{ findings fleetFindings }
+
+// Add takes a cluster.
+func (a *FleetAnnotations) Add(m Member) {
+	if m.Err == nil {
+		a.findings.add(m.Name, Annotations(m.Plan))
+	} else if diagnostics, inInput := errors.AsType[plan.Diagnostics](m.Err); inInput {
+		a.findings.add(m.Name, DiagnosticAnnotations(diagnostics))
+	}
+}
+
+// List returns each annotation once, with the clusters that have it.
+func (a *FleetAnnotations) List() []plan.Finding { return a.findings.list(false) }

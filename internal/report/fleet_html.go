@@ -13,6 +13,7 @@ import (
 var fleetHTML string
 
 type fleetPage struct {
+	Policy   string
 	Style    template.CSS
 	Headline string
 	Headings []string
@@ -41,7 +42,7 @@ var cellClasses = map[color]string{boldRed: "alarm", yellow: "caution"}
 // HTML writes the table, and everything about each group, as one page that needs nothing beside it.
 func (f *Fleet) HTML(w io.Writer) error {
 	headings, rows := f.table()
-	page := fleetPage{Style: template.CSS(pageCSS), Headline: f.conclusion(), Headings: headings, Findings: f.findings.list(true)}
+	page := fleetPage{Policy: scriptlessPolicy, Style: template.CSS(pageCSS), Headline: f.conclusion(), Headings: headings, Findings: f.findings.list(true)}
 	for i, g := range f.oddFirst() {
 		shown := htmlGroup{
 			Number: g.number, Title: rows[i][0].text, Clusters: clusterList(g.clusters, true), Effects: g.effects(),

@@ -154,9 +154,12 @@ func TestTheCommentOnAThousandOddClustersFitsAndCountsThemAll(t *testing.T) {
 
 func TestAFleetAnnotatesEachLineOnce(t *testing.T) {
 	mistake := plan.Diagnostics{{Summary: "Missing variable pods", Source: plan.Source{File: "fleet.hcl", Line: 7}}}
-	f := fleetOf(Member{Name: "a", Plan: edited(2, "a")}, Member{Name: "b", Plan: edited(2, "b")}, Member{Name: "c", Err: mistake})
+	var annotations FleetAnnotations
+	for _, m := range []Member{{Name: "a", Plan: edited(2, "a")}, {Name: "b", Plan: edited(2, "b")}, {Name: "c", Err: mistake}} {
+		annotations.Add(m)
+	}
 	var got []string
-	for _, annotation := range f.Annotations() {
+	for _, annotation := range annotations.List() {
 		got = append(got, fmt.Sprint(annotation.Source, " ", annotation.Summary, ": ", annotation.Detail))
 	}
 	want := []string{"fleet.hcl:7 Missing variable pods: Clusters: c.", "time.hcl:4 This reboots 2 nodes: worker-0, worker-1\nClusters: a, b."}

@@ -104,7 +104,7 @@ func HTML(w io.Writer, p *plan.Plan) error {
 	page := htmlPage{
 		Style: template.CSS(pageCSS), Script: template.JS(pageJS),
 		// Should escaping ever fail, the browser still runs and loads nothing but our script.
-		Policy:  "default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-" + scriptHash() + "'",
+		Policy:  scriptlessPolicy + "; script-src 'sha256-" + scriptHash() + "'",
 		Cluster: p.Cluster, Name: p.Name, Headline: headline(p), Tally: changeCounts(p, blocks), Estimate: estimate(p), Upgrade: upgradeLines(p),
 		Compact: len(p.Nodes) > compactAbove, Findings: p.Findings, Blocks: blocks, Rendered: renderedOf(p),
 	}
@@ -121,6 +121,9 @@ func HTML(w io.Writer, p *plan.Plan) error {
 	}
 	return pageTemplates().Execute(w, page)
 }
+
+// scriptlessPolicy is the Content-Security-Policy of a page that loads nothing and runs nothing.
+const scriptlessPolicy = "default-src 'none'; style-src 'unsafe-inline'"
 
 func scriptHash() string {
 	sum := sha256.Sum256([]byte(pageJS))
