@@ -14,8 +14,8 @@ import (
 	"github.com/poolform/poolform/internal/words"
 )
 
-// ailment says what is wrong with a node, or nothing.
-func ailment(node *corev1.Node) string {
+// healthProblem says what is wrong with a node, or nothing.
+func healthProblem(node *corev1.Node) string {
 	switch {
 	case hasTaint(node, scaleDownTaint): // the autoscaler is removing it
 	case mco.Degraded(node):
@@ -37,7 +37,7 @@ func watchedNodes(state *kube.State) []string {
 	}
 	var names []string
 	for _, node := range kube.Nodes.List(state) {
-		if err != nil || ailment(node) == "" || sentTo[[2]string{node.Name, mco.CurrentConfig(node)}] {
+		if err != nil || healthProblem(node) == "" || sentTo[[2]string{node.Name, mco.CurrentConfig(node)}] {
 			names = append(names, node.Name)
 		}
 	}
@@ -50,14 +50,14 @@ func (e *Executor) CheckNodes(ctx context.Context, names []string) error {
 	if err != nil {
 		return explained(fmt.Errorf("reading the nodes: %w", err))
 	}
-	ailments := map[string]string{}
+	problemOf := map[string]string{}
 	for _, o := range list.Objects {
-		ailments[o.Meta.GetName()] = ailment(kube.Nodes.Of(o))
+		problemOf[o.Meta.GetName()] = healthProblem(kube.Nodes.Of(o))
 	}
 	var problems []string
 	for _, name := range names {
-		if ailments[name] != "" {
-			problems = append(problems, "node "+name+" "+ailments[name])
+		if problemOf[name] != "" {
+			problems = append(problems, "node "+name+" "+problemOf[name])
 		}
 	}
 	if len(problems) > 0 {

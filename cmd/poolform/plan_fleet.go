@@ -50,7 +50,7 @@ func planCluster(ctx context.Context, c *cli.Context, from source, load input) (
 type fleetPlan struct {
 	report           report.Fleet
 	failures         failures
-	twins            fleet.Twins
+	duplicates       fleet.Duplicates
 	stopped, changes bool
 
 	approval planfile.FleetApproval
@@ -65,7 +65,7 @@ func (f *fleetPlan) add(from source, result clusterPlan) (report.Member, int) {
 	if f.failures.add(from.name, result.err); result.err == nil {
 		f.stopped, f.changes = f.stopped || result.shown.Stopped(), f.changes || result.shown.HasChanges()
 		if from.member != nil {
-			f.twins.Add(from.name, result.shown.Cluster.ID, result.server)
+			f.duplicates.Add(from.name, result.shown.Cluster.ID, result.server)
 		}
 	}
 	if result.saved != nil {
@@ -127,14 +127,14 @@ func planFleet(c *cli.Context, chosen selection, load input) ([]plan.Finding, er
 
 // end saves the approval, if one is asked for, and gives the exit code.
 func (f *fleetPlan) end(c *cli.Context) error {
-	failed, twins := f.failures.exit(), f.twins.Err()
+	failed, duplicates := f.failures.exit(), f.duplicates.Err()
 	switch {
 	case !c.IsSet("approval"):
-		if twins != nil {
-			say("Warning: %v.", twins)
+		if duplicates != nil {
+			say("Warning: %v.", duplicates)
 		}
-	case twins != nil:
-		return twins
+	case duplicates != nil:
+		return duplicates
 	case failed != nil || f.stopped:
 		say(notSaved)
 	default:

@@ -22,7 +22,7 @@ import (
 )
 
 func fleetRolloutFlags() []cli.Flag {
-	return append(fleetFlags("roll up to `N` clusters of a stage out side by side", strconv.Itoa(rolloutsAtOnce)),
+	return append(fleetFlags("work on at most `N` clusters of a stage at the same time", strconv.Itoa(rolloutsAtOnce)),
 		&cli.DurationFlag{Name: "stage-soak", Category: fleetCategory, Usage: "a stage's nodes must stay healthy for `DURATION` before the next stage starts", DefaultText: "none"})
 }
 
@@ -162,7 +162,7 @@ func (r *fleetRollout) preview() error {
 		err error
 	}
 	var table report.Fleet
-	var twins fleet.Twins
+	var duplicates fleet.Duplicates
 	err := fleet.InOrder(r.c.Context, r.members, readsAtOnce,
 		func(ctx context.Context, m member) previewed {
 			preview, err := m.operation.preview(ctx, m.executor)
@@ -174,7 +174,7 @@ func (r *fleetRollout) preview() error {
 				return nil
 			}
 			m.Show(p.Preview)
-			twins.Add(m.Name, p.Plan.Cluster.ID, m.server)
+			duplicates.Add(m.Name, p.Plan.Cluster.ID, m.server)
 			if r.stream != nil {
 				return r.stream.Of(m.Name).Plan(p.Plan)
 			}
@@ -184,7 +184,7 @@ func (r *fleetRollout) preview() error {
 	if r.progress.Flush(); err == nil && r.stream == nil {
 		err = table.Text(os.Stdout, resultStyle(r.c))
 	}
-	if err = cmp.Or(err, twins.Err()); err != nil {
+	if err = cmp.Or(err, duplicates.Err()); err != nil {
 		return err
 	}
 	switch failed := r.failed(); {

@@ -17,10 +17,10 @@ import (
 // drain holds the nodes that the plan drains, and the pods on them.
 type drain struct {
 	*view
-	pods     residents
+	pods     runningPods
 	draining []*node
 	// evicted holds, for each of draining, the pods that its drain removes.
-	evicted [][]*resident
+	evicted [][]*runningPod
 }
 
 // drainForecast says whether the drains will end, and what they will cost. The
@@ -31,9 +31,9 @@ func drainForecast(v *view) []plan.Finding {
 	if len(d.draining) == 0 {
 		return nil
 	}
-	d.pods = newResidents(v.Before.Each(kube.Pods.KindInfo))
+	d.pods = newRunningPods(v.Before.Each(kube.Pods.KindInfo))
 	for _, n := range d.draining {
-		evicted := lists.Filter(d.pods.byNode[n.Name], func(pod *resident) bool { return !pod.stays && n.evicts(pod) })
+		evicted := lists.Filter(d.pods.byNode[n.Name], func(pod *runningPod) bool { return !pod.stays && n.evicts(pod) })
 		for _, pod := range evicted {
 			pod.leaves = n
 		}
@@ -46,7 +46,7 @@ func drainForecast(v *view) []plan.Finding {
 
 // evicts reports whether the node's drain concerns a pod. Unless it reboots, SR-IOV's drain evicts only the pods that
 // ask for one of its resources. Upstream: createDrainHelper.
-func (n *node) evicts(pod *resident) bool {
+func (n *node) evicts(pod *runningPod) bool {
 	if outside := n.outcome.Outside; outside == nil || outside.UpdateDrains || outside.Action == plan.Reboot {
 		return true
 	}
@@ -58,12 +58,12 @@ func (n *node) evicts(pod *resident) bool {
 }
 
 // isPlatform reports whether a pod is OpenShift's own, which is built to be drained.
-func isPlatform(pod *resident) bool {
+func isPlatform(pod *runningPod) bool {
 	return strings.HasPrefix(pod.Namespace, "openshift-") || strings.HasPrefix(pod.Namespace, "kube-")
 }
 
-func (d *drain) podsWhere(keep func(*resident) bool) []*resident {
-	var pods []*resident
+func (d *drain) podsWhere(keep func(*runningPod) bool) []*runningPod {
+	var pods []*runningPod
 	for _, evicted := range d.evicted {
 		pods = append(pods, lists.Filter(evicted, keep)...)
 	}
@@ -71,7 +71,7 @@ func (d *drain) podsWhere(keep func(*resident) bool) []*resident {
 }
 
 // aboutPods lists the pods after the finding's detail, and fills in their nodes. They must be in the order of podsWhere.
-func (d *drain) aboutPods(finding plan.Finding, pods []*resident) []plan.Finding {
+func (d *drain) aboutPods(finding plan.Finding, pods []*runningPod) []plan.Finding {
 	if len(pods) == 0 {
 		return nil
 	}
@@ -93,7 +93,7 @@ func (d *drain) aboutPods(finding plan.Finding, pods []*resident) []plan.Finding
 func (d *drain) unchecked() []plan.Finding {
 	var unread []string
 	kinds := []*kube.KindInfo{kube.Pods.KindInfo, kube.DisruptionBudgets.KindInfo}
-	if len(d.podsWhere(func(pod *resident) bool { return pod.runsMachine })) > 0 {
+	if len(d.podsWhere(func(pod *runningPod) bool { return pod.runsMachine })) > 0 {
 		kinds = append(kinds, kube.VirtualMachines.KindInfo)
 	}
 	for _, kind := range kinds {
@@ -114,7 +114,7 @@ func (d *drain) unchecked() []plan.Finding {
 
 func (d *drain) unmanaged() []plan.Finding {
 	// OpenShift's operators make their guard pods again, though they do not own them.
-	pods := d.podsWhere(func(pod *resident) bool {
+	pods := d.podsWhere(func(pod *runningPod) bool {
 		if isPlatform(pod) {
 			return len(pod.OwnerReferences) == 0 && pod.Labels["app"] != "guard"
 		}
@@ -129,7 +129,7 @@ func (d *drain) unmanaged() []plan.Finding {
 }
 
 func (d *drain) localData() []plan.Finding {
-	pods := d.podsWhere(func(pod *resident) bool {
+	pods := d.podsWhere(func(pod *runningPod) bool {
 		return slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool {
 			return volume.EmptyDir != nil && volume.EmptyDir.Medium == corev1.StorageMediumDefault
 		})
@@ -144,8 +144,8 @@ func (d *drain) localData() []plan.Finding {
 }
 
 // bySeverity raises a warning for the users' pods, and only an info finding for OpenShift's own.
-func (d *drain) bySeverity(pods []*resident, describe func(count string) plan.Finding) []plan.Finding {
-	users, platform := lists.Filter(pods, func(pod *resident) bool { return !isPlatform(pod) }), lists.Filter(pods, isPlatform)
+func (d *drain) bySeverity(pods []*runningPod, describe func(count string) plan.Finding) []plan.Finding {
+	users, platform := lists.Filter(pods, func(pod *runningPod) bool { return !isPlatform(pod) }), lists.Filter(pods, isPlatform)
 	warning, info := describe(words.Count(len(users), "pod")), describe(words.Count(len(platform), "OpenShift pod"))
 	warning.Severity, info.Severity = plan.Warning, plan.Info
 	return slices.Concat(d.aboutPods(warning, users), d.aboutPods(info, platform))

@@ -34,10 +34,10 @@ func (d *drain) markCovered() {
 func (d *drain) blocked() []plan.Finding {
 	switchesOver := d.switchovers()
 	var order []string
-	pods := map[string][]*resident{}
-	var spenders []*resident
+	pods := map[string][]*runningPod{}
+	var spenders []*runningPod
 	// Evicting a virtual machine's pod starts its migration, and the budget goes with it.
-	for _, pod := range d.podsWhere(func(pod *resident) bool { return !pod.runsMachine }) {
+	for _, pod := range d.podsWhere(func(pod *runningPod) bool { return !pod.runsMachine }) {
 		if !refusesEviction(pod.Pod, pod.budgets) {
 			if len(pod.budgets) == 1 && (pod.stranded != placed || pod.owner == nil) && kube.PodReady(pod.Pod) {
 				spenders = append(spenders, pod)
@@ -64,7 +64,7 @@ func (d *drain) blocked() []plan.Finding {
 const drainHangs = "The node stays cordoned, and turns Degraded after an hour. Blocked:"
 
 // spent finds budgets that a node's drain uses up, because the pods that it evicts first do not come back.
-func (d *drain) spent(spenders []*resident) []plan.Finding {
+func (d *drain) spent(spenders []*runningPod) []plan.Finding {
 	type share struct {
 		budget *budget
 		node   *node
@@ -74,7 +74,7 @@ func (d *drain) spent(spenders []*resident) []plan.Finding {
 		count[share{pod.budgets[0], pod.leaves}]++
 	}
 	var order []*budget
-	pods := map[*budget][]*resident{}
+	pods := map[*budget][]*runningPod{}
 	for _, pod := range spenders {
 		if b := pod.budgets[0]; count[share{b, pod.leaves}] > b.Status.DisruptionsAllowed {
 			if pods[b] = append(pods[b], pod); len(pods[b]) == 1 {
@@ -85,7 +85,7 @@ func (d *drain) spent(spenders []*resident) []plan.Finding {
 	var findings []plan.Finding
 	for _, b := range order {
 		// An autoscaler or preemption may make room, and a budget with pods that are not ready may grow.
-		certain := b.Status.CurrentHealthy >= b.Status.ExpectedPods && !slices.ContainsFunc(pods[b], func(pod *resident) bool { return pod.stranded == crowded })
+		certain := b.Status.CurrentHealthy >= b.Status.ExpectedPods && !slices.ContainsFunc(pods[b], func(pod *runningPod) bool { return pod.stranded == crowded })
 		findings = append(findings, d.aboutPods(plan.Finding{
 			Code: plan.CodeDrainBlocked, Severity: errorIf(certain && d.runsInto(pods[b])),
 			Summary: fmt.Sprintf("The drain uses up the disruption budget %s/%s, and then cannot finish", b.Namespace, b.Name),
@@ -98,8 +98,8 @@ func (d *drain) spent(spenders []*resident) []plan.Finding {
 }
 
 // runsInto reports whether applying the plan starts the drain of one of the pods' nodes.
-func (d *drain) runsInto(pods []*resident) bool {
-	return slices.ContainsFunc(pods, func(pod *resident) bool {
+func (d *drain) runsInto(pods []*runningPod) bool {
+	return slices.ContainsFunc(pods, func(pod *runningPod) bool {
 		n := pod.leaves
 		return n.moved() || n.outcome.Outside != nil && !n.outcome.Deferred
 	})
@@ -124,7 +124,7 @@ func refusesEviction(pod *corev1.Pod, covering []*budget) bool {
 }
 
 // blockedBy is for pods that have the same budgets.
-func (d *drain) blockedBy(name string, pods []*resident, updating bool) []plan.Finding {
+func (d *drain) blockedBy(name string, pods []*runningPod, updating bool) []plan.Finding {
 	budgets := pods[0].budgets
 	status := budgets[0].Status
 	finding := plan.Finding{

@@ -13,7 +13,7 @@ import (
 
 // unmigratable finds virtual machines that must migrate and cannot. KubeVirt refuses to evict their pods for ever.
 func (d *drain) unmigratable() []plan.Finding {
-	pods := d.podsWhere(func(pod *resident) bool {
+	pods := d.podsWhere(func(pod *runningPod) bool {
 		if !pod.runsMachine || pod.owner == nil {
 			return false
 		}

@@ -12,8 +12,8 @@ import (
 	"github.com/poolform/poolform/internal/kube"
 )
 
-// resident is a pod that has not ended and is not being deleted, with what the drain forecast knows about it.
-type resident struct {
+// runningPod is a pod that has not ended and is not being deleted, with what the drain forecast knows about it.
+type runningPod struct {
 	*corev1.Pod
 	owner       *metav1.OwnerReference // its controller, or nil
 	needs       load
@@ -26,19 +26,19 @@ type resident struct {
 	blocking bool // set once a drain-blocked finding names it
 }
 
-// residents holds a cluster's running pods.
-type residents struct {
-	byNode      map[string][]*resident // each in order of namespace and name
-	byNamespace map[string][]*resident
-	indexed     map[string]*labelIndex[*resident]
+// runningPods holds a cluster's running pods.
+type runningPods struct {
+	byNode      map[string][]*runningPod // each in order of namespace and name
+	byNamespace map[string][]*runningPod
+	indexed     map[string]*labelIndex[*runningPod]
 }
 
-// newResidents sorts the pods of each node apart, which is many times quicker than sorting those of a large cluster.
-func newResidents(pods iter.Seq[*kube.Object]) residents {
-	x := residents{map[string][]*resident{}, map[string][]*resident{}, map[string]*labelIndex[*resident]{}}
+// newRunningPods sorts the pods of each node apart, which is many times quicker than sorting those of a large cluster.
+func newRunningPods(pods iter.Seq[*kube.Object]) runningPods {
+	x := runningPods{map[string][]*runningPod{}, map[string][]*runningPod{}, map[string]*labelIndex[*runningPod]{}}
 	for object := range pods {
 		if pod := kube.Pods.Of(object); pod.DeletionTimestamp == nil && !kube.PodFinished(pod) {
-			r := &resident{
+			r := &runningPod{
 				Pod: pod, owner: metav1.GetControllerOfNoCopy(pod), needs: loadOf(pod),
 				runsMachine: kube.RunsVirtualMachine(pod), stays: kube.StaysOnDrain(pod),
 			}
@@ -47,7 +47,7 @@ func newResidents(pods iter.Seq[*kube.Object]) residents {
 		}
 	}
 	for _, neighbours := range x.byNode {
-		slices.SortFunc(neighbours, func(a, b *resident) int {
+		slices.SortFunc(neighbours, func(a, b *runningPod) int {
 			return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
 		})
 	}
@@ -55,6 +55,6 @@ func newResidents(pods iter.Seq[*kube.Object]) residents {
 }
 
 // in indexes a namespace when it is first asked about it.
-func (x residents) in(namespace string) *labelIndex[*resident] {
-	return cached(x.indexed, namespace, func() *labelIndex[*resident] { return newLabelIndex(x.byNamespace[namespace]) })
+func (x runningPods) in(namespace string) *labelIndex[*runningPod] {
+	return cached(x.indexed, namespace, func() *labelIndex[*runningPod] { return newLabelIndex(x.byNamespace[namespace]) })
 }

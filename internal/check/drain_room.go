@@ -28,7 +28,7 @@ func (d *drain) markStranded() {
 }
 
 func (d *drain) unschedulablePods() []plan.Finding {
-	pending := d.podsWhere(func(pod *resident) bool { return pod.stranded != placed && !pod.blocking })
+	pending := d.podsWhere(func(pod *runningPod) bool { return pod.stranded != placed && !pod.blocking })
 	return d.bySeverity(pending, func(count string) plan.Finding {
 		return plan.Finding{
 			Code: plan.CodePodNowhereToGo, Summary: fmt.Sprintf("No other node can take %s during the drain", count),

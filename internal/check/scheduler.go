@@ -14,7 +14,7 @@ type target struct {
 	at   uint    // its place among the scheduler's hosts, and its bit in a set of them
 	free amounts // between two drains
 	// arrived holds the pods that the present drain has moved here, and taken what they need.
-	arrived []*resident
+	arrived []*runningPod
 	taken   amounts
 }
 
@@ -33,11 +33,11 @@ func newTarget(node *corev1.Node, allocatable corev1.ResourceList) *target {
 // In a full cluster, trying each pod on each host would take minutes. So it keeps sets of the hosts that could take a pod
 // between two drains, and tries only those. A drain can only take hosts out of these sets.
 type scheduler struct {
-	hosts  []*target
-	room   roomIndex
-	rules  placementIndex
-	rivals rivalIndex
-	next   uint // where the last search ended: the nodes before it are likely full
+	hosts        []*target
+	room         roomIndex
+	rules        placementIndex
+	antiAffinity antiAffinityIndex
+	next         uint // where the last search ended: the nodes before it are likely full
 	// failed holds, by controller, the first search that found no host. Its other pods repeat that search.
 	failed map[controller]search
 }
@@ -59,7 +59,7 @@ const (
 	pinned            // its selectors and tolerations fit no other node
 )
 
-func newScheduler(hosts []*target, pods residents) *scheduler {
+func newScheduler(hosts []*target, pods runningPods) *scheduler {
 	byName := map[string]*target{}
 	for i, h := range hosts {
 		h.at, byName[h.Name] = uint(i), h
@@ -69,12 +69,12 @@ func newScheduler(hosts []*target, pods residents) *scheduler {
 	}
 	return &scheduler{
 		hosts: hosts, failed: map[controller]search{},
-		room: newRoomIndex(hosts), rules: newPlacementIndex(hosts, byName), rivals: newRivalIndex(byName, pods),
+		room: newRoomIndex(hosts), rules: newPlacementIndex(hosts, byName), antiAffinity: newAntiAffinityIndex(byName, pods),
 	}
 }
 
 // drain moves one node's pods, marks those that find no host as stranded, and then takes the others back.
-func (s *scheduler) drain(pods []*resident) {
+func (s *scheduler) drain(pods []*runningPod) {
 	var takers []*target
 	for _, pod := range pods {
 		if pod.owner == nil {
@@ -92,19 +92,19 @@ func (s *scheduler) drain(pods []*resident) {
 	}
 }
 
-func (s *scheduler) find(pod *resident) (*target, stranding) {
+func (s *scheduler) find(pod *runningPod) (*target, stranding) {
 	owner := controller{pod.Namespace, pod.owner.Kind, pod.owner.Name}
 	way, repeated := s.failed[owner]
 	if !repeated {
 		way = search{s.rules.of(pod.Pod), s.next}
 	}
-	candidates, aversions := way.possible.Clone(), s.rivals.aversionsOf(pod)
+	candidates, terms := way.possible.Clone(), s.antiAffinity.termsOf(pod)
 	s.room.keepRoomy(candidates, pod.needs)
-	for _, a := range aversions {
+	for _, a := range terms {
 		candidates.InPlaceDifference(a.occupied)
 	}
 	for h := range s.round(candidates, way.from) {
-		repelled := slices.ContainsFunc(aversions, func(a *aversion) bool { return a.repels(h, h.arrived...) })
+		repelled := slices.ContainsFunc(terms, func(a *antiAffinityTerm) bool { return a.repels(h, h.arrived...) })
 		if h.Name != pod.Spec.NodeName && h.fits(pod.needs) && !repelled && way.allows(h) {
 			if !repeated {
 				s.next = h.at

@@ -120,7 +120,7 @@ func (d dice) pod(node string) *corev1.Pod {
 
 func strandings(nodes []*corev1.Node, pods []*corev1.Pod) map[*corev1.Pod]stranding {
 	hosts := lists.Map(nodes, func(node *corev1.Node) *target { return newTarget(node, node.Status.Allocatable) })
-	running := newResidents(slices.Values(lists.Map(pods, func(pod *corev1.Pod) *kube.Object { return &kube.Object{Meta: pod} })))
+	running := newRunningPods(slices.Values(lists.Map(pods, func(pod *corev1.Pod) *kube.Object { return &kube.Object{Meta: pod} })))
 	s, stranded := newScheduler(hosts, running), map[*corev1.Pod]stranding{}
 	for _, node := range nodes {
 		s.drain(running.byNode[node.Name])

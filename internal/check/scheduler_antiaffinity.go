@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// aversion is a required term of a pod's anti-affinity.
-type aversion struct {
+// antiAffinityTerm is a required term of a pod's anti-affinity.
+type antiAffinityTerm struct {
 	topologyKey string
 	namespaces  []string
 	selector    labels.Selector
@@ -19,44 +19,44 @@ type aversion struct {
 }
 
 // repels reports whether one of the pods, if it runs on the host, rules that host out.
-func (a *aversion) repels(h *target, pods ...*resident) bool {
+func (a *antiAffinityTerm) repels(h *target, pods ...*runningPod) bool {
 	_, inTopology := h.Labels[a.topologyKey]
-	return inTopology && slices.ContainsFunc(pods, func(pod *resident) bool {
+	return inTopology && slices.ContainsFunc(pods, func(pod *runningPod) bool {
 		return slices.Contains(a.namespaces, pod.Namespace) && a.selector.Matches(labels.Set(pod.Labels))
 	})
 }
 
-// rivalIndex finds the hosts whose pods a pod must keep away from, once for all pods that have the same term.
-type rivalIndex struct {
+// antiAffinityIndex finds the hosts whose pods a pod must keep away from, once for all pods that have the same term.
+type antiAffinityIndex struct {
 	hosts  map[string]*target
-	pods   residents
-	byTerm map[string]*aversion
+	pods   runningPods
+	byTerm map[string]*antiAffinityTerm
 }
 
-func newRivalIndex(hosts map[string]*target, pods residents) rivalIndex {
-	return rivalIndex{hosts, pods, map[string]*aversion{}}
+func newAntiAffinityIndex(hosts map[string]*target, pods runningPods) antiAffinityIndex {
+	return antiAffinityIndex{hosts, pods, map[string]*antiAffinityTerm{}}
 }
 
-func (x rivalIndex) aversionsOf(pod *resident) []*aversion {
+func (x antiAffinityIndex) termsOf(pod *runningPod) []*antiAffinityTerm {
 	if pod.Spec.Affinity == nil || pod.Spec.Affinity.PodAntiAffinity == nil {
 		return nil
 	}
-	var aversions []*aversion
+	var terms []*antiAffinityTerm
 	for _, term := range pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
 		if len(term.Namespaces) == 0 && term.NamespaceSelector == nil {
 			term.Namespaces = []string{pod.Namespace}
 		}
-		aversions = append(aversions, cached(x.byTerm, keyOf(&term), func() *aversion { return x.newAversion(term) }))
+		terms = append(terms, cached(x.byTerm, keyOf(&term), func() *antiAffinityTerm { return x.newTerm(term) }))
 	}
-	return aversions
+	return terms
 }
 
-func (x rivalIndex) newAversion(term corev1.PodAffinityTerm) *aversion {
+func (x antiAffinityIndex) newTerm(term corev1.PodAffinityTerm) *antiAffinityTerm {
 	selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
 	if err != nil {
 		selector = labels.Nothing()
 	}
-	a := &aversion{term.TopologyKey, term.Namespaces, selector, setOf()}
+	a := &antiAffinityTerm{term.TopologyKey, term.Namespaces, selector, setOf()}
 	for _, namespace := range term.Namespaces {
 		for _, pod := range x.pods.in(namespace).matching(selector) {
 			if h := x.hosts[pod.Spec.NodeName]; h != nil && a.repels(h, pod) {

@@ -7,8 +7,8 @@ import (
 	"github.com/poolform/poolform/internal/words"
 )
 
-// Twins finds the entries of a fleet that lead to the same cluster. The zero value is ready to use.
-type Twins struct {
+// Duplicates finds the entries of a fleet that lead to the same cluster. The zero value is ready to use.
+type Duplicates struct {
 	byID, byServer map[string]entry
 	found          []string
 }
@@ -16,7 +16,7 @@ type Twins struct {
 type entry struct{ name, id string }
 
 // Add takes an entry, with its cluster's ID and its API server's address. Either is empty if it is not known.
-func (t *Twins) Add(name, id, server string) {
+func (t *Duplicates) Add(name, id, server string) {
 	if t.byID == nil {
 		t.byID, t.byServer = map[string]entry{}, map[string]entry{}
 	}
@@ -32,8 +32,8 @@ func (t *Twins) Add(name, id, server string) {
 	t.byID[id], t.byServer[server] = entry{name, id}, entry{name, id}
 }
 
-// Err names the twins, if there are any.
-func (t *Twins) Err() error {
+// Err names the duplicates, if there are any.
+func (t *Duplicates) Err() error {
 	if len(t.found) == 0 {
 		return nil
 	}
